@@ -1,0 +1,3 @@
+from pyca.cli import main
+
+main()

@@ -1,0 +1,71 @@
+"""The Typer application, and what bare `pyca` does."""
+
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from pyca.cli.options import ConfigOption, DryRunOption, OnceOption, StateDirOption, VerboseOption
+
+_HELP_ORDER = (
+    *("demo", "init", "check", "doctor", "run", "practice", "status", "pause", "resume", "backup"),
+    *("report", "dashboard", "export", "history", "analyze", "backtest", "tune"),
+)
+
+
+class _InOrderOfUse(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(self.commands, key=_HELP_ORDER.index)
+
+
+# Plain help keeps Rich out of `--help`, and plain tracebacks keep local variables out of logs.
+app = typer.Typer(
+    cls=_InOrderOfUse,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.callback(invoke_without_command=True)
+def root(
+    context: typer.Context,
+    dry_run: DryRunOption = False,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    once: OnceOption = False,
+    verbose: VerboseOption = False,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Dollar-cost averaging on Gemini: post-only, exactly once, always with a reason.
+
+    Start with `pyca demo`, which is offline, then `pyca --dry-run`, which needs no key.
+    """
+    if version:
+        from importlib.metadata import version as installed_version
+
+        print(f"pyca {installed_version('pyca-dca')}")
+        raise typer.Exit
+    command = context.invoked_subcommand
+    if command is None and dry_run:
+        from pyca.cli.commands.run import run
+
+        run(config=config, state_dir=state_dir, dry_run=True, once=once, verbose=verbose)
+    elif command is None:
+        print(context.get_help())
+    else:
+        # Options count on either side of the command: `pyca --dry-run run` must never trade.
+        given = {
+            "config": config,
+            "state_dir": state_dir,
+            "dry_run": dry_run,
+            "once": once,
+            "verbose": verbose,
+        }
+        defaults = {name: value for name, value in given.items() if value}
+        target = getattr(context.command, "commands")[command]  # noqa: B009
+        subcommands = getattr(target, "commands", {})
+        accepted = {option.name for each in (target, *subcommands.values()) for option in each.params}
+        if unknown := defaults.keys() - accepted:
+            context.fail(f"{command} does not take --{unknown.pop().replace('_', '-')}")
+        context.default_map = {command: defaults | dict.fromkeys(subcommands, defaults)}

@@ -1,0 +1,1 @@
+"""One module for each command or group; each registers itself on `pyca.cli.app.app`."""

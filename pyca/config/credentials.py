@@ -1,0 +1,53 @@
+"""The API key. Only a real run and `doctor` load it."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pyca.config.settings import Gemini
+from pyca.errors import ConfigError
+
+
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    key: str = field(repr=False)
+    secret: str = field(repr=False)
+
+
+def credentials_folder(gemini: Gemini) -> Path | None:
+    from_systemd = os.environ.get("CREDENTIALS_DIRECTORY")
+    if from_systemd and os.path.exists(Path(from_systemd, "api_key")):
+        return Path(from_systemd)
+    return gemini.credentials_dir
+
+
+def load_credentials(gemini: Gemini) -> Credentials:
+    # GEMINI_API_KEY is never read: on many machines it is Google's.
+    if os.environ.get("PYCA_API_KEY") or os.environ.get("PYCA_API_SECRET"):
+        return Credentials(
+            *(_checked(os.environ.get(name, ""), name) for name in ("PYCA_API_KEY", "PYCA_API_SECRET"))
+        )
+    folder = credentials_folder(gemini)
+    if folder is None:
+        raise ConfigError(
+            "no API key: set PYCA_API_KEY and PYCA_API_SECRET, or put the files api_key and api_secret "
+            "in the folder named by gemini.credentials_dir. `pyca --dry-run` needs no key"
+        )
+    return Credentials(_read(folder / "api_key"), _read(folder / "api_secret"))
+
+
+def _read(path: Path) -> str:
+    try:
+        return _checked(path.read_text("utf-8-sig", errors="replace"), str(path))
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read it: {error.strerror}") from None
+
+
+def _checked(text: str, source: str) -> str:
+    value = text.strip()
+    if not value:
+        raise ConfigError(f"{source} is empty or not set")
+    # requests would quote a malformed header value in its error.
+    if not (value.isascii() and value.isprintable()) or " " in value:
+        raise ConfigError(f"{source} must hold the value alone, as one line of plain ASCII text")
+    return value

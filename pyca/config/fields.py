@@ -1,0 +1,168 @@
+"""Config values as people type them: amounts, percentages, durations and times."""
+
+import re
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Annotated, NamedTuple
+
+from pydantic import AfterValidator, Field, PlainValidator
+
+from pyca.text import percent
+
+MAX_DISCOUNT = Decimal("0.1")
+SIGNAL_NAME = re.compile(r"[A-Za-z_][\w-]*\.[A-Za-z_]\w*")
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)"
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600),
+    **dict.fromkeys(("d", "day", "days"), 86400),
+    **dict.fromkeys(("w", "week", "weeks"), 604800),
+}
+_LONGEST_DURATION = 3650 * 86400
+
+
+class SlotAmount(NamedTuple):
+    value: Decimal
+    coin: str | None = None  # set when a sell is sized in coins
+
+
+class CatchUp(NamedTuple):
+    """How much missed budget a rule keeps. With neither field set, it keeps all."""
+
+    slots: Decimal | None = None
+    seconds: int | None = None
+
+
+def parse_number(value: object) -> Decimal:
+    if isinstance(value, bool) or not re.fullmatch(
+        rf"[-+]?{_NUMBER}([eE][-+]?\d{{1,3}})?", str(value).strip()
+    ):
+        raise ValueError("must be a plain number such as 25 or 0.5, with no currency sign or comma")
+    number = Decimal(str(value).strip())
+    if abs(number) >= 10**15 or number != round(Decimal(f"{number:.12f}"), 12):
+        raise ValueError("must be under 1e15, with at most 12 decimal places")
+    return number
+
+
+def _positive(value: object) -> Decimal:
+    number = parse_number(value)
+    if number <= 0:
+        raise ValueError("must be above 0")
+    return number
+
+
+def _non_negative(value: object) -> Decimal:
+    number = parse_number(value)
+    if number < 0:
+        raise ValueError("must not be negative")
+    return number
+
+
+def _delay(value: object) -> int:
+    text = str(value).strip()
+    if text == "0":
+        return 0
+    # A capital M is refused rather than read as minutes: its writer may well mean months.
+    parts = re.findall(rf"({_NUMBER})\s*([a-z]+)", text.lower())
+    well_formed = re.fullmatch(rf"({_NUMBER}\s*[A-Za-z]+\s*)+", text) and not re.search(r"M\b", text)
+    if not well_formed or any(unit not in _SECONDS for _, unit in parts):
+        raise ValueError('must be a duration such as "90s", "30m", "12h", "1d" or "2w"; for months use cron')
+    seconds = sum(Decimal(count) * _SECONDS[unit] for count, unit in parts)
+    if seconds > _LONGEST_DURATION or seconds % 1:
+        raise ValueError("must be a whole number of seconds, and at most ten years")
+    return int(seconds)
+
+
+def parse_duration(value: object) -> int:
+    seconds = _delay(value)
+    if seconds < 1:
+        raise ValueError('must be at least "1s"')
+    return seconds
+
+
+def _fraction(value: object, most: Decimal) -> Decimal:
+    match = re.fullmatch(rf"({_NUMBER})\s*%|0+(\.0*)?", str(value).strip())
+    if not match:
+        raise ValueError(
+            'must be a percentage in quotes, such as "0.5%"; a bare number could mean two things'
+        )
+    fraction = parse_number(match[1] or 0) / 100
+    if fraction > most:
+        raise ValueError(f"must be at most {percent(most)}")
+    return fraction
+
+
+def _discount(value: object) -> Decimal | str:
+    if isinstance(value, str) and SIGNAL_NAME.fullmatch(value.strip()):
+        return value.strip()
+    return _fraction(value, MAX_DISCOUNT)
+
+
+def _max_move(value: object) -> Decimal:
+    fraction = _fraction(value, Decimal(1))
+    if not fraction:
+        raise ValueError("must be above 0%; leave it out to turn the guard off")
+    return fraction
+
+
+def _slot_amount(value: object) -> SlotAmount:
+    if match := re.fullmatch(rf"({_NUMBER})\s+(\d*[A-Za-z]\w*)", str(value).strip()):
+        return SlotAmount(_positive(match[1]), match[2].upper())
+    return SlotAmount(_positive(value))
+
+
+def _catch_up(value: object) -> CatchUp:
+    text = str(value).strip().lower()
+    if text == "all":
+        return CatchUp()
+    try:
+        if text[-1:].isalpha():
+            return CatchUp(seconds=_delay(value))
+        return CatchUp(slots=_non_negative(value))
+    except ValueError:
+        raise ValueError('must be a number of slots such as 3, a time such as "7d", or "all"') from None
+
+
+def _moment(value: object) -> datetime:
+    if isinstance(value, str):
+        try:
+            value = datetime.fromisoformat(value.strip())
+        except ValueError:
+            value = None
+    if not isinstance(value, date) or not 1971 <= value.year <= 2200:
+        raise ValueError("must be a date or a time such as 2027-01-31 or 2027-01-31T09:00:00")
+    return value if isinstance(value, datetime) else datetime.combine(value, time())
+
+
+def _symbol(value: str) -> str:
+    symbol = value.strip().lower()
+    if not re.fullmatch(r"[a-z0-9]{4,20}", symbol):
+        joined = re.sub(r"[^a-z0-9]", "", symbol)
+        hint = f'did you mean "{joined}"?' if 4 <= len(joined) <= 20 else 'write it like "btcusd"'
+        raise ValueError(f"is not a Gemini symbol; {hint}")
+    if symbol.endswith("perp"):
+        raise ValueError("is a perpetual; pyca trades spot markets only")
+    return symbol
+
+
+def _rule_name(value: str) -> str:
+    if not value.strip() or len(value) > 64 or not value.isprintable():
+        raise ValueError("must be 1 to 64 printable characters")
+    return value.strip()
+
+
+Number = Annotated[Decimal, PlainValidator(parse_number)]
+Positive = Annotated[Decimal, PlainValidator(_positive)]
+NonNegative = Annotated[Decimal, PlainValidator(_non_negative)]
+Duration = Annotated[int, PlainValidator(parse_duration)]
+Delay = Annotated[int, PlainValidator(_delay)]
+FeeRate = Annotated[Decimal, PlainValidator(lambda value: _fraction(value, Decimal("0.1")))]
+Discount = Annotated[Decimal | str, PlainValidator(_discount)]
+MaxMove = Annotated[Decimal, PlainValidator(_max_move)]
+Amount = Annotated[SlotAmount, PlainValidator(_slot_amount)]
+CatchUpField = Annotated[CatchUp, PlainValidator(_catch_up)]
+Moment = Annotated[datetime, PlainValidator(_moment)]
+Symbol = Annotated[str, AfterValidator(_symbol)]
+RuleName = Annotated[str, AfterValidator(_rule_name)]
+Currency = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{2,12}$"), AfterValidator(str.upper)]

@@ -1,0 +1,132 @@
+"""Finding and reading the config file, with errors that name the file, the rule, the key and the fix."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, get_args
+
+import platformdirs
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from pyca.config.settings import MAX_RULES, Config, did_you_mean
+from pyca.errors import ConfigError
+
+MAX_CONFIG_BYTES = 256 * 1024
+_MOST_ERRORS_SHOWN = 10
+_DRY_RUN_ADVICE = "; a dry run is asked for on the command line: pyca --dry-run"
+_KEY_ADVICE = (
+    "; the key never goes in this file: set PYCA_API_KEY and PYCA_API_SECRET, or gemini.credentials_dir"
+)
+_ADVICE_FOR_KEY = {
+    "dryrun": _DRY_RUN_ADVICE,
+    "dry_run": _DRY_RUN_ADVICE,
+    "api_key": _KEY_ADVICE,
+    "api_secret": _KEY_ADVICE,
+    "max_price": "; it belongs to a [[buy]] rule, and a sell has `min_price`",
+    "min_price": "; it belongs to a [[sell]] rule, and a buy has `max_price`",
+    "discount": "; it belongs to a [[buy]] rule, and a sell has `premium`",
+    "premium": "; it belongs to a [[sell]] rule, and a buy has `discount`",
+}
+_WORDING = {
+    "missing": "is missing",
+    "tuple_type": "must be a list; rules and `when` clauses take double brackets, as in [[buy]]",
+    "model_type": "must be a table",
+    "dict_type": "must be a table",
+    "bool_type": "must be true or false, without quotes",
+    "int_type": "must be a whole number, without quotes",
+    "string_type": "must be text in quotes",
+    "string_pattern_mismatch": "must be a currency such as USD or BTC",
+}
+
+
+def search_paths() -> list[Path]:
+    return [
+        Path("pyca.toml"),
+        platformdirs.user_config_path("pyca") / "pyca.toml",
+        Path("/etc/pyca/pyca.toml"),
+    ]
+
+
+def find_config(given: Path | None = None) -> Path | None:
+    """A path that the user named is returned even if it is missing, so that reading it fails loudly."""
+    if named := given or os.environ.get("PYCA_CONFIG"):
+        return Path(named).expanduser()
+    return next((path for path in search_paths() if os.path.exists(path)), None)
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """The file as plain TOML values, with numbers parsed straight to Decimal."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_CONFIG_BYTES + 1)
+        if len(content) > MAX_CONFIG_BYTES:
+            raise ConfigError(f"{path}: a config can be at most {MAX_CONFIG_BYTES // 1024} KiB")
+        return tomllib.loads(content.decode("utf-8-sig"), parse_float=Decimal)
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: is not UTF-8 text; save it with the encoding UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(
+            f"{path}: is not valid TOML: {error}. Text, durations and percentages need straight quotes, "
+            'as in every = "1d", and numbers take a decimal point and no commas'
+        ) from None
+
+
+def load_config(path: Path) -> Config:
+    return parse_config(read_document(path), path)
+
+
+def parse_config(document: Mapping[str, Any], path: Path | None = None) -> Config:
+    source = path or "config"
+    rule_count = sum(len(rules) for side in ("buy", "sell") if isinstance(rules := document.get(side), list))
+    if rule_count > MAX_RULES:
+        raise ConfigError(f"{source}: has {rule_count} rules; the limit is {MAX_RULES}")
+    context = {"path": path, "folder": path.absolute().parent if path else Path.cwd()}
+    try:
+        return Config.model_validate(document, context=context)
+    except ValidationError as invalid:
+        # Inputs are left out because any of them could be a secret.
+        errors = invalid.errors(include_input=False)[:_MOST_ERRORS_SHOWN]
+        raise ConfigError("\n".join(f"{source}: {_explain(error, document)}" for error in errors)) from None
+
+
+def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
+    location = [part for part in error["loc"] if part != "[key]"]
+    if error["type"] == "extra_forbidden":
+        problem = f"is not a known key{_advice_for_unknown(location)}"
+    else:
+        message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+        problem = _WORDING.get(error["type"], message)
+
+    rule = ""
+    if len(location) > 1 and location[0] in ("buy", "sell") and isinstance(location[1], int):
+        table = document[str(location[0])][location[1]]
+        name = table.get("name") if isinstance(table, dict) else None
+        rule = (
+            f'{location[0]} rule "{name}"'
+            if isinstance(name, str)
+            else f"{location[0]} rule {location[1] + 1}"
+        )
+        location = location[2:]
+    key = f"`{'.'.join(map(str, location))}`" if location else ""
+    return f"{': '.join(filter(None, (rule, key)))} {problem}".strip()
+
+
+def _advice_for_unknown(location: list[int | str]) -> str:
+    key = str(location[-1])
+    if key in _ADVICE_FOR_KEY:
+        return _ADVICE_FOR_KEY[key]
+    if key in Config.model_fields:
+        return "; it belongs at the top of the file, above the first [table]"
+    model: type[BaseModel] = Config
+    for part in location[:-1]:
+        if part in model.model_fields:
+            annotation = model.model_fields[str(part)].annotation
+            inner = (annotation, *get_args(annotation))
+            model = next(each for each in inner if isinstance(each, type) and issubclass(each, BaseModel))
+    known = [field.alias or name for name, field in model.model_fields.items()]
+    return did_you_mean(key, known) or f"; the keys here are {', '.join(known)}"

@@ -1,0 +1,235 @@
+"""The whole config file, and its tables other than the rules."""
+
+import re
+from collections import Counter
+from datetime import datetime
+from decimal import Decimal
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    SecretStr,
+    StrictBool,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from pyca.config import fields
+from pyca.config.rules import BuyRule, Rule, SellRule, Table
+from pyca.model import DAY, HOUR, MINUTE
+
+MAX_RULES = 200
+DEFAULT_USD_PER_DAY = Decimal(500)
+_GEMINI_URLS = {"live": "https://api.gemini.com", "sandbox": "https://api.sandbox.gemini.com"}
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    # Not the working directory: a command run from elsewhere must find the same ledger.
+    folder: Path = info.context["folder"] if info.context else Path.cwd()
+    return folder / path.expanduser()
+
+
+LocalPath = Annotated[Path, AfterValidator(_beside_config)]
+
+
+def _is_loopback(url: str) -> bool:
+    return bool(re.fullmatch(r"localhost|::1|127(\.\d{1,3}){3}", urlsplit(url).hostname or ""))
+
+
+class Gemini(Table):
+    environment: Literal["sandbox", "live"] | None = None
+    nonce: Literal["increasing", "time"] = "increasing"
+    timeout: fields.Duration = 10
+    settle_time: fields.Duration = 2 * MINUTE
+    account: str | None = None
+    base_url: str | None = None
+    credentials_dir: LocalPath | None = None
+
+    @field_validator("base_url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        url = url.strip().rstrip("/")
+        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[\w./-]*)?", url):
+            raise ValueError('must be an address such as "http://127.0.0.1:8080", with no login or query')
+        if url.startswith("http:") and not _is_loopback(url):
+            raise ValueError("must be https, or http on loopback")
+        return url
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.settle_time < MINUTE and not self.is_loopback:
+            raise ValueError('needs a `settle_time` of at least "60s", unless `base_url` is on loopback')
+        if self.timeout > 2 * MINUTE:
+            raise ValueError('needs a `timeout` of at most "2m"')
+        return self
+
+    @property
+    def url(self) -> str:
+        """With no environment, which only a dry run allows, prices come from the live market."""
+        return self.base_url or _GEMINI_URLS[self.environment or "live"]
+
+    @property
+    def is_loopback(self) -> bool:
+        return _is_loopback(self.url)
+
+
+class Limit(Table):
+    per_day: fields.Positive | None = None
+    per_month: fields.Positive | None = None
+
+
+class Analytics(Table):
+    """Its sub-tables are plugin options, which `pyca.signals` checks against each plugin."""
+
+    model_config = ConfigDict(extra="allow")
+
+    device: str = "auto"
+    every: fields.Duration = HOUR
+    stale_after: fields.Duration = 6 * HOUR
+
+    @field_validator("device")
+    @classmethod
+    def _check_device(cls, device: str) -> str:
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+            raise ValueError('must be "auto", "cpu", "cuda" or "cuda:N"')
+        return device
+
+    @model_validator(mode="after")
+    def _check_extras(self) -> Self:
+        for key, options in self.plugins.items():
+            if not isinstance(options, dict):
+                raise ValueError(
+                    f"has an unknown key `{key}`{did_you_mean(key, list(Analytics.model_fields))}"
+                )
+        return self
+
+    @property
+    def plugins(self) -> dict[str, Any]:
+        return self.model_extra or {}
+
+
+class Paper(Table):
+    maker_fee: fields.FeeRate = Decimal("0.006")
+    taker_fee: fields.FeeRate = Decimal("0.012")
+    balances: dict[fields.Currency, fields.NonNegative] | None = None
+
+
+class Alerts(Table):
+    urls: tuple[SecretStr, ...] = Field((), max_length=20)
+    ping_url: SecretStr | None = None
+    fills: StrictBool = False
+    digest: Literal["daily", "weekly", "monthly"] | None = None
+    withdraw_above: dict[fields.Currency, fields.Positive] = Field(default_factory=dict)
+    low_funds: fields.Delay = 7 * DAY
+    outage_after: fields.Delay = 10 * MINUTE
+    overdue_after: fields.Duration = HOUR
+
+    @field_validator("urls")
+    @classmethod
+    def _check_urls(cls, urls: tuple[SecretStr, ...]) -> tuple[SecretStr, ...]:
+        return tuple(_secret_url(url, r"\w+", 'apprise URLs, such as "ntfy://topic"') for url in urls)
+
+    @field_validator("ping_url")
+    @classmethod
+    def _check_ping_url(cls, url: SecretStr) -> SecretStr:
+        return _secret_url(url, "https?", "an http or https URL")
+
+
+def _secret_url(url: SecretStr, scheme: str, wanted: str) -> SecretStr:
+    text = url.get_secret_value().strip()
+    if not re.fullmatch(rf"{scheme}://.*", text):
+        raise ValueError(f"must be {wanted}")
+    return SecretStr(text)
+
+
+class Config(Table):
+    seconds_per_tick: fields.Positive = Decimal(6)
+    timezone: str = "UTC"
+    state_dir: LocalPath | None = None
+    gemini: Gemini = Field(default_factory=Gemini)
+    limits: dict[fields.Currency, Limit] = Field(default_factory=dict, validate_default=True)
+    buy: tuple[BuyRule, ...] = ()
+    sell: tuple[SellRule, ...] = ()
+    analytics: Analytics = Field(default_factory=Analytics)
+    paper: Paper = Field(default_factory=Paper)
+    alerts: Alerts = Field(default_factory=Alerts)
+
+    _path: Path | None = PrivateAttr(None)
+
+    def model_post_init(self, context: Any) -> None:
+        self._path = context["path"] if context else None
+
+    @field_validator("seconds_per_tick")
+    @classmethod
+    def _check_tick(cls, seconds: Decimal) -> Decimal:
+        if not Decimal("0.1") <= seconds <= HOUR:
+            raise ValueError("must be from 0.1 to 3600")
+        return seconds
+
+    @field_validator("timezone")
+    @classmethod
+    def _check_timezone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            hint = did_you_mean(name, sorted(available_timezones())) or '; use a name like "America/New_York"'
+            raise ValueError(f"is not a time zone{hint}") from None
+        return name
+
+    @field_validator("limits")
+    @classmethod
+    def _add_usd_limit(cls, limits: dict[str, Limit]) -> dict[str, Limit]:
+        for currency, limit in limits.items():
+            if currency != "USD" and limit.per_day is None and limit.per_month is None:
+                raise ValueError(f"needs `per_day` or `per_month` for {currency}")
+        usd = limits.get("USD", Limit())
+        return limits | {"USD": usd.model_copy(update={"per_day": usd.per_day or DEFAULT_USD_PER_DAY})}
+
+    @model_validator(mode="after")
+    def _check_rules(self) -> Self:
+        names = Counter(name for rule in self.rules for name in {rule.name, *rule.was})
+        for rule in self.rules:
+            if repeated := [name for name in (rule.name, *rule.was) if names[name] > 1]:
+                raise ValueError(f'two rules have "{repeated[0]}" as their `name` or `was`; rename one')
+            # Only the exchange knows the quote currency for sure, so the engine checks this again.
+            if not any(rule.symbol.endswith(currency.lower()) for currency in self.limits):
+                raise ValueError(
+                    f'rule "{rule.name}": {rule.symbol} is not quoted in USD, so its quote currency needs a '
+                    f"limit; add a table such as [limits.{rule.symbol[-3:].upper()}] with `per_day`"
+                )
+            if rule.start and rule.end and self.moment(rule.start) >= self.moment(rule.end):
+                raise ValueError(f'rule "{rule.name}": `end` must be after `start`')
+        return self
+
+    @property
+    def path(self) -> Path | None:
+        """The file that this came from."""
+        return self._path
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        return (*self.buy, *self.sell)
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def moment(self, when: datetime) -> int:
+        """A time from the config; without an offset it is in the config's zone."""
+        return int((when if when.tzinfo else when.replace(tzinfo=self.zone)).timestamp())
+
+
+def did_you_mean(word: str, choices: list[str]) -> str:
+    """A suffix for an error message, or "" when nothing is close."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    matches = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f"; did you mean `{by_lower_case[matches[0]]}`?" if matches else ""

@@ -1,0 +1,78 @@
+"""What the engine needs of an exchange, and the three ways in which a call can fail."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Protocol
+
+from pyca.errors import PycaError
+from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade
+
+MAX_CLOCK_SKEW = 30  # seconds
+
+
+class ExchangeError(PycaError):
+    """Its message is safe to show: it never holds a secret."""
+
+
+class Refused(ExchangeError):
+    """The exchange answered no, and did nothing."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason  # Gemini's own word, such as "InsufficientFunds"
+
+
+class KeyRefused(Refused):
+    """The key, its secret, role, nonce mode or account is at fault. The message names the fix."""
+
+
+class RetryLater(ExchangeError):
+    """A read failed, or a write was certainly never sent."""
+
+
+class ClockWrong(RetryLater):
+    """This machine's clock is too far from the exchange's for anything to be signed."""
+
+
+class OutcomeUnknown(ExchangeError):
+    """A placement or a cancel got no clear answer, and may have taken effect."""
+
+
+class Exchange(Protocol):
+    def clock_skew(self) -> float:
+        """Seconds by which this machine is ahead of the exchange; past the limit it raises ClockWrong.
+
+        It makes a request only when it has no reading yet, or the last one no longer fits the clock.
+        """
+
+    def market(self, symbol: str) -> Market: ...
+
+    def quote(self, symbol: str) -> Quote: ...
+
+    def candles(self, symbol: str, interval_seconds: int) -> Sequence[Candle]:
+        """Recent finished candles, oldest first."""
+
+    def fee_rates(self, symbol: str) -> FeeRates: ...
+
+    def balances(self) -> Mapping[str, Decimal]:
+        """What is available, by currency, never negative. Index it: a currency not held gives zero.
+
+        A paper account with no stated balances gives Decimal("Infinity") for every currency.
+        """
+
+    def place(self, request: OrderRequest) -> OrderReport:
+        """Send once. Refused and RetryLater promise that no order exists; all doubt is OutcomeUnknown."""
+
+    def cancel(self, order_id: str) -> OrderReport: ...
+
+    def order_status(self, order_id: str) -> OrderReport | None:
+        """The order with its trades; None only when the exchange says that it has no such order."""
+
+    def find_orders(self, client_id: str) -> Sequence[OrderReport]:
+        """Orders under a client id, with their trades; empty only when the exchange says so."""
+
+    def open_orders(self) -> Sequence[OrderReport]:
+        """The whole account's live orders, the owner's own included."""
+
+    def trades(self, since: float) -> Iterator[Trade]:
+        """The whole account's trades from `since` on, reversed ones too: oldest first, each once."""

@@ -1,0 +1,46 @@
+"""How numbers and times are written for people and for files."""
+
+from datetime import UTC, datetime, tzinfo
+from decimal import Decimal
+
+_CASH = frozenset({"USD", "GUSD", "USDC", "USDT", "DAI", "EUR", "GBP", "SGD"})
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
+
+
+def plain(number: Decimal) -> str:
+    """Every digit, with no exponent and no trailing zeros: `str` would give 1E-8."""
+    digits = f"{number:f}"
+    return digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def money(amount: Decimal, currency: str) -> str:
+    """Rounded for reading: cents for cash, eight places for coins."""
+    digits = f"{amount:,.2f}" if currency in _CASH else f"{amount:,.8f}".rstrip("0").rstrip(".")
+    return f"{digits} {currency}".rstrip()
+
+
+def percent(fraction: Decimal | float) -> str:
+    return f"{float(fraction) * 100:.4g}%"
+
+
+def iso(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def local_time(moment: float, zone: tzinfo) -> str:
+    return datetime.fromtimestamp(moment, zone).strftime("%a %Y-%m-%d %H:%M:%S %Z")
+
+
+def duration(seconds: float) -> str:
+    """The two largest units, as the config spells them: "1d", "2h30m"."""
+    left = round(seconds)
+    parts = []
+    for unit, size in _UNITS:
+        count, left = divmod(left, size)
+        if count:
+            parts.append(f"{count}{unit}")
+    return "".join(parts[:2]) or "0s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
