@@ -1,0 +1,29 @@
+import pytest
+
+from pyca.analytics.device import DeviceError, choose_device
+
+
+@pytest.fixture
+def gpu():
+    """The best GPU, as a Device: `gpu.put(x)` moves an array there, and `to_host(x)` brings it back."""
+    try:
+        return choose_device("cuda")
+    except DeviceError as error:
+        pytest.skip(f"no GPU: {error.__cause__}")
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request):
+    """Run the test on each Device; `-k gpu` selects the GPU runs."""
+    return choose_device("cpu") if request.param == "cpu" else request.getfixturevalue("gpu")
+
+
+@pytest.fixture
+def scarce_gpu_memory(gpu):
+    """Call it to let the GPU hand out no more memory than it has already."""
+    import cupy
+
+    pool = cupy.cuda.MemoryPool()
+    pool.set_limit(size=1)
+    yield lambda: cupy.cuda.set_allocator(pool.malloc)
+    cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)
