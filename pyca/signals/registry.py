@@ -1,0 +1,176 @@
+"""Finding a config's plugins, loading them and checking their options. Nothing here loads NumPy."""
+
+import inspect
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from decimal import Decimal
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated, Any, get_args, get_origin
+
+from pydantic import TypeAdapter, ValidationError
+
+from pyca.analytics._plugin import Plugin
+from pyca.config.fields import parse_duration
+from pyca.config.settings import Config, did_you_mean
+from pyca.errors import ConfigError
+from pyca.text import duration
+
+ENTRY_POINT_GROUP = "pyca.analytics"
+# pyproject.toml lists the same entry points; a bare checkout has no metadata to read them from.
+BUILT_IN = {
+    name: f"pyca.analytics.plugins:{name}"
+    for name in ("regimes", "stats", "levels", "trend", "herd", "fill_odds")
+}
+
+
+@dataclass(frozen=True, slots=True)
+class PluginSource:
+    """Where a plugin is, and its table in the config. It holds no secret, so a child process may see it."""
+
+    name: str
+    location: str  # a module's name, or the path of a .py file
+    attribute: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_built_in(self) -> bool:
+        return f"{self.location}:{self.attribute}" in BUILT_IN.values()
+
+
+def plugin_of(signal: str) -> str:
+    return signal.partition(".")[0]
+
+
+def plugins_in_use(config: Config, symbol: str | None = None) -> list[str]:
+    rules = [rule for rule in config.rules if rule.enabled and symbol in (None, rule.symbol)]
+    return sorted({plugin_of(signal) for rule in rules for signal in rule.signals})
+
+
+def all_plugins(config: Config) -> list[str]:
+    """The built-in ones, then those that the config names or a package provides."""
+    return list(dict.fromkeys([*BUILT_IN, *config.analytics.plugins, *_installed()]))
+
+
+def _installed() -> dict[str, str]:
+    from importlib.metadata import entry_points  # slow to import, and built-in plugins do without it
+
+    return {entry.name: entry.value for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def find_plugin(config: Config, name: str) -> PluginSource:
+    """Finds it without running any of its code."""
+    options = dict(config.analytics.plugins.get(name, {}))
+    target = options.pop("plugin", None)
+    if target is None:
+        target = BUILT_IN.get(name) or _installed().get(name)
+        if target is None:
+            known = [each for each in all_plugins(config) if each != name]
+            raise ConfigError(
+                f"there is no plugin `{name}`"
+                + (did_you_mean(name, known) or f"; the plugins are {', '.join(known)}.")
+                + f' For your own, add plugin = "FILE.py:FUNCTION" under [analytics.{name}]'
+            )
+    location, _, attribute = str(target).strip().rpartition(":")
+    if not location or not attribute.isidentifier():
+        raise ConfigError(f'`analytics.{name}.plugin` must name a file and a function, as "mine.py:signals"')
+    if not all(part.isidentifier() for part in location.split(".")) or location.endswith(".py"):
+        folder = config.path.absolute().parent if config.path else Path.cwd()
+        path = folder / Path(location).expanduser()
+        if path.suffix != ".py" or not path.is_file():
+            hint = did_you_mean(path.name, [file.name for file in path.parent.glob("*.py")])
+            raise ConfigError(f"`analytics.{name}.plugin`: there is no Python file {path}{hint}")
+        location = str(path)
+    return PluginSource(name, location, attribute, options)
+
+
+def load_plugin(source: PluginSource) -> tuple[Plugin, dict[str, Any]]:
+    """The plugin and its checked options. This runs its code: never call it on a user's while trading."""
+    module = _import(source)
+    plugin = getattr(module, source.attribute, None)
+    if not isinstance(plugin, Plugin):
+        declared = [name for name, value in vars(module).items() if isinstance(value, Plugin)]
+        hint = f"; did you mean `{declared[0]}`?" if declared else "; decorate it with @signal_plugin"
+        raise ConfigError(
+            f"`analytics.{source.name}.plugin`: {source.location} has no plugin `{source.attribute}`"
+            + (did_you_mean(source.attribute, declared) or hint)
+        )
+    return plugin, _checked_options(source, plugin)
+
+
+def _import(source: PluginSource) -> ModuleType:
+    if not source.location.endswith(".py"):
+        try:
+            return import_module(source.location)
+        except ModuleNotFoundError as error:
+            if not f"{source.location}.".startswith(f"{error.name}."):
+                raise  # the plugin is there, and something that it imports is not
+            raise ConfigError(
+                f"`analytics.{source.name}.plugin`: there is no module {source.location}; "
+                "a file's name ends in .py"
+            ) from None
+    spec = spec_from_file_location(f"pyca_plugin_{source.name}", source.location)
+    assert spec and spec.loader  # true of any path that ends in .py
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _checked_options(source: PluginSource, plugin: Plugin) -> dict[str, Any]:
+    _, *rest = inspect.signature(plugin.compute, eval_str=True).parameters.values()
+    parameters = {each.name: each for each in rest if each.kind is not each.VAR_KEYWORD}
+    takes_any = len(parameters) < len(rest)
+    table = f"analytics.{source.name}"
+    checked = {}
+    for key, value in source.options.items():
+        if key not in parameters and not takes_any:
+            hint = did_you_mean(key, [*parameters, "plugin"]) or _listed("options", parameters)
+            raise ConfigError(f"`{table}.{key}` is not a known key{hint}")
+        try:
+            checked[key] = _checked_value(value, parameters.get(key))
+        except ValueError as error:
+            raise ConfigError(f"`{table}.{key}` {error}") from None
+    for key, parameter in parameters.items():
+        if parameter.default is parameter.empty and key not in checked:
+            raise ConfigError(f"`{table}.{key}` is missing")
+    return checked
+
+
+def _listed(noun: str, names: Iterable[str]) -> str:
+    return f"; its {noun} are {', '.join(names)}" if names else f"; it has no {noun}"
+
+
+def _checked_value(value: object, parameter: inspect.Parameter | None) -> object:
+    wanted: Any = Any
+    if parameter and parameter.annotation is not parameter.empty:
+        wanted = parameter.annotation
+    elif parameter and isinstance(parameter.default, timedelta):
+        wanted = timedelta
+    bare = get_args(wanted)[0] if get_origin(wanted) is Annotated else wanted
+    if timedelta in (bare, *get_args(bare)):
+        value = timedelta(seconds=parse_duration(value))
+    elif isinstance(value, bool) and bare in (int, float):
+        raise ValueError("must be a number")
+    try:
+        return TypeAdapter(wanted).validate_python(_with_floats(value))
+    except ValidationError as invalid:
+        error = invalid.errors(include_input=False)[0]
+    if isinstance(value, timedelta) and (limits := error.get("ctx", {})).keys() & {"ge", "le"}:
+        word, limit = ("least", limits["ge"]) if "ge" in limits else ("most", limits["le"])
+        if isinstance(limit, timedelta):
+            raise ValueError(f'must be at {word} "{duration(limit.total_seconds())}"')
+    choices = [choice for choice in get_args(bare) if isinstance(choice, str)]
+    raise ValueError(error["msg"].replace("Input should", "must") + did_you_mean(str(value), choices))
+
+
+def _with_floats(value: object) -> object:
+    """The config reads numbers as Decimal, which NumPy cannot use."""
+    if isinstance(value, list):
+        return [_with_floats(each) for each in value]
+    if isinstance(value, dict):
+        return {key: _with_floats(each) for key, each in value.items()}
+    return float(value) if isinstance(value, Decimal) else value

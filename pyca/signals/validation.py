@@ -1,0 +1,111 @@
+"""Checking a config's signals and plugin options. The trading process runs this, so it loads no NumPy."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from pyca.analytics._plugin import Signal
+from pyca.config.rules import Condition, Rule
+from pyca.config.settings import Config, did_you_mean
+from pyca.errors import ConfigError
+from pyca.signals.isolation import ChildFailed, IsolatedCall
+from pyca.signals.registry import PluginSource, find_plugin, load_plugin, plugin_of
+
+IMPORT_TIMEOUT = 5
+_MOST_ERRORS_SHOWN = 10
+
+log = logging.getLogger(__name__)
+
+
+def validate_signals(config: Config) -> None:
+    """Raise ConfigError for any unknown plugin, option, signal or value.
+
+    A user's plugin that hangs or crashes on import earns only a warning: it must not stop trading.
+    """
+    declared: dict[str, Mapping[str, Signal] | None] = {}
+    problems = []
+    for name in config.analytics.plugins:
+        declared[name] = None
+        try:
+            declared[name] = _declared_signals(find_plugin(config, name))
+        except ConfigError as error:
+            table = "" if str(error).startswith("`") else f"[analytics.{name}]: "
+            problems.append(f"{table}{error}")
+    for rule in config.rules:
+        for key, name, condition in _uses(rule):
+            try:
+                plugin = plugin_of(name)
+                if plugin not in declared:
+                    declared[plugin] = _declared_signals(find_plugin(config, plugin))
+                problem = _problem(key, name, condition, declared[plugin])
+            except ConfigError as error:
+                problem = f"`{key}{'.signal' if condition else ''}`: {error}"
+            if problem:
+                problems.append(f'{rule.side} rule "{rule.name}": {problem}')
+    if problems:
+        source = config.path or "config"
+        raise ConfigError("\n".join(f"{source}: {problem}" for problem in problems[:_MOST_ERRORS_SHOWN]))
+
+
+def _uses(rule: Rule) -> Iterator[tuple[str, str, Condition | None]]:
+    """Each key that names a signal, that signal, and the test made of it (none for a discount)."""
+    if isinstance(rule.discount, str):
+        yield rule.discount_key, rule.discount, None
+    for index, clause in enumerate(rule.when):
+        if isinstance(clause.discount, str):
+            yield f"when.{index}.{rule.discount_key}", clause.discount, None
+        for position, condition in enumerate(clause.conditions):
+            key = f"when.{index}.all.{position}" if clause.all else f"when.{index}"
+            yield key, str(condition.signal), condition
+
+
+def _problem(
+    key: str, name: str, condition: Condition | None, signals: Mapping[str, Signal] | None
+) -> str | None:
+    if signals is None:
+        return None
+    known = {f"{plugin_of(name)}.{short}": signal for short, signal in signals.items()}
+    if name not in known:
+        hint = did_you_mean(name, list(known)) or "."
+        where = f"{key}.signal" if condition else key
+        return f"`{where}`: there is no signal `{name}`{hint} That plugin has {', '.join(known)}"
+    labels = known[name].values
+    choices = ", ".join(f'"{label}"' for label in labels)
+    if condition is None:
+        return f"`{key}` needs a number, but {name} is one of {choices}" if labels else None
+    if condition.equals is None:
+        test = "above" if condition.above is not None else "below"
+        return f"`{key}.{test}` needs a number, but {name} is one of {choices}; use `is`" if labels else None
+    if not labels:
+        return f"`{key}.is` needs a label, but {name} is a number; use `above` or `below`"
+    if condition.equals not in labels:
+        hint = did_you_mean(condition.equals, list(labels)) or "."
+        return f'`{key}.is`: {name} is never "{condition.equals}"{hint} Its values are {choices}'
+    return None
+
+
+def _declared_signals(source: PluginSource) -> Mapping[str, Signal] | None:
+    """None when the plugin is there but cannot say."""
+    if source.is_built_in:
+        return load_plugin(source)[0].signals
+    try:
+        reply = IsolatedCall(_describe, source).result(IMPORT_TIMEOUT)
+    except (ChildFailed, OSError) as failure:
+        log.warning(
+            "plugin %s could not be checked: importing it %s. While it gives no signals, they match nothing",
+            source.name,
+            failure if isinstance(failure, ChildFailed) else f"failed ({failure})",
+        )
+        return None
+    if "mistake" in reply:
+        raise ConfigError(reply["mistake"])
+    return {name: Signal(**signal) for name, signal in reply["signals"].items()}
+
+
+def _describe(source: PluginSource) -> dict[str, Any]:
+    try:
+        plugin, _ = load_plugin(source)
+    except ConfigError as error:
+        return {"mistake": str(error)}
+    return {"signals": {name: asdict(signal) for name, signal in plugin.signals.items()}}
