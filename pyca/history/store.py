@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from pyca.errors import PycaError
-from pyca.history.candles import VALUE_COLUMNS, Candles
+from pyca.history.candles import Candles
+from pyca.history.combining import compare, overlap_reach
 from pyca.model import Candle
 from pyca.text import duration, iso
 
@@ -71,19 +72,20 @@ class CandleStore:
             return Merge(0, 0, 0, None)
         _refuse_impossible(symbol, candles)
         interval = candles.interval_seconds
+        reach = overlap_reach(interval)
         with self._transaction(write=True) as database:
             key = (symbol.lower(), interval)
             database.execute("INSERT OR IGNORE INTO series (symbol, interval_seconds) VALUES (?, ?)", key)
             (series,) = database.execute(
                 "SELECT id FROM series WHERE symbol = ? AND interval_seconds = ?", key
             ).fetchone()
-            span = (int(candles.time[0]) - interval, int(candles.time[-1]) + interval)
-            taken, same = _compare(candles, _select(database, series, interval, span))
+            span = (int(candles.time[0]) - reach, int(candles.time[-1]) + reach)
+            taken, same = compare(candles, _select(database, series, interval, span))
             conflicts = candles.time[taken & ~same].tolist()
             if replace:
                 database.executemany(
-                    "DELETE FROM candles WHERE series = ? AND time > ? AND time < ?",
-                    ((series, time - interval, time + interval) for time in conflicts),
+                    "DELETE FROM candles WHERE series = ? AND time BETWEEN ? AND ?",
+                    ((series, time - reach, time + reach) for time in conflicts),
                 )
             _insert(database, series, candles[~same if replace else ~taken])
         return Merge(int((~taken).sum()), int(same.sum()), len(conflicts), min(conflicts, default=None))
@@ -110,7 +112,7 @@ class CandleStore:
         """What is stored, by symbol and interval."""
         with self._transaction(write=False) as database:
             rows = database.execute(
-                """SELECT symbol, interval_seconds, total, oldest.time, newest.time, oldest.close, newest.close
+                """SELECT symbol, interval_seconds, total, since, until, oldest.close, newest.close
                 FROM (SELECT series AS id, count(*) AS total, min(time) AS since, max(time) AS until
                       FROM candles GROUP BY series)
                 JOIN series USING (id)
@@ -191,17 +193,3 @@ def _insert(database: sqlite3.Connection, series: int, candles: Candles) -> None
         database.executemany(
             f"INSERT INTO candles VALUES ({series}, ?, ?, ?, ?, ?, ?)", zip(*columns, strict=True)
         )
-
-
-def _compare(candles: Candles, stored: Candles) -> tuple[np.ndarray, np.ndarray]:
-    """For each candle: whether a stored one covers any of its time, and whether that one equals it."""
-    if not len(stored):
-        return np.zeros(len(candles), bool), np.zeros(len(candles), bool)
-    interval = candles.interval_seconds
-    # Overlap, not equal times: days that start in another zone must not be counted twice.
-    match = np.searchsorted(stored.time, candles.time - interval, side="right").clip(max=len(stored) - 1)
-    taken = np.abs(stored.time[match] - candles.time) < interval
-    same = stored.time[match] == candles.time
-    for name in VALUE_COLUMNS:
-        same &= np.isclose(getattr(stored, name)[match], getattr(candles, name), rtol=1e-9, atol=0)
-    return taken, same

@@ -1,0 +1,156 @@
+"""`pyca history`: fill the candle store, and look into it."""
+
+from typing import Annotated
+
+import typer
+
+from pyca.cli.app import app
+from pyca.cli.options import ConfigOption, DemoOption, DryRunOption, JsonOption, StateDirOption, SymbolOption
+from pyca.cli.price_options import DateOrderOption
+
+history = typer.Typer(
+    help="Import, fetch and list stored candles.", no_args_is_help=True, rich_markup_mode=None
+)
+app.add_typer(history, name="history")
+
+_NUMBER_HEADINGS = ("candles", "first close", "last close")
+
+
+@history.command("import")
+def import_file(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A CSV file of prices, gzipped or not.")],
+    symbol: SymbolOption = None,
+    date_order: DateOrderOption = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Where stored candles differ, keep the file's.")
+    ] = False,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+) -> None:
+    """Add a price file's candles to the store.
+
+    A failed import changes nothing, and a repeated one adds nothing.
+    """
+    from pyca.cli.context import config_or_default, state_paths
+    from pyca.cli.output import warn
+    from pyca.cli.prices import files_by_symbol, read_price_file
+    from pyca.clock import SystemClock
+    from pyca.errors import PycaError, UsageError
+    from pyca.history.store import CandleStore
+    from pyca.text import counted, duration, iso
+
+    settings = config_or_default(config)
+    # The store keeps what it is given, so the default plan's symbol is no ground for a guess.
+    if symbol is None and settings.path is None:
+        raise UsageError(f"say which market {file} holds, as in --symbol btcusd")
+    ((symbol, (path,)),) = files_by_symbol([file], symbol, settings).items()
+    in_file = read_price_file(path, symbol, date_order)
+    # An unfinished candle would stand in the way of the finished one.
+    candles = in_file.closed_by(SystemClock().now())
+    if not len(candles):
+        raise PycaError(f"{path}: no candle has closed yet; the first opens at {iso(int(in_file.time[0]))}")
+    if unfinished := len(in_file) - len(candles):
+        warn(f"{path}: skipped {counted(unfinished, 'candle')} not yet closed")
+
+    store = CandleStore(state_paths(settings, state_dir, dry_run=dry_run).candles)
+    merge = store.merge(symbol, candles, replace=replace)
+    if merge.first_conflict is not None and not replace:
+        warn(
+            f"{path}: skipped {counted(merge.conflicts, 'candle')} in conflict with the store, from "
+            f"{iso(merge.first_conflict)}. To keep the file's instead, import it again with --replace"
+        )
+    print(
+        f"{symbol}: read {counted(len(candles), 'candle')} of {duration(candles.interval_seconds)}, "
+        f"{iso(int(candles.time[0]))} to {iso(int(candles.time[-1]))}"
+    )
+    replaced = f", replaced {merge.conflicts:,}" if replace else ""
+    print(f"added {merge.added:,}{replaced}, already had {merge.unchanged:,}, in {store.path}")
+
+
+@history.command()
+def sync(
+    symbol: SymbolOption = None,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+) -> None:
+    """Fetch recent hourly and daily candles from Gemini.
+
+    It needs no key. Without --symbol, it fetches those of the config.
+    """
+    from pyca.cli.context import config_or_default, state_paths
+    from pyca.cli.output import warn
+    from pyca.cli.prices import config_symbols, market_symbol
+    from pyca.clock import SystemClock
+    from pyca.errors import PycaError, UsageError
+    from pyca.exchange.gemini.client import GeminiClient
+    from pyca.history.store import CandleStore
+    from pyca.signals.sync import sync_candles
+    from pyca.text import counted, duration
+
+    settings = config_or_default(config)
+    symbols = config_symbols(settings) if symbol is None else [market_symbol(symbol)]
+    if not symbols:
+        raise UsageError("the config has no rules; say which market, as in --symbol btcusd")
+    store = CandleStore(state_paths(settings, state_dir, dry_run=dry_run).candles)
+    # A dry run trades on the real market's prices, whatever the environment.
+    gemini = settings.gemini.model_copy(update={"environment": "live"}) if dry_run else settings.gemini
+    result = sync_candles(GeminiClient(gemini, SystemClock()), store, symbols)
+    for message in result.warnings:
+        warn(message)
+    for name, added in result.added.items():
+        parts = (f"{counted(count, 'candle')} of {duration(interval)}" for interval, count in added.items())
+        print(f"{name}: added {' and '.join(parts)}")
+    if result.problems:
+        raise PycaError("\n".join(f"cannot sync {name}: {why}" for name, why in result.problems.items()))
+
+
+@history.command()
+def show(
+    symbol: SymbolOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+    demo: DemoOption = False,
+) -> None:
+    """List the stored series."""
+    from dataclasses import asdict
+    from decimal import Decimal
+
+    from rich.table import Table
+
+    from pyca.cli.context import config_or_default, state_paths
+    from pyca.cli.output import console, print_json
+    from pyca.cli.prices import market_symbol
+    from pyca.errors import PycaError
+    from pyca.history.store import CandleStore
+    from pyca.text import duration, iso, plain
+
+    wanted = None if symbol is None else market_symbol(symbol)
+    store = CandleStore(state_paths(config_or_default(config), state_dir, dry_run=dry_run, demo=demo).candles)
+    stored = store.series()
+    series = [each for each in stored if wanted in (None, each.symbol)]
+    if wanted and not series:
+        others = ", ".join(dict.fromkeys(each.symbol for each in stored)) or "nothing"
+        raise PycaError(f"no {wanted} candles in {store.path}, which holds {others}")
+    records = [
+        asdict(each)
+        | {name: iso(getattr(each, name)) for name in ("first", "last")}
+        | {name: plain(Decimal(repr(getattr(each, name)))) for name in ("first_close", "last_close")}
+        for each in series
+    ]
+    if as_json:
+        print_json({"series": records})
+        return
+    table = Table(box=None, pad_edge=False)
+    for heading in ("symbol", "interval", "candles", "first", "last", "first close", "last close"):
+        table.add_column(heading, justify="right" if heading in _NUMBER_HEADINGS else "left", overflow="fold")
+    for record in records:
+        cells = record | {
+            "interval_seconds": duration(record["interval_seconds"]),
+            "rows": f"{record['rows']:,}",
+        }
+        table.add_row(*cells.values())
+    console().print(table)

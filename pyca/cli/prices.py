@@ -1,0 +1,91 @@
+"""`--prices` and `--symbol`, the same in every command. Import it inside commands: it loads NumPy."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from pyca.cli.output import warn
+from pyca.config.settings import Config
+from pyca.errors import UsageError
+from pyca.history.candles import Candles
+from pyca.history.cleaning import describe_gaps
+from pyca.history.combining import combine
+from pyca.text import counted, duration
+
+_SYMBOL_AND_FILE = re.compile(r"\s*([A-Za-z0-9]+[-/_]?[A-Za-z0-9]+)\s*=\s*(.*)", re.DOTALL)
+
+
+def market_symbol(typed: str) -> str:
+    """BTC/USD and btc-usd are both btcusd."""
+    symbol = re.sub(r"[-/_\s]", "", typed.lower())
+    if not re.fullmatch(r"[a-z0-9]{4,20}", symbol):
+        raise UsageError(f'{typed!r} is not a symbol; write the coin and its currency, like "btcusd"')
+    return symbol
+
+
+def config_symbols(config: Config) -> list[str]:
+    return list(dict.fromkeys(rule.symbol for rule in config.rules))
+
+
+def read_price_file(path: str, symbol: str, date_order: str | None) -> Candles:
+    """Warnings go to stderr."""
+    from pyca.history.reader import read_prices  # it imports pandas, which is slow
+
+    reading = read_prices(path, symbol=symbol, date_order=date_order)
+    for message in reading.warnings:
+        warn(message)
+    return reading.candles
+
+
+def files_by_symbol(prices: Sequence[str], symbol: str | None, config: Config) -> dict[str, list[str]]:
+    """A bare file serves `symbol`, else the config's only symbol."""
+    defaults = [market_symbol(symbol)] if symbol is not None else config_symbols(config)
+    files: dict[str, list[str]] = {}
+    for argument in prices:
+        # A file may have "=" in its own name.
+        if (named := _SYMBOL_AND_FILE.fullmatch(argument)) and not os.path.exists(argument):
+            owner, path = market_symbol(named[1]), named[2]
+        elif len(defaults) == 1:
+            owner, path = defaults[0], argument
+        else:
+            raise UsageError(
+                f"which market is {argument}? The config trades {', '.join(defaults) or 'none'}; "
+                f"write it as {next(iter(defaults), 'btcusd')}={argument}"
+            )
+        if not path:
+            raise UsageError(f"{argument!r} names no file")
+        files.setdefault(owner, []).append(path)
+    return files
+
+
+def load_prices(
+    prices: Sequence[str] | None, symbol: str | None, config: Config, date_order: str | None = None
+) -> dict[str, Candles]:
+    """Candles by symbol, in the order given. Several files for one symbol are joined."""
+    return {
+        owner: _joined(owner, paths, date_order)
+        for owner, paths in files_by_symbol(prices or (), symbol, config).items()
+    }
+
+
+def _joined(symbol: str, paths: list[str], date_order: str | None) -> Candles:
+    candles = read_price_file(paths[0], symbol, date_order)
+    for path in paths[1:]:
+        more = read_price_file(path, symbol, date_order)
+        if more.interval_seconds != candles.interval_seconds:
+            raise UsageError(
+                f"{paths[0]} has candles of {duration(candles.interval_seconds)} and {path} of "
+                f"{duration(more.interval_seconds)}, so they cannot both be {symbol}. "
+                "If they are different markets, write each as SYMBOL=FILE"
+            )
+        candles, conflicts = combine(candles, more)
+        if conflicts * 2 > len(more):
+            raise UsageError(
+                f"{paths[0]} and {path} have different prices for the same times, so they cannot both be "
+                f"{symbol}. If they are different markets, write each as SYMBOL=FILE"
+            )
+        if conflicts:
+            warn(f"{path}: skipped {counted(conflicts, 'candle')} in conflict with an earlier file")
+    for gaps in describe_gaps(candles) if len(paths) > 1 else ():
+        warn(f"{symbol}, over all its files: {gaps}")
+    return candles

@@ -1,0 +1,83 @@
+"""From a path to a price file's text, within the size limit."""
+
+import gzip
+import io
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO
+
+import charset_normalizer
+
+from pyca.history.problems import BadPriceFile
+
+# Ten years of minute candles are 5.3 million lines, and about 0.8 GiB in the widest layout.
+MAX_BYTES = 2**30
+MAX_LINES = 8_000_000
+_BLOCK_BYTES = 2**22
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # all that is read is ASCII, bar spaces and signs
+_TOO_LARGE = (
+    f"is too large: the limit is {MAX_BYTES // 2**30} GiB unpacked and {MAX_LINES:,} lines. "
+    "Split it, and import the parts"
+)
+_WORKBOOK = "is a spreadsheet workbook; save the sheet as CSV"
+
+
+def read_text(path: Path) -> str:
+    """The whole file, with Unix line ends."""
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > MAX_BYTES:
+                raise BadPriceFile(_TOO_LARGE)
+            content = _unpacked(_within_limit(file) if not file.seekable() else file)
+    except (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise BadPriceFile(f"cannot be unpacked ({error}); download it again, or unpack it first") from None
+    except OSError as error:
+        raise BadPriceFile(f"cannot be read: {error.strerror or error}") from None
+    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10).best()
+    if text is None:
+        raise BadPriceFile("is not text; save it as CSV, with the encoding UTF-8")
+    return str(text).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").lstrip("\ufeff")
+
+
+def _unpacked(file: IO[bytes] | gzip.GzipFile) -> bytes:
+    signature = file.read(4)
+    file.seek(0)
+    if signature == b"\xd0\xcf\x11\xe0":
+        raise BadPriceFile(_WORKBOOK)
+    if signature == b"PK\x03\x04":
+        file = _only_member(zipfile.ZipFile(file))
+    elif signature.startswith(b"\x1f\x8b"):
+        file = gzip.GzipFile(fileobj=file)
+    # Measured before it is kept, so that a small archive cannot fill the memory.
+    _measure(file)
+    file.seek(0)
+    return file.read()
+
+
+def _within_limit(pipe: IO[bytes]) -> io.BytesIO:
+    copy = io.BytesIO()
+    _measure(pipe, copy)
+    copy.seek(0)
+    return copy
+
+
+def _measure(stream: IO[bytes] | gzip.GzipFile, copy: IO[bytes] | None = None) -> None:
+    size = lines = 0
+    while block := stream.read(_BLOCK_BYTES):
+        size += len(block)
+        lines += block.count(b"\n") or block.count(b"\r")
+        if size > MAX_BYTES or lines > MAX_LINES:
+            raise BadPriceFile(_TOO_LARGE)
+        if copy:
+            copy.write(block)
+
+
+def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
+    names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+    if "[Content_Types].xml" in names or "content.xml" in names:
+        raise BadPriceFile(_WORKBOOK)
+    if len(names) != 1:
+        raise BadPriceFile(f"is a zip archive of {len(names)} files; unpack it, and name one of them")
+    return archive.open(names[0])
