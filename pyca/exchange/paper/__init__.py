@@ -1,0 +1,1 @@
+"""A paper exchange: one matching core for dry runs, backtests and the practice server."""

@@ -1,0 +1,52 @@
+"""Markets for offline use. Online, the exchange's own details always apply."""
+
+from decimal import Decimal
+
+from pyca.model import Market
+
+# Base, quote, quantity step, price step and minimum, as Gemini listed them in October 2023.
+_LISTED = (
+    ("BTC", "USD", "1e-8", "0.01", "0.00001"),
+    ("BTC", "GUSD", "1e-8", "0.01", "0.00001"),
+    ("BTC", "GBP", "1e-8", "0.01", "0.00001"),
+    ("BTC", "SGD", "1e-8", "0.01", "0.00001"),
+    ("ETH", "USD", "1e-6", "0.01", "0.001"),
+    ("ETH", "GUSD", "1e-6", "0.01", "0.001"),
+    ("ETH", "BTC", "1e-6", "1e-5", "0.001"),
+    ("SHIB", "USD", "1e-6", "1e-9", "1000"),
+    ("PEPE", "USD", "1e-6", "1e-9", "1000"),
+    ("AVAX", "USD", "1e-6", "0.001", "0.00499999"),
+    ("DOGE", "BTC", "1e-8", "1e-9", "1"),
+    ("LINK", "BTC", "1e-6", "1e-8", "0.1"),
+    ("GUSD", "USD", "0.01", "0.01", "0.01"),
+)
+_KNOWN = {
+    (base + quote).lower(): Market(
+        (base + quote).lower(), base, quote, Decimal(quantity_step), Decimal(price_step), Decimal(minimum)
+    )
+    for base, quote, quantity_step, price_step, minimum in _LISTED
+}
+_QUOTES = ("RLUSD", "GUSD", "USDT", "USDC", "USD")
+_COINS_ENDING_IN_G = ("PAXG", "MOG", "MOODENG")  # paxgusd is PAXG for USD, not PAX for GUSD
+
+
+def offline_market(symbol: str, price: Decimal | float | None = None) -> Market:
+    """Gemini's steps for a well-known symbol; for another, a guess that suits its price."""
+    symbol = symbol.lower()
+    if symbol in _KNOWN:
+        return _KNOWN[symbol]
+    base, quote = _split(symbol.upper())
+    if price is None or not 0 < float(price) < float("inf"):
+        return Market(symbol, base, quote, Decimal("1e-8"), Decimal("1e-9"), Decimal("0.00001"))
+    magnitude = Decimal(str(price)).adjusted()
+    price_step = Decimal(10) ** min(magnitude - 5, -2)  # at least six significant digits
+    # A minimum worth 10 cents to a dollar, or about as little in coins.
+    minimum = Decimal(10) ** max((-6 if quote in ("BTC", "ETH") else -1) - magnitude, -8)
+    return Market(symbol, base, quote, Decimal("1e-8"), price_step, minimum)
+
+
+def _split(name: str) -> tuple[str, str]:
+    if name.removesuffix("USD") in _COINS_ENDING_IN_G:
+        return name[:-3], "USD"
+    quote = next((each for each in _QUOTES if name.endswith(each) and len(name) > len(each) + 1), name[-3:])
+    return name.removesuffix(quote), quote

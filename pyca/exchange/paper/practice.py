@@ -1,0 +1,85 @@
+"""What `pyca practice` serves: a funded account on a moving market, and a config to trade there."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+
+import tomlkit
+
+from pyca.clock import Clock
+from pyca.config.settings import Config
+from pyca.exchange.gemini.wire import Reply, milliseconds
+from pyca.exchange.paper.api import KEY, MASTER_KEY, SECRET, NonceMode, PracticeApi
+from pyca.exchange.paper.exchange import PaperExchange
+from pyca.exchange.paper.moving import MovingMarket, dollars
+from pyca.model import FeeRates
+
+_FUNDS = 100_000  # dollars' worth of each currency, roughly
+
+_CONFIG = """\
+# The practice exchange is listening on {url}. Its market is generated and its money is not real.
+# Save this text as practice.toml and, in another terminal, run:
+#
+#   export PYCA_API_KEY={key} PYCA_API_SECRET={secret}
+#   pyca run --config practice.toml
+#   pyca status --config practice.toml
+#
+# For a master key, use PYCA_API_KEY={master_key} and uncomment `account`.
+# Ctrl-C stops the exchange, which then forgets its orders and balances.
+
+seconds_per_tick = 1
+state_dir = {state_dir}
+
+[gemini]
+environment = "sandbox"
+base_url = "{url}"
+nonce = "{nonce}"
+settle_time = "2s"
+# account = "primary"
+
+[limits.USD]
+per_day = 100000
+
+[[buy]]
+name = "practice-btc"
+symbol = "btcusd"
+amount = 25
+every = "30s"
+reprice_after = "5s"
+
+[[sell]]
+name = "practice-eth"
+symbol = "ethusd"
+amount = 20
+every = "1m"
+reprice_after = "5s"
+"""
+
+
+class Practice:
+    """A Transport. `config` supplies fees and balances from [paper], and more symbols from its rules."""
+
+    def __init__(self, clock: Clock, config: Config, seed: int, nonce: NonceMode) -> None:
+        fees = FeeRates(config.paper.maker_fee, config.paper.taker_fee)
+        # Ids from the clock, so that a ledger which outlives this exchange meets none of them twice.
+        exchange = PaperExchange(clock, fees, config.paper.balances or {}, milliseconds(clock.now()) * 10_000)
+        self._market = MovingMarket(exchange, seed, (rule.symbol for rule in config.rules))
+        if config.paper.balances is None:
+            traded = (each for market in exchange.markets.values() for each in (market.base, market.quote))
+            for currency in dict.fromkeys(traded):
+                exchange.deposit(currency, Decimal(f"{_FUNDS / dollars(currency):.1g}"))
+        self._api = PracticeApi(exchange, clock, nonce=nonce, other_keys=(MASTER_KEY,))
+
+    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float) -> Reply:
+        self._market.advance()
+        return self._api(method, url, headers, timeout)
+
+    def config_text(self, url: str, state_dir: Path) -> str:
+        return _CONFIG.format(
+            url=url,
+            key=KEY,
+            master_key=MASTER_KEY,
+            secret=SECRET,
+            state_dir=tomlkit.string(str(state_dir)).as_string(),
+            nonce="time" if self._api.nonce == "time" else "increasing",
+        )
