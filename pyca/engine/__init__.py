@@ -1,0 +1,1 @@
+"""One tick: reconcile, accrue, decide, guard, send. Live, dry run, demo and backtest all use it."""

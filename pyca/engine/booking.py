@@ -1,0 +1,182 @@
+"""Writing down what the exchange says of pyca's orders and fills. It makes no request."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+from pyca import text
+from pyca.engine.world import World
+from pyca.model import ZERO, OrderReport, Side, Trade
+from pyca.rules.book import Book, Fill, Order, OrderState
+from pyca.rules.client_ids import parse_client_id
+from pyca.rules.ladder import passes_bound
+
+_HALTED = (
+    "halted: an order of this rule is on Gemini that this ledger did not write, so another copy of pyca "
+    "is running. Stop the other copy, then run `pyca resume`"
+)
+
+
+class Booking:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._ledger = world.ledger
+        self.is_recovering = True
+
+    def recovers(self, book: Book) -> bool:
+        return self.is_recovering or not book.history_read
+
+    def take_report(self, order: Order, report: OrderReport) -> None:
+        if (
+            not report.trades
+            and report.is_live
+            and (order.state, order.executed) == (OrderState.LIVE, report.executed)
+        ):
+            return
+        with self._ledger.transaction():
+            for trade in report.trades:
+                order = self._take_fill(order, trade)
+            if order.state is OrderState.CLOSED:
+                return
+            executed = max(order.executed, report.executed)
+            # Lookups can lag, so a report of a live order never undoes a confirmed end.
+            if not report.is_live or order.state is OrderState.CLOSING:
+                state = OrderState.CLOSING if executed > order.booked else OrderState.CLOSED
+            else:
+                state = OrderState.CANCELLING if order.state is OrderState.CANCELLING else OrderState.LIVE
+            updated = replace(
+                order, order_id=report.order_id, quantity=report.quantity, executed=executed, state=state
+            )
+            self._save(order, updated, report.reason)
+
+    def take_open_order(self, report: OrderReport) -> None:
+        """An open order that is not a working one of the ledger's. Most are the owner's, and are ignored."""
+        with_tag = parse_client_id(report.client_id) is not None
+        order = self._ledger.order(str(report.client_id)) if with_tag else None
+        if with_tag and order is None:
+            order = self._learn(report, report.quantity, report.created_at)
+        if order and order.state is OrderState.ABSENT:
+            self.take_report(order, report)
+
+    def take_trade(self, trade: Trade) -> None:
+        if trade.client_id is not None and parse_client_id(trade.client_id) is None:
+            return
+        known = self._ledger.fill(trade.trade_id)
+        if known and (known.is_reversed or not trade.is_reversed):
+            return
+        order = (
+            self._ledger.order(trade.client_id)
+            if trade.client_id
+            else self._ledger.order_by_id(trade.order_id)
+        )
+        if order or trade.client_id:
+            with self._ledger.transaction():
+                if order := order or self._learn(trade, ZERO, trade.time):
+                    self._take_fill(order, trade)
+
+    def write_off(self, order: Order, message: str | None = None) -> None:
+        """Release the budget of an order that the exchange does not have."""
+        with self._ledger.transaction():
+            self._ledger.save_order(replace(order, state=OrderState.ABSENT, terms=""))
+            if message:
+                self._world.tell("absent", message, self._ledger.books[order.rule_id])
+
+    def adopt_learned_orders(self, book: Book) -> None:
+        """Give a learned order that is still resting the budget that it holds, and treat it as our own."""
+        learned = [order for order in self._ledger.orders_of(book) if order.learned]
+        if not learned or book.halted:
+            return
+        hold = sum(map(book.held_by, learned), ZERO)
+        plan = self._world.plans.get(book.id)
+        with self._ledger.transaction():
+            self._ledger.save_book(book.funding(hold))
+            for order in learned:
+                if plan and not order.terms and not passes_bound(order.price, plan.rule):
+                    self._ledger.save_order(replace(order, terms=plan.terms))
+
+    def _learn(self, seen: OrderReport | Trade, quantity: Decimal, time: float) -> Order | None:
+        """Enter an order that carries one of our rules' tags, and close the slots that it covers."""
+        client_id = parse_client_id(seen.client_id)
+        rule_id = self._ledger.tags.get(client_id.tag) if client_id else None
+        if client_id is None or rule_id is None:
+            return None
+        book = self._ledger.books[rule_id]
+        if seen.side is not book.side or seen.symbol not in (None, book.symbol):
+            return None
+
+        with self._ledger.transaction():
+            if self.recovers(book):
+                book = replace(book, orders_learned=book.orders_learned + 1)
+            elif not book.halted:
+                book = replace(book, halted=True)
+                self._world.begin_incident("halted", book.id, _HALTED, book)
+            if book.last_slot is None or client_id.slot > book.last_slot:
+                begins = min(book.begins_at or client_id.slot, client_id.slot)
+                book = replace(book, last_slot=client_id.slot, begins_at=begins, next_slot=client_id.slot)
+            if plan := self._world.plans.get(rule_id):
+                # The ledger that wrote this order had the reserve, and nothing says how much of it is left.
+                book = replace(book, reserve_given=max(book.reserve_given, plan.rule.reserve))
+            self._ledger.save_book(book)
+            order = Order(str(seen.client_id), rule_id, seen.price, quantity, ZERO, time, OrderState.ABSENT)
+            return self._ledger.save_order(replace(order, order_id=seen.order_id, learned=True))
+
+    def _take_fill(self, order: Order, trade: Trade) -> Order:
+        book = self._ledger.books[order.rule_id]
+        if known := self._ledger.fill(trade.trade_id):
+            if trade.is_reversed and not known.is_reversed:
+                self._ledger.save_fill(replace(known, is_reversed=True))
+                self._ledger.save_book(book.with_fill(known, -1))
+                returned = book.money(book.cost_of(known))
+                message = f"Gemini reversed trade {known.trade_id}; {returned} returns to the budget"
+                self._world.tell("reversed", message, book, alert=True)
+            return order
+
+        fill = Fill(
+            *(trade.trade_id, trade.order_id, order.client_id, book.id, trade.time),
+            *(trade.price, trade.quantity, trade.fee, trade.fee_currency, trade.is_reversed),
+        )
+        self._ledger.save_fill(fill)
+        if not fill.is_reversed:
+            book = book.funding(book.cost_of(fill)) if order.learned else book
+            self._ledger.save_book(replace(book.with_fill(fill), owed_since=None))
+
+        booked = order.booked + fill.quantity
+        state = order.state
+        if state is OrderState.CLOSING:
+            state = OrderState.CLOSED if booked >= order.executed else state
+        elif order.quantity and booked >= order.quantity:
+            state = OrderState.CLOSED
+        elif state is OrderState.UNKNOWN or (state is OrderState.ABSENT and not order.learned):
+            state = OrderState.LIVE
+        updated = replace(
+            order, order_id=trade.order_id, booked=booked, fees=order.fees + fill.fee, state=state
+        )
+        return self._save(order, updated, None, trade.time)
+
+    def _save(self, before: Order, order: Order, cause: str | None, time: float | None = None) -> Order:
+        if order == before:
+            return order
+        self._ledger.save_order(order)
+        book = self._ledger.books[order.rule_id]
+        if before.state is OrderState.ABSENT and not order.learned:
+            message = (
+                f"order {order.client_id} turned up late; it is booked, and later slots repay any excess"
+            )
+            self._world.tell("late", message, book, alert=True)
+        if order.state is OrderState.CLOSED and before.state is not OrderState.CLOSED:
+            if order.booked >= order.quantity:
+                self._ledger.save_book(replace(book, step=1, last_completed_at=time or order.placed_at))
+            self._announce_end(book, before, order, cause)
+        return order
+
+    def _announce_end(self, book: Book, before: Order, order: Order, cause: str | None) -> None:
+        if order.booked:
+            part = "" if order.booked >= order.quantity else f" of {text.plain(order.quantity)}"
+            message = (
+                f"{'bought' if book.side is Side.BUY else 'sold'} {text.plain(order.booked)}{part} {book.base} at "
+                f"{text.plain(order.price)}: {text.money(order.booked * order.price, book.quote)}, "
+                f"with a fee of {text.money(order.fees, book.quote)}"
+            )
+            self._world.tell("filled", message, book, alert=self._world.config.alerts.fills)
+        elif before.state is OrderState.LIVE:
+            message = f"the order at {text.plain(order.price)} was cancelled on Gemini ({cause or 'no reason given'})"
+            self._world.tell("cancelled", message, book)

@@ -1,0 +1,238 @@
+"""The tick."""
+
+import logging
+import math
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from random import Random
+
+from pyca import text
+from pyca.clock import Clock
+from pyca.config.settings import Config
+from pyca.engine.accrual import Accrual, register_rules
+from pyca.engine.booking import Booking
+from pyca.engine.funds import Funds
+from pyca.engine.health import Health
+from pyca.engine.markets import Markets, MarketTrouble
+from pyca.engine.reconcile import Reconciler
+from pyca.engine.trader import Trader
+from pyca.engine.world import Reason, World
+from pyca.exchange import Exchange, ExchangeError
+from pyca.ledger.commands import Command, UnreadableCommands, is_paused, unapplied
+from pyca.ledger.rows import Mark
+from pyca.ledger.writer import Ledger, StorageError
+from pyca.model import MINUTE, Side, Signals, exact_arithmetic
+from pyca.rules.book import Book
+from pyca.rules.budget import has_reached_total
+from pyca.rules.edits import match_books
+
+log = logging.getLogger(__name__)
+
+_STOPS_EVERY_RULE = (ExchangeError, StorageError, UnreadableCommands, sqlite3.Error)
+_MARK_EVERY = 15 * MINUTE
+
+
+class Engine:
+    """Everything that it touches is passed in. It is not thread-safe, apart from `stop`."""
+
+    def __init__(
+        self,
+        config: Config,
+        ledger: Ledger,
+        exchange: Exchange,
+        clock: Clock,
+        random: Random,
+        *,
+        signals: Callable[[str], Signals] = lambda symbol: Signals(),
+        commands: Callable[[], Sequence[Command]] = tuple,
+        is_paper: bool = False,  # a paper exchange answers at once, so nothing has to settle
+    ) -> None:
+        self._world = world = World(config, ledger, exchange, clock, random, signals)
+        self._ledger = ledger
+        self._read_commands = commands
+        self._markets = Markets(world)
+        self._funds = Funds(world)
+        self._booking = Booking(world)
+        self._reconciler = Reconciler(world, self._booking, is_paper=is_paper)
+        self._accrual = Accrual(world, self._markets)
+        self._trader = Trader(world, self._markets, self._funds, self._booking, self._reconciler)
+        self._health = Health(world)
+        self._commands: Sequence[Command] = ()
+        self._commands_are_new = True
+        self._marked_at: dict[str, float] = {}
+        self._has_traded_once = self._is_stopping = False
+        self.reconfigure(config)
+
+    @property
+    def is_recovering(self) -> bool:
+        return self._booking.is_recovering
+
+    @property
+    def trouble(self) -> str | None:
+        """What stopped the last tick, if anything did."""
+        return self._health.trouble
+
+    def problems(self) -> list[str]:
+        """Overdue and halted rules. The dead-man switch is pinged only while there are none."""
+        return self._health.problems()
+
+    def reconfigure(self, config: Config) -> None:
+        """Takes effect at the next tick. An edit that is refused raises ConfigError and changes nothing."""
+        match_books(config, self._ledger.books_by_name())
+        self._next_config: Config | None = config
+
+    def stop(self) -> None:
+        """Ask a running tick to end after the rule that it is working on."""
+        self._is_stopping = True
+
+    def idle_until(self) -> float:
+        """The time before which ticks would do nothing, so that a replay can skip them."""
+        if self._ledger.working or self._next_config or self.is_recovering or self.trouble:
+            return -math.inf
+        books = [self._ledger.books[rule_id] for rule_id in self._world.plans]
+        if not all(self._trader.is_resting(book) or self._stop_reason(book, ()) for book in books):
+            return -math.inf
+        return min((book.next_slot for book in books if book.next_slot is not None), default=math.inf)
+
+    def tick(self) -> None:
+        is_backing_off = self._world.clock.monotonic() < self._health.backoff.until
+        if is_backing_off and self._next_config is None:
+            return
+        with exact_arithmetic():
+            try:
+                self._work()
+                self._health.succeeded()
+            except _STOPS_EVERY_RULE as error:
+                self._reconciler.sweep_soon()
+                self._health.failed(error)
+                self._wake_rules(only_resting=True)
+
+    def _work(self) -> None:
+        self._ledger.refresh()
+        if self._next_config:
+            self._world.config = self._next_config
+            register_rules(self._world)
+            self._next_config = None
+            self._commands_are_new = True
+            self._wake_rules()
+        pending = self._pending_commands()
+        self._world.exchange.clock_skew()
+        self._reconciler.run()
+        if not self.is_recovering:
+            self._accrue(pending)
+
+        # Every cancel comes before any placement, so that the room it frees goes to the oldest slot.
+        active = []
+        for rule_id in list(self._ledger.books):
+            with self._on_its_own(rule_id) as book:
+                if self._is_stopping:
+                    return
+                if self._review(book, pending.get(rule_id, ())):
+                    active.append(rule_id)
+        for queued in self._trader.queue([self._ledger.books[rule_id] for rule_id in active]):
+            with self._on_its_own(queued.id) as book:
+                if self._is_stopping:
+                    return
+                if not book.halted and book.id not in self._ledger.working:
+                    self._trader.place(book, self._world.plans[book.id])
+
+        if not self.is_recovering:
+            self._funds.remind_to_withdraw()
+            self._health.watch()
+            self._refresh_one_mark()
+
+    def _pending_commands(self) -> dict[int, list[Command]]:
+        commands = self._read_commands()
+        if commands != self._commands:
+            self._commands, self._commands_are_new = commands, True
+            self._wake_rules()
+        if not self._commands_are_new:
+            return {}
+        pending = {}
+        for rule_id in self._world.plans:
+            names = [name for name, owner in self._ledger.names.items() if owner == rule_id]
+            if for_rule := unapplied(commands, self._ledger.books[rule_id], names):
+                pending[rule_id] = for_rule
+        self._commands_are_new = bool(pending)
+        return pending
+
+    def _accrue(self, pending: dict[int, list[Command]]) -> None:
+        now = self._world.checked_now()
+        # A rule present at start-up began then, so that a slot inside the settling wait is not lost.
+        first_run = now if self._has_traded_once else min(self._reconciler.first_answered_at or now, now)
+        for rule_id in self._world.plans:
+            with self._on_its_own(rule_id) as book:
+                self._accrual.run(book, pending.get(rule_id, ()), now, first_run)
+                pending.pop(rule_id, None)
+        self._has_traded_once = True
+
+    def _review(self, book: Book, pending: Sequence[Command]) -> bool:
+        """See to the rule's working order. True when the rule may place one."""
+        if reason := self._stop_reason(book, pending):
+            self._trader.withdraw(book, f"the rule is {reason.kind}")
+            if book.id not in self._ledger.working or book.halted:
+                self._world.explain(book, reason)
+            return False
+        if self.is_recovering:
+            wait = text.duration(self._reconciler.settle_time)
+            message = f"recovering: nothing is placed until Gemini has answered {wait} after the start (settle_time)"
+            self._world.explain(book, Reason("recovering", message, owes=None))
+            return False
+        if book.id in self._ledger.working:
+            self._trader.review(book, self._world.plans[book.id])
+        return True
+
+    def _stop_reason(self, book: Book, pending: Sequence[Command]) -> Reason | None:
+        plan = self._world.plans.get(book.id)
+        if plan is None:
+            return Reason("removed", "removed from the config; its fills stay in the books", owes=False)
+        if not plan.rule.enabled:
+            return Reason("disabled", "disabled in the config", owes=False)
+        if book.halted:
+            message = (
+                "halted, as another copy of pyca traded this rule; stop that copy, then run `pyca resume`"
+            )
+            return Reason("halted", message, owes=False, routine=True)
+        if is_paused(book, pending):
+            return Reason("paused", "paused; slots are forgone until `pyca resume`", owes=False)
+        if plan.schedule.end is not None and self._world.clock.now() >= plan.schedule.end:
+            return Reason("ended", f"ended at {self._world.local_time(plan.schedule.end)}", owes=False)
+        if plan.rule.total and book.id not in self._ledger.working and has_reached_total(book, plan.rule):
+            return Reason(
+                "finished", f"finished: it has traded its total of {book.money(plan.rule.total)}", owes=False
+            )
+        return None
+
+    @contextmanager
+    def _on_its_own(self, rule_id: int) -> Iterator[Book]:
+        """One rule's trouble never stops another."""
+        try:
+            yield self._ledger.books[rule_id]
+        except _STOPS_EVERY_RULE:
+            raise
+        except MarketTrouble as error:
+            self._trader.back_off(self._ledger.books[rule_id], Reason("market", f"waiting: {error}"))
+        except Exception as error:
+            book = self._ledger.books[rule_id]
+            message = f"pyca hit a bug in this rule, and goes on with the others: {error!r}"
+            if book.reason_kind != "bug":
+                log.exception("%s: unexpected error", book.name)
+                self._world.tell("bug", message, book, alert=True)
+            self._trader.back_off(book, Reason("bug", message, routine=True))
+
+    def _wake_rules(self, *, only_resting: bool = False) -> None:
+        for book in self._ledger.books.values():
+            if not only_resting or self._trader.is_resting(book):
+                self._trader.wake(book)
+
+    def _refresh_one_mark(self) -> None:
+        """Keep a recent price for `status`. One a tick, so that it never holds up an order for long."""
+        now = self._world.clock.monotonic()
+        for book in self._ledger.books.values():
+            if book.filled and now >= self._marked_at.get(book.symbol, -math.inf) + _MARK_EVERY:
+                self._marked_at[book.symbol] = now
+                with suppress(MarketTrouble):
+                    if price := self._markets.quote(book.symbol).best(Side.BUY):
+                        self._ledger.save_mark(Mark(book.symbol, price, self._world.clock.now()))
+                return

@@ -1,0 +1,67 @@
+"""What the engine knows of each market, kept for as long as it can be trusted."""
+
+import statistics
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from pyca.engine.world import World
+from pyca.errors import PycaError
+from pyca.exchange import ClockWrong, ExchangeError, KeyRefused
+from pyca.model import DAY, HOUR, MINUTE, FeeRates, Market, Quote
+
+Value = TypeVar("Value")
+
+QUOTE_LIFE = 2.0  # seconds; rules on one market share a quote, which keeps them inside the rate limit
+
+
+class MarketTrouble(PycaError):
+    """One market cannot be read. Rules on other markets go on."""
+
+
+class Markets:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._known: dict[tuple[str, str], tuple[float, Any]] = {}
+
+    def _read(self, what: str, symbol: str, life: float, fetch: Callable[[str], Value]) -> Value:
+        known = self._known.get((what, symbol))
+        if known is None or self._world.clock.monotonic() >= known[0]:
+            try:
+                value = fetch(symbol)
+            except (KeyRefused, ClockWrong):
+                raise
+            except ExchangeError as error:
+                raise MarketTrouble(f"cannot read the {what} of {symbol}: {error}") from None
+            known = self._known[what, symbol] = (self._world.clock.monotonic() + life, value)
+        result: Value = known[1]
+        return result
+
+    def forget(self, symbol: str) -> None:
+        """After a rejection, any of these may be what changed."""
+        for what in ("details", "quote", "fees"):
+            self._known.pop((what, symbol), None)
+
+    def market(self, symbol: str) -> Market:
+        market = self._read("details", symbol, HOUR, self._world.exchange.market)
+        if not market.accepts_orders:
+            self.forget(symbol)
+        return market
+
+    def quote(self, symbol: str) -> Quote:
+        life = min(QUOTE_LIFE, float(self._world.config.seconds_per_tick))
+        return self._read("quote", symbol, life, self._world.exchange.quote)
+
+    def fees(self, symbol: str) -> FeeRates:
+        # Gemini sets fee tiers at midnight UTC.
+        return self._read("fees", symbol, DAY - self._world.clock.now() % DAY, self._world.exchange.fee_rates)
+
+    def median_of_last_day(self, symbol: str) -> Decimal | None:
+        return self._read("candles", symbol, 10 * MINUTE, self._fetch_median)
+
+    def _fetch_median(self, symbol: str) -> Decimal | None:
+        since = self._world.clock.now() - DAY
+        closes = [
+            candle.close for candle in self._world.exchange.candles(symbol, HOUR) if candle.time >= since
+        ]
+        return Decimal(f"{statistics.median(closes):.12g}") if closes else None

@@ -1,0 +1,159 @@
+"""Asking the exchange what became of each order. Start-up is the same work, with more patience."""
+
+import math
+from dataclasses import replace
+
+from pyca import text
+from pyca.engine.booking import Booking
+from pyca.engine.world import Backoff, World
+from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, KeyRefused
+from pyca.model import DAY, MINUTE, OrderReport
+from pyca.rules.book import Order, OrderState
+
+SWEEP_EVERY = 5 * MINUTE
+_POLL_EVERY = 1.0
+# Gemini marks a reversal on the old trade, so only reading old trades again shows it.
+_SWEEP_DEPTH = DAY
+_AUDIT_DEPTH = 30 * DAY
+_TRADES_READ_AT = "trades_read_at"
+
+
+class Reconciler:
+    def __init__(self, world: World, booking: Booking, *, is_paper: bool) -> None:
+        self._world = world
+        self._ledger = world.ledger
+        self._booking = booking
+        self._is_paper = is_paper
+        self._started = world.clock.monotonic()
+        self._next_poll = self._next_sweep = self._next_audit = -math.inf
+        self._trades_read_at = self._stored_read_at = float(world.ledger.fact(_TRADES_READ_AT) or 0)
+        self._in_doubt_since: dict[str, float] = {}
+        self._lookups: dict[str, Backoff] = {}
+        self.first_answered_at: float | None = None
+
+    @property
+    def settle_time(self) -> int:
+        return 0 if self._is_paper else self._world.config.gemini.settle_time
+
+    def doubt(self, order: Order) -> None:
+        """Start the wait after which silence about this order means that it was never placed."""
+        self._in_doubt_since.setdefault(order.client_id, self._world.clock.monotonic())
+
+    def sweep_soon(self) -> None:
+        self._next_sweep = -math.inf
+
+    def run(self) -> None:
+        now = self._world.clock.monotonic()
+        if now >= self._next_sweep or not all(book.history_read for book in self._ledger.books.values()):
+            is_audit = now >= self._next_audit
+            self.sweep(_AUDIT_DEPTH if is_audit else _SWEEP_DEPTH)
+            self._next_audit = now + DAY if is_audit else self._next_audit
+            self._next_sweep = now + SWEEP_EVERY
+            if self._booking.is_recovering:
+                settled = self._started + self.settle_time
+                self._next_sweep = min(self._next_sweep, now + self.settle_time / 4, settled)
+        elif any(
+            self._has_settled(order, now) and self._may_ask(order) for order in self._ledger.working_orders()
+        ):
+            self.sweep()
+        elif self._ledger.working and now >= self._next_poll:
+            self._follow_orders()
+
+    def sweep(self, depth: float = 0) -> None:
+        """Read open orders, then trades: in that order, an order that fills in between shows in one of them."""
+        began = self._world.clock.monotonic()
+        read_at = self._world.exchange_now()
+        unread = [book.id for book in self._ledger.books.values() if not book.history_read]
+        unseen = self._follow_orders()
+        overlap = max(depth, self.settle_time + MAX_CLOCK_SKEW)
+        for trade in self._world.exchange.trades(
+            0 if unread else max(min(self._trades_read_at, read_at) - overlap, 0)
+        ):
+            self._booking.take_trade(trade)
+
+        for order in unseen:
+            # A trade that was just read may have proved it placed, and then it has changed.
+            if self._has_settled(order, began) and self._ledger.order(order.client_id) == order:
+                waited = text.duration(began - self._in_doubt_since[order.client_id])
+                self._booking.write_off(
+                    order, f"after {waited}, Gemini shows no order {order.client_id}; its budget is free"
+                )
+        for book in list(self._ledger.books.values()):
+            if self._booking.recovers(book):
+                self._booking.adopt_learned_orders(book)
+        for rule_id in unread:
+            self._ledger.save_book(replace(self._ledger.books[rule_id], history_read=True))
+        if abs(read_at - self._stored_read_at) >= SWEEP_EVERY:
+            self._ledger.set_fact(_TRADES_READ_AT, str(read_at))
+            self._stored_read_at = read_at
+        self._trades_read_at = read_at
+        self.first_answered_at = self.first_answered_at or self._world.checked_now()
+        if began >= self._started + self.settle_time:
+            self._booking.is_recovering = False
+
+    def look_up(self, order: Order) -> bool:
+        """Ask for one order's status. True when the exchange answered, and did not show it."""
+        exchange = self._world.exchange
+        self._lookups.setdefault(order.client_id, Backoff()).extend(self._world, self._longest_lookup_wait())
+        try:
+            found = (
+                [exchange.order_status(order.order_id)]
+                if order.order_id
+                else exchange.find_orders(order.client_id)
+            )
+        except (KeyRefused, ClockWrong):
+            raise
+        except ExchangeError:
+            return False  # An error proves nothing, and holds up only this order's rule.
+        reports = sorted(filter(None, found), key=_was_placed, reverse=True)
+        # A refused order can leave a dead record, so one that is still unknown needs a sign of life.
+        if reports and (order.state is not OrderState.UNKNOWN or _was_placed(reports[0])):
+            self._take(order, reports[0])
+            return False
+        self.doubt(order)
+        return True
+
+    def _follow_orders(self) -> list[Order]:
+        """Bring working orders up to date. Returns those that neither lookup showed."""
+        self._next_poll = self._world.clock.monotonic() + _POLL_EVERY
+        open_orders = {report.client_id: report for report in self._world.exchange.open_orders()}
+        by_order_id = {report.order_id: report for report in open_orders.values()}
+        working = self._ledger.working_orders()
+        unseen = []
+        for order in working:
+            report = open_orders.pop(order.client_id, None) or by_order_id.get(order.order_id or "")
+            if report and report.executed <= order.booked and order.state is not OrderState.CLOSING:
+                self._lookups.pop(order.client_id, None)
+                self._take(order, report)
+            elif self._may_ask(order) and self.look_up(order) and report is None:
+                unseen.append(order)
+            elif report:
+                self._take(self._ledger.order(order.client_id) or order, report)
+        # After our own, so that what a restored ledger already knew of is settled first.
+        for report in open_orders.values():
+            self._booking.take_open_order(report)
+
+        still_working = {order.client_id for order in self._ledger.working_orders()}
+        self._lookups = {key: wait for key, wait in self._lookups.items() if key in still_working}
+        self._in_doubt_since = {
+            key: since for key, since in self._in_doubt_since.items() if key in still_working
+        }
+        return unseen
+
+    def _take(self, order: Order, report: OrderReport) -> None:
+        self._in_doubt_since.pop(order.client_id, None)
+        self._booking.take_report(order, report)
+
+    def _has_settled(self, order: Order, now: float) -> bool:
+        return now >= self._in_doubt_since.get(order.client_id, math.inf) + self.settle_time
+
+    def _may_ask(self, order: Order) -> bool:
+        wait = self._lookups.get(order.client_id)
+        return wait is None or self._world.clock.monotonic() >= wait.until
+
+    def _longest_lookup_wait(self) -> float:
+        return max(self.settle_time / 4, _POLL_EVERY)
+
+
+def _was_placed(report: OrderReport) -> bool:
+    return report.is_live or report.executed > 0 or bool(report.trades)

@@ -1,0 +1,1 @@
+"""What pyca remembers: books, slots, orders, fills and events, in SQLite. Only the daemon writes it."""

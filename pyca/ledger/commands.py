@@ -1,0 +1,88 @@
+"""`pause` and `resume`, left in a file of their own for the daemon, which alone writes the ledger."""
+
+import os
+import secrets
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import filelock
+from pydantic import TypeAdapter, ValidationError
+
+from pyca.config.state import StatePaths
+from pyca.errors import PycaError
+from pyca.rules.book import Book
+
+Action = Literal["pause", "resume"]
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    id: str
+    time: float
+    action: Action
+    rule: str | None  # None means every rule
+
+
+@dataclass(frozen=True, slots=True)
+class _Contents:
+    version: Literal[1]
+    commands: tuple[Command, ...]
+
+
+_FORMAT = TypeAdapter(_Contents)
+
+
+class UnreadableCommands(PycaError):
+    """A pause may be hidden in the file, so nothing trades."""
+
+
+def unapplied(commands: Sequence[Command], book: Book, names: Collection[str]) -> list[Command]:
+    """The commands for this rule, under any of its names, that its book has not taken in yet."""
+    pending: list[Command] = []
+    for command in commands:
+        if command.id == book.last_command:
+            pending.clear()
+        elif command.rule is None or command.rule in names:
+            pending.append(command)
+    return pending
+
+
+def is_paused(book: Book, pending: Sequence[Command]) -> bool:
+    return pending[-1].action == "pause" if pending else book.paused
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+class CommandFile:
+    def __init__(self, paths: StatePaths) -> None:
+        self._path = paths.file("commands.json")
+        self._content = b""
+        self._commands: tuple[Command, ...] = ()
+
+    def read(self) -> tuple[Command, ...]:
+        try:
+            content = self._path.read_bytes()
+            if content != self._content or not content:
+                self._commands, self._content = _FORMAT.validate_json(content).commands, content
+        except FileNotFoundError:
+            return ()
+        except (OSError, ValidationError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is damaged, or from a newer pyca"
+            raise UnreadableCommands(
+                f"{self._path} holds pauses and cannot be read ({cause}); fix its owner, or delete it"
+            ) from None
+        return self._commands
+
+    def append(self, action: Action, rule: str | None, now: float) -> None:
+        with filelock.FileLock(self._path.with_suffix(".lock")):
+            command = Command(secrets.token_hex(8), now, action, rule)
+            write_atomically(self._path, _FORMAT.dump_json(_Contents(1, (*self.read(), command)), indent=1))

@@ -1,0 +1,163 @@
+"""Opening, locking, checking and copying ledger files."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import filelock
+
+from pyca.config.state import StatePaths
+from pyca.errors import PycaError
+from pyca.ledger.reader import LedgerReader
+from pyca.ledger.schema import APPLICATION_ID, MIGRATIONS, migrate, version_of
+from pyca.ledger.writer import Ledger, StorageError
+from pyca.model import exact_arithmetic
+
+
+class DamagedLedger(PycaError):
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(
+            f"{path} is damaged ({cause}), and has been left as it is. Move it aside, with any file beside it "
+            "that ends in -wal or -shm. Then put a backup in its place, or start without one: either way, "
+            "pyca learns the missing orders and fills from Gemini"
+        )
+
+
+def _lock(paths: StatePaths) -> filelock.FileLock:
+    return filelock.FileLock(paths.file("ledger.lock"), blocking=False, thread_local=False)
+
+
+def is_in_use(paths: StatePaths) -> bool:
+    """Whether a daemon has this ledger open."""
+    try:
+        with _lock(paths):
+            return False
+    except filelock.Timeout:
+        return True
+
+
+@contextmanager
+def locked(paths: StatePaths) -> Iterator[None]:
+    paths.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with ExitStack() as stack:
+        try:
+            # The short wait outlasts a `status` that is only probing the lock.
+            stack.enter_context(_lock(paths).acquire(blocking=True, timeout=1))
+        except filelock.Timeout:
+            raise PycaError(
+                f"another pyca is running on {paths.ledger}; one ledger takes one process"
+            ) from None
+        yield
+
+
+@contextmanager
+def open_ledger(paths: StatePaths) -> Iterator[Ledger]:
+    """For the one process that writes. It creates the ledger, or checks and migrates it."""
+    path = paths.ledger
+    with locked(paths):
+        if path.exists():
+            _drop_foreign_journal(path)
+            verify(path, paths.mode)
+        try:
+            path.touch(mode=0o600)
+            connection = sqlite3.connect(path, check_same_thread=False)
+            # In WAL mode a slow reader, such as a page, can never hold up an order.
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute(f"PRAGMA synchronous = {'OFF' if paths.mode == 'demo' else 'FULL'}")
+            ledger = Ledger(connection)
+        except sqlite3.Error as error:
+            raise StorageError(f"{path} cannot be written: {error}") from None
+        with closing(connection):
+            ledger.set_fact("mode", paths.mode)
+            yield ledger
+
+
+@contextmanager
+def read_ledger(path: Path) -> Iterator[LedgerReader]:
+    """A consistent snapshot, safe beside a running daemon. It never creates the file."""
+    with _snapshot(path) as connection, ExitStack() as stack, exact_arithmetic():
+        if version_of(connection) < len(MIGRATIONS):
+            # Only the daemon may migrate the file, so an older ledger is read through a copy.
+            copy = stack.enter_context(closing(sqlite3.connect(":memory:")))
+            connection.backup(copy)
+            migrate(copy)
+            connection = copy
+        yield LedgerReader(connection)
+
+
+def verify(path: Path, mode: str) -> None:
+    """Read the whole file, and change nothing."""
+    with _snapshot(path) as connection:
+        (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise DamagedLedger(path, verdict.splitlines()[-1])
+    with read_ledger(path) as ledger:
+        try:
+            unbalanced = [book.name for book in ledger.read_books().values() if not book.is_balanced]
+            ledger.read_working_orders()
+        except (ArithmeticError, ValueError, TypeError):
+            raise DamagedLedger(path, "a stored value cannot be read") from None
+        if unbalanced:
+            raise DamagedLedger(path, f'the books of "{unbalanced[0]}" do not balance')
+        if (stored := ledger.fact("mode")) not in (None, mode):
+            raise PycaError(f"{path} is a {stored} ledger, and cannot serve a {mode} run; move it aside")
+
+
+def back_up(path: Path, target: Path) -> None:
+    """The target appears whole or not at all, and never replaces anything but an earlier backup."""
+    if not target.parent.is_dir():
+        raise PycaError(f"{target.parent}: no such folder")
+    if target.exists() and not _is_backup(target):
+        raise PycaError(f"{target} exists and is not an earlier backup; choose another name")
+    with _snapshot(path) as connection, TemporaryDirectory(dir=target.parent) as folder:
+        connection.rollback()
+        draft = Path(folder, "backup")
+        draft.touch(mode=0o600)
+        connection.execute("VACUUM INTO ?", (str(draft),))
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+@contextmanager
+def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
+    if not path.exists():
+        raise PycaError(f"no ledger at {path}. Only a run creates one; --dry-run and --demo look at theirs")
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+            connection.execute("BEGIN")
+            has_tables = connection.execute("SELECT 1 FROM sqlite_master").fetchone()
+            if has_tables and connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+                raise DamagedLedger(path, "it is not a pyca ledger")
+            if (version := version_of(connection)) > len(MIGRATIONS):
+                raise PycaError(
+                    f"{path} was written by a newer pyca (format {version}; this one reads up to "
+                    f"{len(MIGRATIONS)}), and has been left as it is. Upgrade pyca"
+                )
+            yield connection
+    except sqlite3.DatabaseError as error:
+        # The low byte is the primary code. SQLITE_ERROR here means a missing table or column.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
+            raise DamagedLedger(path, error) from None
+        raise PycaError(
+            f"{path}: {error}. Check free space, and run this as the user that runs pyca"
+        ) from None
+
+
+def _is_backup(path: Path) -> bool:
+    """A pyca ledger that no daemon has opened: its header lacks the mark of WAL mode."""
+    with path.open("rb") as file:
+        header = file.read(72)
+    return header[18:20] == b"\x01\x01" and header[68:72] == APPLICATION_ID.to_bytes(4)
+
+
+def _drop_foreign_journal(path: Path) -> None:
+    # A backup copied over a crashed ledger sits beside that ledger's journal, which would corrupt it.
+    journal = Path(f"{path}-wal")
+    if journal.exists() and _is_backup(path):
+        journal.replace(f"{journal}.before-restore")
+        Path(f"{path}-shm").unlink(missing_ok=True)

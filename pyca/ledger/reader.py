@@ -1,0 +1,78 @@
+"""Queries on a ledger."""
+
+import math
+import sqlite3
+from collections.abc import Iterator
+
+from pyca.ledger.rows import (
+    BOOKS,
+    EVENTS,
+    FILLS,
+    GRANTS,
+    INCIDENTS,
+    MARKS,
+    ORDERS,
+    Grant,
+    Incident,
+    Mark,
+    Record,
+    Table,
+)
+from pyca.model import Event
+from pyca.rules.book import Book, Fill, Order
+
+
+class LedgerReader:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def _select(self, table: Table[Record], clause: str = "", *values: object) -> Iterator[Record]:
+        return map(table.record, self._connection.execute(f"{table.select} {clause}", values))
+
+    def fact(self, name: str) -> str | None:
+        row = self._connection.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
+        return str(row[0]) if row else None
+
+    def read_books(self) -> dict[int, Book]:
+        return {book.id: book for book in self._select(BOOKS, "ORDER BY id")}
+
+    def read_names(self) -> dict[str, int]:
+        """Every name that a rule has had, with the rule's id."""
+        return dict(self._connection.execute("SELECT name, rule_id FROM names"))
+
+    def read_working_orders(self) -> list[Order]:
+        return list(self._select(ORDERS, "WHERE state NOT IN ('closed', 'absent')"))
+
+    def read_incidents(self) -> dict[str, Incident]:
+        return {incident.name: incident for incident in self._select(INCIDENTS)}
+
+    def marks(self) -> dict[str, Mark]:
+        return {mark.symbol: mark for mark in self._select(MARKS)}
+
+    def orders(self) -> Iterator[Order]:
+        return self._select(ORDERS, "ORDER BY rowid")
+
+    def order(self, client_id: str) -> Order | None:
+        return next(self._select(ORDERS, "WHERE client_id = ?", client_id), None)
+
+    def order_by_id(self, order_id: str) -> Order | None:
+        return next(self._select(ORDERS, "WHERE order_id = ?", order_id), None)
+
+    def fill(self, trade_id: str) -> Fill | None:
+        return next(self._select(FILLS, "WHERE trade_id = ?", trade_id), None)
+
+    def fills(self, since: float = -math.inf, until: float = math.inf) -> Iterator[Fill]:
+        """Oldest first, without reversed ones. `since` is inclusive and `until` is not."""
+        return self._select(
+            FILLS, "WHERE time >= ? AND time < ? AND NOT is_reversed ORDER BY time", since, until
+        )
+
+    def grants(self, rule_id: int) -> Iterator[Grant]:
+        return self._select(GRANTS, "WHERE rule_id = ? ORDER BY slot", rule_id)
+
+    def recent_events(self, most: int) -> list[Event]:
+        """Newest first."""
+        return list(self._select(EVENTS, "ORDER BY id DESC LIMIT ?", most))
+
+    def alerts_after(self, event_id: int) -> list[Event]:
+        return list(self._select(EVENTS, "WHERE alert AND id > ? ORDER BY id", event_id))

@@ -1,0 +1,70 @@
+"""The ledger's tables. Money is TEXT, since SQLite would turn it into floats."""
+
+import sqlite3
+from collections.abc import Sequence
+
+APPLICATION_ID = 0x70796361  # "pyca"
+
+# Script n takes a ledger from version n to n + 1. A released script is never edited.
+MIGRATIONS = (
+    """
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE books (
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, side TEXT NOT NULL, symbol TEXT NOT NULL,
+        in_coins INTEGER NOT NULL,
+        granted TEXT NOT NULL, spent TEXT NOT NULL, budget TEXT NOT NULL, reserve TEXT NOT NULL,
+        forgone TEXT NOT NULL, filled TEXT NOT NULL, gross TEXT NOT NULL, fees TEXT NOT NULL,
+        base TEXT NOT NULL, quote TEXT NOT NULL, minimum TEXT NOT NULL,
+        standing TEXT NOT NULL, schedule TEXT NOT NULL, slot_amount TEXT NOT NULL, reserve_given TEXT NOT NULL,
+        begins_at INTEGER, last_slot INTEGER, next_slot REAL, step INTEGER NOT NULL, last_completed_at REAL,
+        history_read INTEGER NOT NULL, orders_learned INTEGER NOT NULL,
+        paused INTEGER NOT NULL, halted INTEGER NOT NULL, last_command TEXT NOT NULL,
+        reason_kind TEXT NOT NULL, reason TEXT NOT NULL, pace_reason TEXT NOT NULL, owed_since REAL
+    );
+    CREATE TABLE names (name TEXT PRIMARY KEY, rule_id INTEGER NOT NULL REFERENCES books);
+    CREATE TABLE grants (
+        rule_id INTEGER NOT NULL REFERENCES books, slot INTEGER NOT NULL, time REAL NOT NULL,
+        slots INTEGER NOT NULL, amount TEXT NOT NULL, pace TEXT NOT NULL, forgone TEXT NOT NULL,
+        reserve TEXT NOT NULL, reason TEXT NOT NULL,
+        PRIMARY KEY (rule_id, slot)
+    );
+    CREATE TABLE orders (
+        client_id TEXT PRIMARY KEY, rule_id INTEGER NOT NULL REFERENCES books,
+        price TEXT NOT NULL, quantity TEXT NOT NULL, fee_rate TEXT NOT NULL, placed_at REAL NOT NULL,
+        state TEXT NOT NULL, order_id TEXT, step INTEGER NOT NULL, terms TEXT NOT NULL,
+        learned INTEGER NOT NULL, executed TEXT NOT NULL, booked TEXT NOT NULL, fees TEXT NOT NULL
+    );
+    CREATE INDEX orders_by_id ON orders (order_id);
+    CREATE INDEX working_orders ON orders (rule_id) WHERE state NOT IN ('closed', 'absent');
+    CREATE TABLE fills (
+        trade_id TEXT PRIMARY KEY, order_id TEXT NOT NULL, client_id TEXT NOT NULL REFERENCES orders,
+        rule_id INTEGER NOT NULL REFERENCES books, time REAL NOT NULL,
+        price TEXT NOT NULL, quantity TEXT NOT NULL, fee TEXT NOT NULL, fee_currency TEXT NOT NULL,
+        is_reversed INTEGER NOT NULL
+    );
+    CREATE INDEX fills_by_time ON fills (time);
+    CREATE TABLE marks (symbol TEXT PRIMARY KEY, price TEXT NOT NULL, time REAL NOT NULL);
+    CREATE TABLE events (
+        id INTEGER PRIMARY KEY, time REAL NOT NULL, kind TEXT NOT NULL, message TEXT NOT NULL, rule TEXT,
+        alert INTEGER NOT NULL
+    );
+    CREATE INDEX alerts ON events (id) WHERE alert;
+    CREATE TABLE incidents (name TEXT PRIMARY KEY, since REAL NOT NULL, message TEXT NOT NULL);
+    """,
+)
+
+
+def version_of(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(connection: sqlite3.Connection, migrations: Sequence[str] = MIGRATIONS) -> None:
+    """Each step is one transaction, so a crash leaves a whole ledger of some version."""
+    for version in range(version_of(connection), len(migrations)):
+        try:
+            connection.executescript(
+                f"BEGIN IMMEDIATE; {migrations[version]}; PRAGMA application_id = {APPLICATION_ID};"
+                f"PRAGMA user_version = {version + 1}; COMMIT;"
+            )
+        finally:
+            connection.rollback()

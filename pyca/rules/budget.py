@@ -1,0 +1,79 @@
+"""How slots turn into budget: pace, the reserve, and the cap on what piles up."""
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+
+from pyca.config.rules import Rule
+from pyca.model import ZERO
+from pyca.rules.book import Book
+from pyca.rules.schedule import Schedule
+
+_UNLIMITED = Decimal("Infinity")
+
+
+def grant(
+    book: Book, slots: int, amount: Decimal, reserve_per_slot: Decimal, pace: Decimal
+) -> tuple[Book, Decimal]:
+    """Grant `slots`, of which only the newest is paced. Also returns what that one came to."""
+    reserve = book.reserve + slots * reserve_per_slot
+    drawn = min(amount * (pace - 1), reserve)
+    granted = replace(
+        book,
+        granted=book.granted + slots * (amount + reserve_per_slot),
+        budget=book.budget + slots * amount + drawn,
+        reserve=reserve - drawn,
+    )
+    return granted, amount + drawn
+
+
+def forgo(book: Book, amount: Decimal) -> Book:
+    return replace(book, granted=book.granted + amount, forgone=book.forgone + amount)
+
+
+def catch_up_allowance(rule: Rule, schedule: Schedule) -> Decimal:
+    slots, seconds = rule.catch_up
+    if seconds is not None:
+        # Cron's gaps vary a little, and "7d" of a weekly rule must still be one slot.
+        slots = Decimal(int(seconds / schedule.typical_gap + (0.05 if schedule.cron else 0)))
+    return _UNLIMITED if slots is None else slots * rule.amount.value
+
+
+def left_of_total(book: Book, rule: Rule) -> Decimal:
+    return _UNLIMITED if rule.total is None else max(rule.total - book.spent, ZERO)
+
+
+def has_reached_total(book: Book, rule: Rule) -> bool:
+    left = left_of_total(book, rule)
+    return left == 0 or (left < book.minimum and book.spent > 0)
+
+
+def capped(book: Book, rule: Rule, allowance: Decimal, held: Decimal) -> Book:
+    """Forgo budget beyond the largest of the allowance, what an order holds, and the market's minimum."""
+    cap = max(min(max(allowance, book.minimum), left_of_total(book, rule)), held)
+    if book.budget <= cap:
+        return book
+    return replace(book, budget=cap, forgone=book.forgone + book.budget - cap)
+
+
+def with_reserve(book: Book, wanted: Decimal) -> Book:
+    """`reserve` is given once. Raising it adds the difference; lowering it forgoes what is still unspent."""
+    change = wanted - book.reserve_given
+    if change >= 0:
+        return replace(
+            book, granted=book.granted + change, reserve=book.reserve + change, reserve_given=wanted
+        )
+    taken = min(-change, book.reserve)
+    # What was already drawn stays given, so that lowering and raising again cannot give it twice.
+    return replace(
+        book,
+        reserve=book.reserve - taken,
+        forgone=book.forgone + taken,
+        reserve_given=book.reserve_given - taken,
+    )
+
+
+def oldest_unspent_slot(book: Book, rule: Rule, schedule: Schedule) -> float:
+    """Budget is spent first in, first out, so its size tells how far back it reaches."""
+    slots = max(math.ceil((book.budget - book.minimum) / rule.amount.value), 1)
+    return (book.last_slot or 0) - (slots - 1) * schedule.typical_gap
