@@ -1,0 +1,121 @@
+"""The noise level of a series, from its finest wavelet details."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from pyca.analytics import _cuda
+from pyca.analytics._arrays import Array, on_gpu
+from pyca.analytics._jit import in_threads, jit
+from pyca.analytics._series import as_rows, as_series, refuse_values
+
+# The db3 high-pass filter is a third difference followed by these taps, oldest first. Taking the
+# differences first cancels a large offset exactly.
+_ROOT = math.sqrt(5 + 2 * math.sqrt(10))
+_TAPS = tuple(
+    tap / (16 * math.sqrt(2))
+    for tap in (1 + math.sqrt(10) - _ROOT, 2 * math.sqrt(10) - 2, 1 + math.sqrt(10) + _ROOT)
+)
+_SIGMAS_PER_DEVIATION = 1 / NormalDist().inv_cdf(0.75)
+
+_CACHED_DETAILS = 32_768  # details that are filtered and selected while they are still in cache
+_SORTED_DETAILS = 256  # up to here a sorting network beats selection
+
+
+def wavelet_noise(x: Array) -> Array:
+    """Estimate the standard deviation of the noise in each series of `x`, shaped (..., time).
+
+    This is the median absolute deviation, about their median, of the level-1 db3 detail coefficients
+    with symmetric ends, scaled to a normal's sigma. Trends and rare jumps barely move it.
+    The result has shape (...).
+    """
+    series = as_series(x)
+    if on_gpu(series):
+        with _cuda.running_on(series, "wavelet_noise"):
+            noise = noise_on_gpu(as_rows(series))
+            finite = bool(np.isfinite(noise).all())
+    else:
+        noise = noise_on_cpu(as_rows(series))
+        finite = bool(np.isfinite(noise).all())
+    if not finite:
+        refuse_values(x=series)
+    return noise.reshape(series.shape[:-1])[()]
+
+
+def _detail_count(length: int) -> int:
+    return (length + 5) // 2
+
+
+def noise_on_cpu(rows: Array) -> Array:
+    """Return the noise of each row, or NaN where a row is not finite."""
+    noise = np.empty(len(rows), rows.dtype)
+    in_threads(_measure_rows, len(rows), rows, noise, work=10 * rows.size)
+    return noise
+
+
+def _measure_rows(start: int, stop: int, rows: Array, noise: Array) -> None:
+    count = _detail_count(rows.shape[1])
+    step = max(1, _CACHED_DETAILS // count)
+    buffer = np.empty((min(step, stop - start), count), rows.dtype)
+    taps = np.array(_TAPS, rows.dtype)
+    for first in range(start, stop, step):
+        part = np.require(rows[first : min(first + step, stop)], requirements=["C", "W"])
+        details, result = buffer[: len(part)], noise[first : first + len(part)]
+        _filter_rows(part, taps, details, result)
+        with np.errstate(invalid="ignore", over="ignore"):
+            details -= _medians(details)[:, None]
+            result += _medians(np.abs(details, out=details)) * _SIGMAS_PER_DEVIATION
+
+
+def _medians(rows: Array) -> Array:
+    """Reorder each row, and return its median. NumPy vectorises a sort, and a partition at one place."""
+    count = rows.shape[1]
+    if count <= _SORTED_DETAILS:
+        rows.sort()
+        lower = rows[:, (count - 1) // 2]
+    else:
+        rows.partition(count // 2)
+        lower = rows[:, : (count + 1) // 2].max(axis=1)
+    return lower / 2 + rows[:, count // 2] / 2
+
+
+@jit(_nrt=False)
+def _detail(x0: float, x1: float, x2: float, x3: float, x4: float, x5: float, taps: Array) -> float:
+    d0, d1, d2, d3, d4 = x1 - x0, x2 - x1, x3 - x2, x4 - x3, x5 - x4
+    e0, e1, e2, e3 = d1 - d0, d2 - d1, d3 - d2, d4 - d3
+    detail: float = taps[0] * (e1 - e0) + taps[1] * (e2 - e1) + taps[2] * (e3 - e2)
+    return detail
+
+
+@jit(_nrt=False)
+def _mirror(index: int, length: int) -> int:
+    while not 0 <= index < length:
+        index = -1 - index if index < 0 else 2 * length - 1 - index
+    return index
+
+
+@jit(_nrt=False)
+def _filter_rows(rows: Array, taps: Array, details: Array, faults: Array) -> None:
+    """Fill `details`, and set `faults` to NaN for each row with one that is not finite, else to 0."""
+    length, count = rows.shape[1], details.shape[1]
+    inner = max(0, length // 2 - 2)
+    for row in range(len(rows)):
+        x, out = rows[row], details[row]
+        for k in range(inner):
+            i = 2 * k
+            out[k + 2] = _detail(x[i], x[i + 1], x[i + 2], x[i + 3], x[i + 4], x[i + 5], taps)
+        for edge in range(count - inner):
+            k = edge if edge < 2 else edge + inner
+            i = 2 * k - 4
+            x0, x1, x2 = x[_mirror(i, length)], x[_mirror(i + 1, length)], x[_mirror(i + 2, length)]
+            x3, x4, x5 = x[_mirror(i + 3, length)], x[_mirror(i + 4, length)], x[_mirror(i + 5, length)]
+            out[k] = _detail(x0, x1, x2, x3, x4, x5, taps)
+        finite = True
+        for k in range(count):
+            finite &= abs(out[k]) < np.inf
+        faults[row] = 0 if finite else np.nan
+
+
+def noise_on_gpu(rows: Array) -> Array:
+    raise NotImplementedError
