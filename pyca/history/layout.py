@@ -29,9 +29,12 @@ _NAMES = {
     "symbol": ("symbol", "ticker", "pair", "market", "instrument", "productid"),
 }
 _VOLUME = re.compile(r"(base|total|24h|tick)?(volume|vol$|v$)|volumefrom")
+_NOT_A_CLOSE = re.compile(r"open|high|low|vol|cap|change|amount|supply")
 _CASH_VOLUME = re.compile(r"usd|eur|gbp|currency|quote|volumeto$")
 _DECORATION = re.compile(r"\(.*?\)|\[.*?\]|^\d+[a-z]?\. |\b(utc|gmt|usd[tc]?|eur|gbp)\b")
-_STAMP = re.compile(r"\d{5,}|\d[-/.]\d+[-/.]\d|[a-z]{3}.*\d{2}|\d.*[a-z]{3}|\de\+\d", re.IGNORECASE)
+_STAMP = re.compile(
+    r"\d{5,}|\d([ ,]\d{3}){3}|\d[-/.]\d+[-/.]\d|[a-z]{3}.*\d{2}|\d.*[a-z]{3}|\de\+\d", re.IGNORECASE
+)
 _NUMBER = re.compile(r"\W*\d[\d\s.,']*(e[-+]?\d+|[kmb])?\W*|nan|null", re.IGNORECASE)
 _CLOCK = re.compile(r"\d{1,2}:\d\d.*")
 _ZONE_IN_NAME = re.compile(r"\b(?:[A-Z]{1,2}[SDE]T|[ECMP]T|(?:UTC|GMT) ?[-+]0?[1-9])")
@@ -93,12 +96,11 @@ def find_layout(lines: list[str], symbol: str | None) -> Layout:
 
 def _split(line: str, separator: str) -> list[str]:
     cells = next(csv.reader([line[:_MOST_LINE_CHARACTERS]], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    return [unicodedata.normalize("NFKC", cell).strip() for cell in cells]
 
 
 def _key(name: str) -> str:
-    spaced = unicodedata.normalize("NFKC", name).lower().replace("_", " ")
-    return re.sub(r"[^a-z0-9]", "", _DECORATION.sub("", spaced))
+    return re.sub(r"[^a-z0-9]", "", _DECORATION.sub("", name.lower().replace("_", " ")))
 
 
 def _columns(keys: list[str], names: tuple[str, ...]) -> list[int]:
@@ -121,23 +123,18 @@ def _named_layout(rows: Rows, separator: str, header: int, symbol: str | None) -
     keys = [_key(name) for name in names]
     close_times = _columns(keys, _CLOSE_TIMES)
     times = _columns(keys, _OPEN_TIMES) + close_times
-    if not times and keys[0] in _NAMES["close"] and len(_columns(keys, _NAMES["close"])) > 1:
-        keys[0] = ""  # yfinance writes "Price" above its dates
+    if not times and {"price", "close"} <= set(keys):
+        times = [keys.index("price")]  # yfinance writes "Price" above its dates
     if not times and any(keys[0] in known for known in _NAMES.values()):
         raise BadPriceFile(f"has no column of times among {_listed(names)}; name one `time` or `date`")
     times = times or [0]
 
-    first_row = next(
-        (
-            index
-            for index in range(header + 1, len(rows))
-            if any(re.search(r"\d\d", cell) for column, cell in enumerate(rows[index]) if column in times)
-        ),
-        header + 1,
-    )
+    # Rows of units or tickers may follow the header.
+    below = range(header + 1, len(rows))
+    first_row = next((index for index in below if any(map(_NUMBER.fullmatch, rows[index]))), header + 1)
     layout = Layout(separator, first_row, len(names), rows[first_row:], times, close_times=close_times)
-    if tickers := next((row for row in rows[:first_row] if row[:1] == ["Ticker"] and row != names), None):
-        _keep_one_ticker(layout, keys, tickers, symbol)
+    if tickers := next((row for row in rows[:first_row] if "Ticker" in row and row != names), None):
+        _keep_one_ticker(layout, keys, ["" if name == "Ticker" else name for name in tickers], symbol)
     for meaning, known in _NAMES.items():
         if columns := _columns(keys, known):
             layout.values[meaning] = columns[0]
@@ -151,12 +148,12 @@ def _named_layout(rows: Rows, separator: str, header: int, symbol: str | None) -
 
 def _keep_one_ticker(layout: Layout, keys: list[str], tickers: list[str], symbol: str | None) -> None:
     """yfinance sets markets side by side, with a row that names each column's."""
-    distinct = list(dict.fromkeys(filter(None, tickers[1:])))
+    distinct = list(dict.fromkeys(filter(None, tickers)))
     matching = [name for name in distinct if plain_symbol(name) == symbol]
     if len(distinct) > 1 and not matching:
         raise BadPriceFile(f"holds several markets, {_listed(distinct)}; name one of them as the symbol")
     layout.ticker = next(iter(matching or distinct), None)
-    for column, name in enumerate(tickers[1 : len(keys)], start=1):
+    for column, name in enumerate(tickers[: len(keys)]):
         if name and name != layout.ticker:
             keys[column] = ""
 
@@ -194,8 +191,9 @@ def _unnamed_layout(rows: Rows, separator: str) -> Layout | None:
     numbers = list(range(2 if layout.clock else 1, width))
 
     above = next((row for row in reversed(rows[:first_row]) if any(row)), [])
-    if _filled(above) >= width - (not above[0] if above else 0) and not re.search(r"\d{5}", above[0]):
-        if len(numbers) > 1 or _VOLUME.match(_key(above[-1])):
+    is_header = len(above) >= width and all(above[1:width]) and not any(map(_NUMBER.fullmatch, above))
+    if is_header:
+        if len(numbers) > 1 or _NOT_A_CLOSE.search(_key(above[width - 1])):
             raise BadPriceFile(
                 f"has no column of closing prices among {_listed(above)}; name the columns "
                 "time, open, high, low, close and volume (only time and close are needed)"

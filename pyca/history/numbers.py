@@ -62,10 +62,8 @@ def read_numbers(columns: dict[str, pd.Series], *, default: str | None) -> dict[
 def parse_cells(cells: pd.Series, mark: str) -> NDArray[np.float64]:
     codes, distinct = pd.factorize(cells)
     # An empty cell has the code -1, which picks the NaN at the end.
-    numbers: NDArray[np.float64] = np.array(
-        [*(parse_number(cell, mark) for cell in distinct.tolist()), np.nan]
-    )
-    return numbers.take(codes)
+    numbers = np.array([*(parse_number(cell, mark) for cell in distinct.tolist()), np.nan])
+    return numbers[np.asarray(codes)]
 
 
 def is_blank(cell: str) -> bool:

@@ -181,7 +181,7 @@ class _Table:
             except RoundedStamps as problem:
                 problems.append(str(problem))
                 continue
-            unread = cells[np.isnan(seconds)].fillna("")
+            unread = cells[np.isnan(seconds)]
             if len(unread) * 2 > len(cells):
                 problems.append(
                     f"cannot read the times: {_example(unread)}. Write them as 2024-01-31 13:00, "
@@ -257,4 +257,5 @@ def _name_by_contents(columns: list[Floats]) -> dict[str, Floats]:
 
 
 def _example(cells: pd.Series) -> str:
-    return f"line {cells.index[0]} has {quoted(cells.iloc[0])}"
+    cell = cells.iloc[0]
+    return f"line {cells.index[0]} has {'none' if pd.isna(cell) else quoted(cell)}"

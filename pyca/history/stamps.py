@@ -56,7 +56,7 @@ def read_stamps(cells: pd.Series, clocks: pd.Series | None, date_order: str | No
         seconds = _parse(cells, ["ISO8601"])
         rest = np.isnan(seconds) & cells.notna().to_numpy()
         seconds[rest] = _from_words(cells[rest], date_order)
-    elif re.fullmatch(r"\d{5,}([.,]\d*)?|\d[.,]\d+[eE]\+?\d+|\d+([,.]\d{3}){3,}", first):
+    elif re.fullmatch(r"\d{5,}([.,]\d*)?|\d[.,]\d+[eE]\+?\d+|\d+([\s,.]\d{3}){3,}", first):
         seconds = _from_numbers(np.fmax(parse_cells(cells, "."), parse_cells(cells, ",")))
     else:
         seconds = _from_words(cells, date_order)

@@ -147,10 +147,10 @@ def show(
     table = Table(box=None, pad_edge=False)
     for heading in ("symbol", "interval", "candles", "first", "last", "first close", "last close"):
         table.add_column(heading, justify="right" if heading in _NUMBER_HEADINGS else "left", overflow="fold")
-    for record in records:
+    for each, record in zip(series, records, strict=True):
         cells = record | {
-            "interval_seconds": duration(record["interval_seconds"]),
-            "rows": f"{record['rows']:,}",
+            "interval_seconds": duration(each.interval_seconds),
+            "rows": f"{each.rows:,}",
         }
         table.add_row(*cells.values())
     console().print(table)
