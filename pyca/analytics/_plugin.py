@@ -1,6 +1,4 @@
-"""What a plugin declares and what it is given. The trading process imports this, so it loads no NumPy."""
-
-from __future__ import annotations
+"""What a plugin declares. The trading process imports this, so it loads no NumPy."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,12 +12,14 @@ class Signal:
     """One series that a plugin returns: numbers, or labels if it has `values`.
 
     `meaning` is a sentence for `pyca analyze`, in which `{value}` stands for the value.
-    The unit "fraction" is shown as a percentage.
+    The unit "fraction" is shown as a percentage. `needs` tells users why a value can be missing,
+    as in "30 days of candles".
     """
 
     meaning: str
     unit: str = ""
     values: tuple[str, ...] = ()
+    needs: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -46,9 +46,9 @@ def plugin_of(signal: str) -> str:
     return signal.partition(".")[0]
 
 
-def plugins_in_use(config: Config, symbol: str | None = None) -> list[str]:
-    rules = [rule for rule in config.rules if rule.enabled and symbol in (None, rule.symbol)]
-    return sorted({plugin_of(signal) for rule in rules for signal in rule.signals})
+def signals_in_use(config: Config, symbol: str) -> frozenset[str]:
+    rules = (rule for rule in config.rules if rule.enabled and rule.symbol == symbol)
+    return frozenset(name for rule in rules for name in rule.signals)
 
 
 def all_plugins(config: Config) -> list[str]:

@@ -91,11 +91,11 @@ def _declared_signals(source: PluginSource) -> Mapping[str, Signal] | None:
         return load_plugin(source)[0].signals
     try:
         reply = IsolatedCall(_describe, source).result(IMPORT_TIMEOUT)
-    except (ChildFailed, OSError) as failure:
+    except ChildFailed as failure:
         log.warning(
             "plugin %s could not be checked: importing it %s. While it gives no signals, they match nothing",
             source.name,
-            failure if isinstance(failure, ChildFailed) else f"failed ({failure})",
+            failure,
         )
         return None
     if "mistake" in reply:

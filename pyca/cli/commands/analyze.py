@@ -1,0 +1,70 @@
+"""`pyca analyze`: each signal, with its meaning and unit."""
+
+from typing import Annotated
+
+import typer
+
+from pyca.cli.app import app
+from pyca.cli.options import (
+    ConfigOption,
+    DemoOption,
+    DryRunOption,
+    JsonOption,
+    PricesOption,
+    StateDirOption,
+    SymbolOption,
+)
+from pyca.cli.price_options import DateOrderOption
+
+AsOfOption = Annotated[
+    str | None,
+    typer.Option(
+        "--as-of", metavar="TIME", help="See only the candles closed by then, as 2020-03-13T12:00Z."
+    ),
+]
+DeviceOption = Annotated[
+    str | None, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")
+]
+PluginOption = Annotated[
+    list[str] | None, typer.Option("--plugin", metavar="NAME", help="Run only this plugin; repeatable.")
+]
+
+
+@app.command()
+def analyze(
+    prices: PricesOption = None,
+    symbol: SymbolOption = None,
+    as_of: AsOfOption = None,
+    device: DeviceOption = None,
+    plugin: PluginOption = None,
+    date_order: DateOrderOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+    demo: DemoOption = False,
+) -> None:
+    """Show each signal that a rule can use, with its meaning.
+
+    It reads the stored candles, or the files given with --prices. Further markets serve herd.index.
+    """
+    from pyca.cli import analysis_view as view
+    from pyca.cli.context import config_or_default, state_paths
+    from pyca.cli.output import warn
+    from pyca.signals.analysis import analyze as run_plugins
+    from pyca.signals.running import pick_device
+
+    settings = config_or_default(config)
+    paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
+    moment = None if as_of is None else view.parse_as_of(as_of, settings)
+    plugins = view.chosen_plugins(plugin, settings)
+    spec = settings.analytics.device if device is None else view.parse_device(device)
+    if spec != "auto":
+        pick_device(spec, 0)  # a missing GPU is reported before a long file is read
+
+    subject = view.find_subject(settings, paths, prices, symbol, date_order, moment)
+    chosen = pick_device(spec, len(subject.markets.candles[subject.symbol]))
+    analysis = run_plugins(settings, subject.markets, subject.symbol, plugins, chosen)
+    for failure in analysis.failures:
+        warn(failure)
+    (view.print_document if as_json else view.print_tables)(subject, analysis, chosen, settings)

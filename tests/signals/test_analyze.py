@@ -1,0 +1,95 @@
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from pyca.analytics.device import choose_device
+from pyca.history.store import CandleStore
+from pyca.model import DAY, HOUR
+from pyca.signals.analysis import analyze
+from pyca.signals.running import Markets
+from pyca.signals.stored import stored_markets
+from pyca.text import iso
+from tests.signals.markets import arrays, config_with, signals_of, three_coins, write_csv
+
+MARKETS = three_coins(9, 90)
+BTC = MARKETS["btcusd"]
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = CandleStore(tmp_path / "kept/candles.db")
+    for symbol, candles in MARKETS.items():
+        store.add(symbol, candles)
+    return store
+
+
+def test_as_of_gives_the_whole_series_value_at_that_time(pyca, tmp_path):
+    files = [f"--prices={symbol}={write_csv(tmp_path / symbol, each)}" for symbol, each in MARKETS.items()]
+    moment = int(BTC.time[70 * 24]) + 1800
+    report = json.loads(pyca("analyze", *files, "--as-of", iso(moment), "--device", "cpu", "--json").stdout)
+    assert (report["device"], report["as_of"], report["last_close_at"]) == (
+        "cpu",
+        iso(moment),
+        iso(moment - 1800),
+    )
+    assert len(report["signals"]) == 13
+    found = {name: value for name, value in report["signals"].items() if value is not None}
+    assert found == pytest.approx(signals_of(MARKETS).at("btcusd", moment).values, rel=1e-7)
+
+
+def test_stored_candles_are_explained_with_no_config(pyca, store):
+    text = " ".join(pyca("analyze", "--state-dir", store.path.parent).stdout.split())
+    assert f"btcusd as of {iso(int(BTC.time[-1]) + HOUR)}" in text
+    drawdown = 1 - BTC.close[-1] / BTC.high.max()
+    assert f"fraction The close is {drawdown:.2%} under the highest" in text
+    assert "after each regime" in text and "Also here: ethusd, ltcusd" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "expected"),
+    [
+        (["--demo"], 1, "Run `pyca demo` first"),
+        (["--state-dir", "elsewhere"], 1, "pyca history sync"),
+        (["--symbol", "solusd"], 1, "there are btcusd, ethusd, ltcusd"),
+        (["--as-of", "2001-01-01"], 1, "the first closes at 2024-01-01T01:00:00Z"),
+        (["--as-of", "yesterday"], 2, "--as-of must be a date"),
+        (["--device", "gpu"], 2, "--device must be auto, cpu, cuda or cuda:N"),
+        (["--device", "cuda"], 1, "needs a GPU"),
+        (["--plugin", "regime"], 2, "did you mean `regimes`"),
+    ],
+)
+def test_mistakes_get_advice(pyca, store, arguments, code, expected):
+    result = pyca(
+        "analyze", "--state-dir", store.path.parent, *arguments, code=code, env={"CUDA_VISIBLE_DEVICES": ""}
+    )
+    assert expected in result.stderr
+
+
+def test_the_regime_table_holds_the_returns_that_came_after():
+    rows = analyze(config_with(), Markets(MARKETS), "btcusd", ["regimes"], choose_device("cpu")).regimes
+    labels = arrays(signals_of(BTC, ["regimes"]))
+    returns = np.diff(np.log(BTC.close))
+    *regimes, overall = rows
+    for row in regimes:
+        trend = ("falling", "sideways", "rising").index(row.trend)
+        chosen = (labels["regimes.trend"] == trend) & (
+            labels["regimes.volatility"] == (row.volatility == "wild")
+        )
+        assert (row.candles, row.mean_per_day) == pytest.approx(
+            (chosen[:-1].sum(), returns[chosen[:-1]].mean() * 24)
+        )
+    named = returns[labels["regimes.trend"][:-1] >= 0]
+    assert (overall.candles, overall.volatility_per_year) == pytest.approx(
+        (len(named), named.std() * 8760**0.5)
+    )
+    json.dumps(list(map(asdict, rows)), allow_nan=False)
+
+
+def test_daily_candles_serve_a_moment_that_the_hourly_ones_do_not_reach(tmp_path):
+    store = CandleStore(tmp_path / "candles.db")
+    store.add("btcusd", BTC[-30 * 24 :])
+    store.add("btcusd", BTC.resampled(DAY))
+    assert stored_markets(store).candles["btcusd"].interval_seconds == HOUR
+    assert stored_markets(store, as_of=BTC.time[40 * 24]).candles["btcusd"].interval_seconds == DAY
