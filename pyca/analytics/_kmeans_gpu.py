@@ -1,0 +1,123 @@
+"""k-means on the GPU. `clustering.py` describes the method."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pyca.analytics._arrays import Array, ceil_div, namespace
+from pyca.analytics._cuda import DEFAULT_SHARED_BYTES, c_type, kernel, launch, multiprocessors
+from pyca.analytics._kmeans_plan import Plan
+
+_SEED_CHUNK = 1024
+_MAX_CHUNK = 4096
+# The GPU decides when a batch has settled. The host asks only this often, to stop queueing empty launches.
+_ITERATIONS_PER_CHECK = 16
+
+
+def bounds_pay(n: int, d: int, k: int) -> bool:
+    return k * d >= 4096 and n >= 256 * k
+
+
+def seed_centers(x: Array, first: int, draws: Array) -> Array:
+    """Choose (batches, k, d) centers, given the first one's row and (k, candidates) uniform draws."""
+    cupy = namespace(x)
+    batches, n, d = x.shape
+    k, candidates = draws.shape
+    chunks = ceil_div(n, _SEED_CHUNK)
+    macros = _row_macros(x) | {"CANDIDATES": candidates, "CHUNK": _SEED_CHUNK}
+    score, choose = (kernel("kmeans_seed.cu", name, **macros) for name in ("score", "choose"))
+    centers, closest = cupy.empty((batches, k, d), x.dtype), cupy.empty((batches, n), x.dtype)
+    probes = cupy.full((batches, 1 + candidates), first, np.int32)
+    weights, draws = cupy.empty((batches, candidates, chunks)), cupy.asarray(draws)
+    for step in range(k):
+        launch(score, batches * chunks, 256, x, probes, closest, weights, n, step)
+        launch(choose, batches, 32 * candidates, x, probes, closest, weights, draws, centers, n, k, step)
+    return centers
+
+
+def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
+    """Move `centers` until they settle, and return the labels, inertia and iteration counts."""
+    cupy = namespace(x)
+    batches, n, d = x.shape
+    k = centers.shape[1]
+    macros = _row_macros(x) | tiling(d, k, x.itemsize, plan.bounded)
+    assign = kernel("kmeans_assign.cu", "assign", **macros)
+    update, measure_gaps = (kernel("kmeans_update.cu", name, **macros) for name in ("update", "measure_gaps"))
+    chunk = _chunk(batches, n, macros)
+    blocks = batches * ceil_div(n, chunk)
+
+    known = cupy.asarray(np.concatenate([plan.scale.ravel(), plan.mean.ravel(), plan.threshold]))
+    n_iter, settled = cupy.zeros((2, batches), np.int32)
+    labels = cupy.empty((batches, n), np.uint8 if k <= 256 else np.int32)
+    inertia = cupy.empty((batches, blocks // batches))
+    arrays = (  # in the order of `struct Fit`
+        *(x, known, known[batches * d :], known[2 * batches * d :], centers, cupy.empty_like(centers)),
+        cupy.empty((batches, d + 1, k + macros["TILE"]), x.dtype),
+        labels,
+        cupy.zeros((batches, k, 2 * d + 1), np.int64),
+        cupy.empty((batches, n if plan.bounded else 0, 2), x.dtype),
+        cupy.empty((batches, k, 4), x.dtype),
+        *(n_iter, settled, inertia),
+    )
+    state = _struct([*(array.data.ptr for array in arrays), n])
+
+    # Few batches leave the GPU idle during `update`, so each takes a large block.
+    update_threads = 1024 if batches < multiprocessors() else min(1024, 32 * k)
+    launch(update, batches, update_threads, state, 0)
+    for iteration in range(1, plan.max_iter + 1):
+        launch(assign, blocks, macros["THREADS"], state, chunk, iteration)
+        launch(update, batches, update_threads, state, iteration)
+        if plan.bounded:
+            launch(measure_gaps, batches * k, 32, state)
+        if iteration % _ITERATIONS_PER_CHECK == 0 and settled.get().all():
+            break
+    launch(assign, blocks, macros["THREADS"], state, chunk, 0)
+    return labels.astype(np.int32, copy=False), inertia.sum(axis=1), n_iter
+
+
+def _struct(fields: list[int]) -> Any:
+    """CuPy passes a one-element NumPy array by value."""
+    return np.array(fields, np.uint64).view(f"V{8 * len(fields)}")
+
+
+def _row_macros(x: Array) -> dict[str, Any]:
+    """WIDTH is the number of values in the widest load that every row's address allows."""
+    d = x.shape[-1]
+    return {"REAL": c_type(x.dtype), "D": d, "WIDTH": math.gcd(16, x.data.ptr, d * x.itemsize) // x.itemsize}
+
+
+def tiling(d: int, k: int, itemsize: int, bounded: bool) -> dict[str, Any]:
+    """Fit `assign` to the registers and shared memory that a shape needs."""
+    row_bytes = d * itemsize
+    # Screening with dot products halves the arithmetic, which matters once it outweighs reading the points.
+    screen = 12 <= d <= 512 and k >= 16
+    if row_bytes <= 64:
+        slab, rows, tile, blocks = d, 2 if row_bytes > 16 else 4, 4 if k <= 4 else 8, 6
+    elif row_bytes <= 128:
+        slab, rows, tile, blocks = d, 4 if screen else 2, 32 // itemsize, 2 if screen else 4
+    else:  # a row does not fit in registers, so it is read again for each tile of centers
+        slab, rows, tile, blocks = 32 // itemsize, 4, min(128 // itemsize, 4 * ceil_div(k, 4)), 2
+    room = DEFAULT_SHARED_BYTES - 512 - bounded * 2 * _MAX_CHUNK - screen * row_bytes
+    table_bytes, sums_bytes = (d + 1) * ceil_div(k, tile) * tile * itemsize, k * (16 * d + 4)
+    shared_table = table_bytes <= room
+    return {
+        "K": k,
+        "LABEL": "unsigned char" if k <= 256 else "int",
+        "BOUNDS": bounded,
+        "SCREEN": screen,
+        "SLAB": slab,  # features in registers at once
+        "ROWS": rows,
+        "TILE": tile,
+        "THREADS": 128,
+        "BLOCKS": blocks,  # to keep on a multiprocessor, which caps the registers
+        "SHARED_TABLE": shared_table,
+        "SHARED_SUMS": sums_bytes + shared_table * table_bytes <= room,
+    }
+
+
+def _chunk(batches: int, n: int, macros: dict[str, Any]) -> int:
+    """Points a block: enough to repay its set-up, and few enough that the last wave of blocks is short."""
+    stride = int(macros["THREADS"] * macros["ROWS"])
+    wanted = batches * n // (8 * macros["BLOCKS"] * multiprocessors())
+    return stride * ceil_div(ceil_div(n, ceil_div(n, min(_MAX_CHUNK, max(stride, wanted)))), stride)

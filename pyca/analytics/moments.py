@@ -1,0 +1,122 @@
+"""Summary statistics in one pass over memory.
+
+Each stretch of data becomes a record of 8 numbers: its count, a pivot near its mean, the sums of the first
+four powers of its distances from that pivot, its minimum and its maximum. Records merge by moving both to
+a common pivot, so no large offset is ever squared. A finished record has 5 more: the statistics.
+"""
+
+import math
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from pyca.analytics._arrays import Array, as_floats, namespace, on_gpu, require_finite, require_integer
+from pyca.analytics._cuda import running_on
+
+_RECORD = 8
+
+
+@dataclass(frozen=True, eq=False)
+class SummaryStats:
+    """Statistics of `n` values each, in float64, shaped like the axes that were not reduced.
+
+    `skewness` and `kurtosis` (3 for a normal) are population values whatever `ddof` is. What is undefined
+    is NaN: everything when `n` is 0, the variance when `n <= ddof`, skewness and kurtosis of a constant.
+    """
+
+    n: int
+    min: Array
+    max: Array
+    mean: Array
+    variance: Array
+    std: Array
+    skewness: Array
+    kurtosis: Array
+    ddof: int
+    _records: Array = field(repr=False)
+
+    def merge(self, other: "SummaryStats") -> "SummaryStats":
+        """Return the statistics of both samples together."""
+        if not isinstance(other, SummaryStats):
+            raise TypeError(f"can only merge another SummaryStats, not {type(other).__name__}")
+        if other.mean.shape != self.mean.shape:
+            raise ValueError(f"cannot merge statistics of shapes {self.mean.shape} and {other.mean.shape}")
+        if other.ddof != self.ddof:
+            raise ValueError(f"cannot merge statistics with ddof {self.ddof} and {other.ddof}")
+        if on_gpu(other._records) != on_gpu(self._records):
+            raise ValueError("cannot merge statistics on the GPU with statistics on the CPU")
+        backend, context = _backend(self._records)
+        with context:
+            both = namespace(self._records).stack([self._records[:_RECORD], other._records[:_RECORD]], -1)
+            records, finite = backend.merge(both.reshape(_RECORD, self.mean.size, 2, 1), self.ddof)
+        if not finite:
+            raise _overflow()
+        return _result(records.reshape(self._records.shape), self.n + other.n, self.ddof)
+
+
+def summary_stats(x: Array, axis: int | tuple[int, ...] | None = None, ddof: int = 0) -> SummaryStats:
+    """Return the count, range and first four moments of `x` along `axis` (by default, of all of it)."""
+    ddof = require_integer(ddof, "ddof", 0)
+    backend, context = _backend(x)
+    with context:
+        x = as_floats(x)
+        axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim, "axis")
+        if x.size == 0:
+            shape = [length for index, length in enumerate(x.shape) if index not in axes]
+            nothing = namespace(x).zeros((_RECORD, math.prod(shape), 1, 1))
+            records = backend.merge(nothing, ddof)[0]
+            records = records.reshape(len(records), *shape)
+        else:
+            records, finite = _reduce(backend, x, axes, ddof)
+            if not finite:
+                require_finite(x)
+                raise _overflow()
+    return _result(records, math.prod(x.shape[index] for index in axes), ddof)
+
+
+def _backend(x: Array) -> tuple[Any, AbstractContextManager[None]]:
+    if on_gpu(x):
+        from pyca.analytics import _moments_gpu
+
+        return _moments_gpu, running_on(x, "summary_stats")
+    from pyca.analytics import _moments_cpu
+
+    return _moments_cpu, nullcontext()
+
+
+def _reduce(backend: Any, x: Array, axes: tuple[int, ...], ddof: int) -> tuple[Array, bool]:
+    """Reduce the longest run of neighbouring axes where it lies in memory, then merge over the others."""
+    order = sorted(range(x.ndim), key=lambda index: -abs(x.strides[index]))
+    shape = [x.shape[index] for index in order]
+    runs = [(0, 0)]
+    for position, index in enumerate(order):
+        if index in axes:
+            runs.append((runs[-1][0] if runs[-1][1] == position else position, position + 1))
+    start, stop = max(reversed(runs), key=lambda run: math.prod(shape[run[0] : run[1]]))
+    view = x.transpose(order).reshape(math.prod(shape[:start]), math.prod(shape[start:stop]), -1)
+    records, finite = backend.summarise(view, ddof)
+
+    left = order[:start] + order[stop:]
+    records = records.reshape(-1, *shape[:start], *shape[stop:])
+    kept = sorted(set(left) - set(axes))
+    unmerged = [index for index in left if index in axes]
+    records = records.transpose(0, *(1 + left.index(index) for index in kept + unmerged))
+    if unmerged and finite:
+        kept_shape = [x.shape[index] for index in kept]
+        parts = namespace(x).ascontiguousarray(records[:_RECORD])
+        records, finite = backend.merge(parts.reshape(_RECORD, math.prod(kept_shape), -1, 1), ddof)
+        records = records.reshape(-1, *kept_shape)
+    return records, finite
+
+
+def _result(records: Array, n: int, ddof: int) -> SummaryStats:
+    low, high, mean, variance, std, skewness, kurtosis = (records[row] for row in range(6, 13))
+    return SummaryStats(n, low, high, mean, variance, std, skewness, kurtosis, ddof, records)
+
+
+def _overflow() -> ValueError:
+    limit = np.finfo(np.float64).max ** 0.25
+    return ValueError(f"values are too far apart: powers of a spread near {limit:.0e} overflow; rescale them")
