@@ -14,7 +14,7 @@ _HEADERS_LOST = "its headers did not reach Gemini; check gemini.base_url and any
 _ACCOUNT_KEY = "this is an account key, which takes no account name; remove gemini.account"
 
 _KEY_ADVICE = {
-    "InvalidSignature": f"the secret does not belong to this key; {_NEW_KEY} to a matching pair; {_SAME_SITE}",
+    "InvalidSignature": f"the secret is not this key's; {_NEW_KEY} to a matching pair; {_SAME_SITE}",
     "InvalidApiKey": f"the key is unknown, expired or revoked; make a new key and {_NEW_KEY}; {_SAME_SITE}",
     "MissingRole": "the key lacks the Trader role; give it that role in Gemini's API settings",
     "MissingAccounts": f"this is a master key; {_NAME_ACCOUNT}",

@@ -24,6 +24,7 @@ Doubt = type[RetryLater] | type[OutcomeUnknown]
 
 _PROBE = "/v1/pubticker/btcusd"  # small, and any reply to it has a Date
 _MAX_QUOTED = 160
+_DATE_RESOLUTION = 1  # second
 _log = logging.getLogger(__name__)
 
 
@@ -83,6 +84,10 @@ class Session:
         for lead in self._nonces.leads:
             with suppress(refusals.NonceRefused):
                 return self.post_once(path, parameters, parse, doubt, lead)
+        # Another process may lead as far, and read Gemini's time up to a second later. Outwait it.
+        self._clock.sleep(_DATE_RESOLUTION)
+        with suppress(refusals.NonceRefused):
+            return self.post_once(path, parameters, parse, doubt, lead)
         raise refusals.nonce_out_of_reach(self._settings)
 
     def post_once(

@@ -1,6 +1,7 @@
 """One HTTP request, sent once, and over by its deadline."""
 
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Mapping
@@ -77,7 +78,8 @@ class _Attempt(threading.Thread):
         except Exception as error:
             outcome = _describe(error)
         with self._guard:
-            self.outcome = outcome
+            if not self._abandoned:  # shutting its socket can make half a body look whole
+                self.outcome = outcome
             while self._sockets:
                 self._sockets.pop().close()
 
@@ -115,6 +117,9 @@ def _describe(error: BaseException) -> str:
     """The root cause, in words that cannot quote a header or the server."""
     while (cause := error.__cause__ or error.__context__) and not getattr(error, "strerror", None):
         error = cause
+    if isinstance(error, ssl.SSLCertVerificationError):
+        # A clock that is months off fails here, before any Date header can show it.
+        return f"its certificate is not trusted ({error.verify_message}); check this machine's clock"
     return getattr(error, "strerror", None) or f"the connection failed ({type(error).__name__})"
 
 
@@ -129,7 +134,7 @@ class _PlainConnection(HTTPConnection):
         _current_attempt().watch(connection, sending=False)
         return connection
 
-    def request(self, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+    def request(self, *arguments: Any, **options: Any) -> None:
         if self.sock is None:
             self.connect()
         _current_attempt().watch(cast(socket.socket, self.sock), sending=True)
