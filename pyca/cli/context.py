@@ -40,3 +40,18 @@ def state_paths(
         raise UsageError("give --dry-run or --demo, not both")
     mode: Mode = "demo" if demo else "paper" if dry_run else config.gemini.environment or "paper"
     return StatePaths((state_dir or config.state_dir or default_state_dir()).expanduser(), mode)
+
+
+def located_ledger(
+    config: Path | None, state_dir: Path | None, *, dry_run: bool = False, demo: bool = False
+) -> StatePaths:
+    """The ledger that a command is about, for those that need no more of the config than that."""
+    path = find_config(config)
+    if path:
+        # Not `read_config`: a broken plugin must not stand between the owner and `pause`.
+        return state_paths(load_config(path), state_dir, dry_run=dry_run, demo=demo)
+    paths = state_paths(parse_config(DEFAULT_PLAN), state_dir, dry_run=dry_run, demo=demo)
+    if dry_run or demo:
+        return paths
+    real = (StatePaths(paths.folder, "live"), StatePaths(paths.folder, "sandbox"))
+    return next((each for each in real if each.ledger.exists()), paths)

@@ -29,5 +29,10 @@ class StatePaths:
         # The sandbox's prices and the demo's are not the real market's.
         return self.file("candles.db") if self.mode in ("sandbox", "demo") else self.folder / "candles.db"
 
+    @property
+    def nonces(self) -> Path:
+        """Shared by every process that signs with the key."""
+        return self.file("nonce.json")
+
     def file(self, name: str) -> Path:
         return self.folder / f"{self.mode}-{name}"

@@ -20,7 +20,7 @@ from pyca.rules.schedule import Due, Schedule
 def register_rules(world: World) -> None:
     """Give each rule of the config a book. It needs neither the clock nor the exchange."""
     ledger = world.ledger
-    matches = match_books(world.config, ledger.books_by_name())
+    matches = match_books(world.config, ledger.read_books_by_name())
     plans = {}
     with ledger.transaction():
         for rule in world.config.rules:
@@ -64,6 +64,9 @@ class Accrual:
         book = self._with_market(book, plan) if plan.rule.enabled else book
         with self._ledger.transaction():
             book = self._announce_recovery(book)
+            if self._adopted.get(book.id) is not plan and book.minimum > plan.rule.amount.value:
+                message = f"a slot is under the market's minimum of {book.money(book.minimum)}, so slots add up first"
+                self._world.tell("warning", message, book)
             if plan.rule.enabled:
                 book = replace(book, begins_at=book.begins_at or int(first_run))
                 book = budget.with_reserve(book, plan.rule.reserve)

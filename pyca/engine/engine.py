@@ -77,9 +77,10 @@ class Engine:
         """Overdue and halted rules. The dead-man switch is pinged only while there are none."""
         return self._health.problems()
 
-    def reconfigure(self, config: Config) -> None:
+    def reconfigure(self, config: Config, exchange: Exchange | None = None) -> None:
         """Takes effect at the next tick. An edit that is refused raises ConfigError and changes nothing."""
-        match_books(config, self._ledger.books_by_name())
+        match_books(config, self._ledger.read_books_by_name())
+        self._world.exchange = exchange or self._world.exchange
         self._next_config: Config | None = config
 
     def stop(self) -> None:

@@ -7,7 +7,7 @@ from decimal import Decimal
 from pyca import text
 from pyca.engine.markets import QUOTE_LIFE
 from pyca.engine.world import World
-from pyca.model import DAY, ZERO, FeeRates, Side
+from pyca.model import ZERO, FeeRates, Side
 from pyca.rules.book import Book, OrderState, Standing
 from pyca.rules.budget import has_reached_total, left_of_total
 
@@ -68,8 +68,8 @@ class Funds:
                 needed += min(slots * rule.amount.value, max(left_of_total(book, rule) - book.budget, ZERO))
         if horizon and left < needed:
             message = (
-                f"funds are low: {text.money(max(left, ZERO), currency)} is left, and the slots of the next "
-                f"{text.counted(math.ceil(horizon / DAY), 'day')} need {text.money(needed, currency)}"
+                f"funds are low: {text.money(max(left, ZERO), currency)} is left, and the coming slots need "
+                f"{text.money(needed, currency)} (alerts.low_funds is {text.duration(horizon)})"
             )
             self._world.begin_incident("low_funds", currency, message)
         else:

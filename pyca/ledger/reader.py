@@ -40,6 +40,10 @@ class LedgerReader:
         """Every name that a rule has had, with the rule's id."""
         return dict(self._connection.execute("SELECT name, rule_id FROM names"))
 
+    def read_books_by_name(self) -> dict[str, Book]:
+        books = self.read_books()
+        return {name: books[rule_id] for name, rule_id in self.read_names().items()}
+
     def read_working_orders(self) -> list[Order]:
         return list(self._select(ORDERS, "WHERE state NOT IN ('closed', 'absent')"))
 

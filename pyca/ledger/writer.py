@@ -90,9 +90,6 @@ class Ledger(LedgerReader):
     def working_orders(self) -> list[Order]:
         return [order for orders in self.working.values() for order in orders.values()]
 
-    def books_by_name(self) -> dict[str, Book]:
-        return {name: self.books[rule_id] for name, rule_id in self.names.items()}
-
     def save_book(self, book: Book) -> Book:
         if not book.is_balanced:
             raise ArithmeticError(f"the books of {book.name} would not balance: {book}")

@@ -1,0 +1,81 @@
+"""Commands that work beside a running daemon."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument
+
+from pyca.cli.app import app
+from pyca.cli.options import ConfigOption, DemoOption, DryRunOption, StateDirOption
+
+RuleArgument = Annotated[str | None, Argument(help="A rule's name. Default: every rule.")]
+
+
+@app.command()
+def pause(
+    rule: RuleArgument = None,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+) -> None:
+    """Cancel orders, and forgo slots until `resume`."""
+    _command("pause", rule, config, state_dir, dry_run)
+
+
+@app.command()
+def resume(
+    rule: RuleArgument = None,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+) -> None:
+    """Trade again after a pause or a halt."""
+    _command("resume", rule, config, state_dir, dry_run)
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, Argument(help="Where to write the copy.")],
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+    demo: DemoOption = False,
+) -> None:
+    """Copy the ledger, even while it is trading."""
+    from pyca.cli.context import located_ledger
+    from pyca.ledger.files import back_up
+
+    paths = located_ledger(config, state_dir, dry_run=dry_run, demo=demo)
+    back_up(paths.ledger, file)
+    print(f"Wrote {file}. To restore it, stop pyca and copy it to {paths.ledger}")
+
+
+def _command(
+    action: Literal["pause", "resume"],
+    rule: str | None,
+    config: Path | None,
+    state_dir: Path | None,
+    dry_run: bool,
+) -> None:
+    import time
+
+    from pyca.cli.context import located_ledger
+    from pyca.config.settings import did_you_mean
+    from pyca.errors import PycaError
+    from pyca.ledger.commands import CommandFile
+    from pyca.ledger.files import is_in_use, read_ledger
+
+    paths = located_ledger(config, state_dir, dry_run=dry_run)
+    with read_ledger(paths.ledger) as ledger:
+        names = list(ledger.read_names())
+    if rule is not None and rule not in names:
+        hint = did_you_mean(rule, names) or f"; it has {', '.join(names) or 'none'}"
+        raise PycaError(f'{paths.ledger} has no rule "{rule}"{hint}')
+    CommandFile(paths).append(action, rule, time.time())
+
+    done = f"{action.capitalize()}d {rule or 'every rule'} ({paths.mode})."
+    if is_in_use(paths):
+        print(done, "The daemon acts on it at its next tick.")
+    else:
+        resting = " Until then, a resting order can still fill." if action == "pause" else ""
+        print(done, f"pyca is not running, and acts on it when it starts.{resting}")

@@ -1,0 +1,27 @@
+from pyca.cli.app import app
+from pyca.cli.options import ConfigOption, DryRunOption, OnceOption, StateDirOption, VerboseOption
+
+
+@app.command()
+def run(
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+    once: OnceOption = False,
+    verbose: VerboseOption = False,
+) -> None:
+    """Trade: the daemon. SIGHUP reloads the config, and SIGTERM stops it."""
+    from pyca.cli.context import config_or_default, read_config, required_config, state_paths
+    from pyca.daemon.logs import start_logging
+    from pyca.daemon.service import serve
+    from pyca.errors import ConfigError
+
+    start_logging(verbose=verbose)
+    settings = config_or_default(config) if dry_run else required_config(config)
+    if not dry_run and settings.gemini.environment is None:
+        raise ConfigError(
+            f'{settings.path}: `gemini.environment` is missing; a real run needs "sandbox" or "live". '
+            "To trade on paper, run `pyca --dry-run`"
+        )
+    paths = state_paths(settings, state_dir, dry_run=dry_run)
+    serve(settings, paths, lambda: read_config(settings.path) if settings.path else settings, once=once)

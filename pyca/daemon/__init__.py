@@ -1,0 +1,1 @@
+"""The trading process: the looper, reload, watchdog, alerts and the analytics child."""

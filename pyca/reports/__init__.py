@@ -1,0 +1,1 @@
+"""What pyca did, for people: the plan, status, pages and exports."""

@@ -1,0 +1,175 @@
+"""A config read back in plain words. It needs no network."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from decimal import Decimal
+from itertools import islice
+
+from cronsim import CronSim
+
+from pyca import text
+from pyca.config.rules import Rule, SellRule
+from pyca.config.settings import Config
+from pyca.exchange.paper.markets import offline_market
+from pyca.model import DAY, Side
+from pyca.rules.book import Book
+from pyca.rules.schedule import Schedule
+from pyca.rules.tilt import describe
+
+MONTH = 365.25 * DAY / 12
+
+
+def unit_of(rule: Rule) -> str:
+    """The currency of `amount`. Only Gemini knows how a symbol splits, so offline this is a good guess."""
+    return rule.amount.coin or offline_market(rule.symbol).quote
+
+
+def monthly_amount(rule: Rule, config: Config) -> Decimal:
+    slots = Decimal(MONTH / Schedule.of(rule, config).typical_gap)
+    return round(slots * (rule.amount.value + rule.reserve_per_slot), 8)
+
+
+def next_slots(
+    rule: Rule, config: Config, now: float, book: Book | None = None, count: int = 3
+) -> list[float]:
+    """From the rule's book if it has one, and otherwise as if it first ran now."""
+    last, begins = (book.last_slot, book.begins_at or int(now)) if book else (None, int(now))
+    schedule = Schedule.of(rule, config)
+    if book:
+        last = schedule.due(last, begins, now).newest
+    return list(islice(schedule.releases(last, begins), count)) if rule.enabled else []
+
+
+def headline(rule: Rule, config: Config) -> str:
+    amount = text.money(rule.amount.value, unit_of(rule))
+    when = f"every {text.duration(rule.every)}" if rule.every else _cron_words(rule, config)
+    fee = ", fee included," if rule.side is Side.BUY else ""
+    return f"{rule.side} {amount} of {rule.symbol}{fee} {when}" + ("" if rule.enabled else " (disabled)")
+
+
+def details(rule: Rule, config: Config) -> list[str]:
+    return [*_pricing(rule), *_pacing(rule), *_bounds(rule, config)]
+
+
+def limit_lines(config: Config) -> list[str]:
+    used = {offline_market(rule.symbol).quote for rule in config.rules}
+    return [
+        "buys and sells each stay within "
+        + " and ".join(
+            f"{text.money(most, currency)} in any {span}"
+            for most, span in ((limit.per_day, "24 hours"), (limit.per_month, "30 days"))
+            if most is not None
+        )
+        for currency, limit in config.limits.items()
+        if currency in used
+    ]
+
+
+def plan_lines(config: Config) -> list[str]:
+    rules = [
+        f"{rule.name}: {'; '.join([headline(rule, config), *details(rule, config)])}" for rule in config.rules
+    ]
+    return rules + limit_lines(config)
+
+
+def plan_warnings(config: Config, now: float) -> list[str]:
+    if not any(rule.enabled for rule in config.rules):
+        return ["no rule is enabled, so nothing will trade"]
+    enabled = [rule for rule in config.rules if rule.enabled]
+    per_rule = [
+        f"{rule.name}: {warning}" for rule in enabled for warning in _rule_warnings(rule, config, now)
+    ]
+    return per_rule + list(_limit_warnings(enabled, config))
+
+
+def _cron_words(rule: Rule, config: Config) -> str:
+    words = CronSim(str(rule.cron), datetime.fromtimestamp(0, config.zone)).explain()
+    return f"{words[0].lower()}{words[1:]} ({config.timezone})"
+
+
+def _distance(discount: Decimal | str) -> str:
+    return text.percent(discount) if isinstance(discount, Decimal) else f"{discount} (10% at most)"
+
+
+def _pricing(rule: Rule) -> Iterator[str]:
+    best, away = ("bid", "under") if rule.side is Side.BUY else ("ask", "over")
+    stale = text.duration(rule.reprice_after)
+    if rule.discount and rule.steps > 1:
+        joins = text.duration((rule.steps - 1) * rule.reprice_after)
+        rests = f"rests {_distance(rule.discount)} {away} the {best}"
+        yield f"{rests}, steps nearer every {stale}, and joins it after {joins}"
+    else:
+        yield f"joins the {best}, and follows it every {stale}"
+
+
+def _pacing(rule: Rule) -> Iterator[str]:
+    unit = unit_of(rule)
+    for clause in rule.when:
+        price = (
+            "" if clause.discount is None else f", with a {rule.discount_key} of {_distance(clause.discount)}"
+        )
+        yield f"when {describe(clause)}: {text.plain(clause.pace)} times the slot{price}"
+    if rule.reserve or rule.reserve_per_slot:
+        more = f", plus {text.money(rule.reserve_per_slot, unit)} each slot" if rule.reserve_per_slot else ""
+        yield f"a pace above 1 draws on a reserve of {text.money(rule.reserve, unit)}{more}"
+    slots, seconds = rule.catch_up
+    if slots is not None:
+        yield f"catches up on {text.plain(slots)} missed slots at most"
+    else:
+        yield f"catches up on {'all' if seconds is None else f'at most {text.duration(seconds)} of'} missed slots"
+
+
+def _bounds(rule: Rule, config: Config) -> Iterator[str]:
+    unit = unit_of(rule)
+    if rule.bound:
+        yield f"waits while the price is {'above' if rule.side is Side.BUY else 'below'} {text.plain(rule.bound)}"
+    if rule.max_move:
+        yield f"waits while the price is {text.percent(rule.max_move)} worse than the last day's median"
+    if rule.max_order:
+        yield f"places at most {text.money(rule.max_order, unit)} at a time"
+    if rule.order_gap:
+        yield f"waits {text.duration(rule.order_gap)} after each completed order"
+    if isinstance(rule, SellRule) and rule.keep:
+        yield f"keeps at least {text.money(rule.keep, offline_market(rule.symbol).base)}"
+    if rule.total:
+        yield f"stops once {text.money(rule.total, unit)} has traded"
+    for word, moment in (("starts", rule.start), ("ends", rule.end)):
+        if moment:
+            yield f"{word} at {text.local_time(config.moment(moment), config.zone)}"
+
+
+def _rule_warnings(rule: Rule, config: Config, now: float) -> Iterator[str]:
+    days = rule.cron.split()[2] if rule.cron else "*"
+    if "L" not in days.upper() and {"29", "30", "31"} & set(days.split(",")):
+        yield f"short months have no day {days.split(',')[-1]}, and are skipped; `L` means the last day of each month"
+    if rule.end and config.moment(rule.end) <= now:
+        yield "its `end` has passed, so it will not trade"
+    paces = [clause.pace for clause in rule.when] or [Decimal(1)]
+    has_reserve = rule.reserve or rule.reserve_per_slot
+    if max(paces) > 1 and min(paces) >= 1 and not has_reserve:
+        yield "a pace above 1 has nothing to draw on; add a `reserve`, or a pace under 1 that saves"
+    if has_reserve and max(paces) <= 1:
+        yield "no pace is above 1, so its reserve is never spent"
+    if rule.discount and rule.steps == 1:
+        yield f"with steps = 1 the only step joins the best price, so `{rule.discount_key}` does nothing"
+    if (quote := offline_market(rule.symbol).quote) not in config.limits:
+        yield f"{rule.symbol} seems to be quoted in {quote}, and will wait until there is a [limits.{quote}]"
+
+
+def _limit_warnings(rules: list[Rule], config: Config) -> Iterator[str]:
+    groups: defaultdict[tuple[str, Side], list[Rule]] = defaultdict(list)
+    for rule in rules:
+        if not rule.amount.coin and unit_of(rule) in config.limits:
+            groups[unit_of(rule), rule.side].append(rule)
+    for (currency, side), group in groups.items():
+        a_day = sum(monthly_amount(rule, config) for rule in group) * DAY / Decimal(MONTH)
+        largest = max(rule.amount.value for rule in group)
+        limit = config.limits[currency]
+        for key, most, days in (("per_day", limit.per_day, 1), ("per_month", limit.per_month, 30)):
+            wanted = round(max(a_day * days, largest), 6)
+            if most is not None and wanted > most:
+                yield (
+                    f"{side}s come to {text.money(wanted, currency)} in {text.counted(days, 'day')}, which "
+                    f"limits.{currency}.{key} = {text.plain(most)} will delay or cut; raise it if you mean them"
+                )

@@ -1,0 +1,219 @@
+"""The real engine, ledger and Gemini client against the practice exchange, in process, on a virtual clock."""
+
+import sqlite3
+import tomllib
+from collections import Counter
+from decimal import Decimal
+from random import Random
+from urllib.parse import urlsplit
+
+from pyca.clock import VirtualClock
+from pyca.config.credentials import Credentials
+from pyca.config.loading import parse_config
+from pyca.engine.engine import Engine
+from pyca.exchange.gemini.client import GeminiClient
+from pyca.exchange.gemini.wire import Reply, TransportError
+from pyca.exchange.paper.api import KEY, SECRET, PracticeApi
+from pyca.exchange.paper.exchange import PaperExchange
+from pyca.exchange.paper.feed import quote_at
+from pyca.exchange.paper.markets import offline_market
+from pyca.ledger.commands import Command
+from pyca.ledger.writer import Ledger
+from pyca.model import FeeRates, Side, Signals, exact_arithmetic
+
+START = 1_767_225_600  # Thursday 2026-01-01 00:00 UTC
+PRICES = {"btcusd": 80_000, "ethusd": 3_000, "shibusd": 0.0000123, "ethbtc": 0.0375}
+FEES = FeeRates(Decimal("0.006"), Decimal("0.012"))
+GEMINI = {"environment": "sandbox", "base_url": "http://127.0.0.1:1", "settle_time": "2m"}
+
+
+class Crash(BaseException):
+    """The process dies here. No handler in the engine may catch it."""
+
+
+class MachineClock:
+    """The daemon's view of time, which can be wrong."""
+
+    def __init__(self, truth):
+        self.truth = truth
+        self.error = 0.0
+        self.sleep = truth.sleep
+        self.monotonic = truth.monotonic
+
+    def now(self):
+        return self.truth.now() + self.error
+
+
+class Disk(sqlite3.Connection):
+    """A database whose commits pass through `around_commit`."""
+
+    def around_commit(self, commit):
+        commit()
+
+    def commit(self):
+        self.around_commit(super().commit)
+
+
+def new_disk():
+    return sqlite3.connect(":memory:", factory=Disk)
+
+
+def rule(name="btc", **keys):
+    table = {"name": name, "symbol": "btcusd", "amount": 50, "every": "1d", "jitter": "0s"} | keys
+    return {
+        key: value
+        for key, value in table.items()
+        if value is not None and (key, "cron" in keys) != ("every", True)
+    }
+
+
+def config_of(document):
+    if isinstance(document, str):
+        document = tomllib.loads(document, parse_float=Decimal)
+    return parse_config(document | {"gemini": GEMINI | document.get("gemini", {})})
+
+
+def lose_reply(send):
+    send()
+    raise TransportError("connection reset")
+
+
+def lose_request(send):
+    raise TransportError("timed out")
+
+
+def answer(status, body=b"<html>down</html>"):
+    return lambda send: Reply(status, {}, body)
+
+
+class World:
+    def __init__(self, *buys, sells=(), balances=None, start=START, **settings):
+        self.time = VirtualClock(start)
+        self.clock = MachineClock(self.time)
+        plenty = {"USD": 10**7, "BTC": 100, "ETH": 1000, "SHIB": 10**12}
+        funds = {currency: Decimal(amount) for currency, amount in (balances or plenty).items()}
+        self.exchange = PaperExchange(self.time, FEES, funds)
+        for symbol, price in PRICES.items():
+            self.exchange.set_market(offline_market(symbol))
+            self.set_price(symbol, price)
+        self.api = PracticeApi(self.exchange, self.time)
+        self.credentials = Credentials(KEY, SECRET)
+        self.document = {"buy": list(buys), "sell": list(sells)} | settings
+        self.disk = new_disk()
+        self.faults = {}  # by path, or "*": a function from `send` to a reply
+        self.calls = Counter()
+        self.events = []
+        self.commands = []
+        self.signals = Signals()
+        self.starts = 0
+        self.restart()
+
+    def transport(self, method, url, headers, timeout):
+        path = urlsplit(url).path
+        self.calls[path] += 1
+        self.calls[method] += 1
+        fault = self.faults.get(path) or self.faults.get("*")
+
+        def send():
+            return self.api(method, url, headers, timeout)
+
+        return fault(send) if fault else send()
+
+    def restart(self):
+        self.disk.rollback()
+        self.starts += 1
+        self.config = config_of(self.document)
+        self.ledger = Ledger(self.disk)
+        self.ledger.on_event = self.events.append
+        self.client = GeminiClient(self.config.gemini, self.clock, self.credentials, self.transport)
+        self.engine = Engine(
+            *(self.config, self.ledger, self.client, self.clock, Random(self.starts)),
+            signals=lambda symbol: self.signals,
+            commands=lambda: tuple(self.commands),
+        )
+
+    def backup(self):
+        copy = new_disk()
+        self.disk.backup(copy)
+        return copy
+
+    def restore(self, disk):
+        self.disk = disk
+        self.restart()
+
+    def edit(self, *buys, sells=(), **settings):
+        document = self.document | {"buy": list(buys), "sell": list(sells)} | settings
+        config = config_of(document)
+        self.engine.reconfigure(config)
+        self.document, self.config = document, config
+
+    def command(self, action, name=None):
+        self.commands.append(Command(str(len(self.commands)), self.clock.now(), action, name))
+
+    def set_price(self, symbol, price):
+        self.exchange.set_quote(symbol, quote_at(price, self.exchange.market(symbol).price_step))
+
+    def set_signals(self, **values):
+        self.signals = Signals(
+            {name.replace("_", ".", 1): value for name, value in values.items()}, self.time.now()
+        )
+
+    def run(self, seconds, step=6, fill=False):
+        """Tick until `seconds` have passed, filling every order that rests if asked to."""
+        end = self.time.now() + seconds
+        while True:
+            self.engine.tick()
+            if fill and self.fill():
+                self.time.sleep(1)
+                self.engine.tick()
+            if self.time.now() >= end:
+                break
+            self.time.advance_to(min(self.time.now() + step, end))
+        assert not [event for event in self.events if event.kind == "bug"]
+        return self
+
+    def settle(self, fill=False):
+        return self.run(self.config.gemini.settle_time + 1, step=30, fill=fill)
+
+    def fill(self):
+        return [self.exchange.fill(order.order_id) for order in self.resting]
+
+    @property
+    def orders(self):
+        return [order for order in self.exchange.all_orders() if (order.client_id or "").startswith("pyca-")]
+
+    @property
+    def resting(self):
+        return [order for order in self.exchange.open_orders() if (order.client_id or "").startswith("pyca-")]
+
+    def book(self, name="btc"):
+        return self.ledger.books[self.ledger.names[name]]
+
+    def alerts(self):
+        return [event.kind for event in self.events if event.alert]
+
+    def said(self, kind):
+        return [event.message for event in self.events if event.kind == kind]
+
+    def debited(self):
+        """What pyca's buys cost, by the exchange's record."""
+        trades = [trade for order in self.orders for trade in order.trades if not trade.is_reversed]
+        with exact_arithmetic():
+            return sum(trade.price * trade.quantity + trade.fee for trade in trades if trade.side is Side.BUY)
+
+
+def about(amount, slack="0.01"):
+    """Equal to anything from just under `amount` up to it: orders round down, never up."""
+
+    class About:
+        def __eq__(self, other):
+            return Decimal(amount) - Decimal(slack) <= other <= Decimal(amount)
+
+        def __repr__(self):
+            return f"just under {amount}"
+
+    return About()
+
+
+def cost(order):
+    return order.price * order.quantity * (1 + FEES.maker)
