@@ -28,6 +28,8 @@ _GRAMMARS = {".": _grammar(".", ", '\u2019"), ",": _grammar(",", ". '\u2019")}
 
 def parse_number(cell: str, mark: str) -> float:
     """NaN for anything but a number with this decimal mark."""
+    if cell.replace(mark, "", 1).isdecimal():  # most cells, and several times as quick
+        return float(cell.replace(mark, "."))
     match = _GRAMMARS[mark].fullmatch(cell) or _GRAMMARS[mark].fullmatch(_tidy(cell))
     if not match:
         return np.nan
@@ -47,12 +49,12 @@ def read_numbers(columns: dict[str, pd.Series], *, default: str | None) -> dict[
     """Columns of text, indexed by line. `default` is the mark to assume where the cells show none."""
     prices = [cells for name, cells in columns.items() if "volume" not in name]
     volumes = [cells for name, cells in columns.items() if "volume" in name]
-    mark = shown_mark(_distinct(prices)) or shown_mark(_distinct(volumes))
+    mark = shown_mark(_filled(prices)) or shown_mark(_filled(volumes))
     if mark is None:
         _refuse_ambiguous(prices, default)
     numbers = {}
     for name, cells in columns.items():
-        own_mark = shown_mark(_distinct([cells])) if "volume" in name else None
+        own_mark = shown_mark(_filled([cells])) if "volume" in name else None
         numbers[name] = parse_cells(cells, own_mark or mark or ".")
         if mark and "volume" not in name:
             _refuse_other_mark(cells[np.isnan(numbers[name])].dropna(), mark)
@@ -60,10 +62,8 @@ def read_numbers(columns: dict[str, pd.Series], *, default: str | None) -> dict[
 
 
 def parse_cells(cells: pd.Series, mark: str) -> NDArray[np.float64]:
-    codes, distinct = pd.factorize(cells)
-    # An empty cell has the code -1, which picks the NaN at the end.
-    numbers = np.array([*(parse_number(cell, mark) for cell in distinct.tolist()), np.nan])
-    return numbers[np.asarray(codes)]
+    numbers = (parse_number(cell, mark) if isinstance(cell, str) else np.nan for cell in cells.to_numpy())
+    return np.fromiter(numbers, np.float64, len(cells))
 
 
 def is_blank(cell: str) -> bool:
@@ -74,9 +74,9 @@ def _tidy(cell: str) -> str:
     return _SIGNS.sub("", unicodedata.normalize("NFKC", cell).strip())
 
 
-def _distinct(columns: list[pd.Series]) -> Iterator[str]:
+def _filled(columns: list[pd.Series]) -> Iterator[str]:
     for cells in columns:
-        yield from cells.dropna().unique().tolist()
+        yield from (cell for cell in cells.to_numpy() if isinstance(cell, str))
 
 
 def _readings(cells: Iterable[str]) -> Iterator[tuple[str, dict[str, float]]]:
@@ -88,7 +88,7 @@ def _readings(cells: Iterable[str]) -> Iterator[tuple[str, dict[str, float]]]:
 
 def _refuse_ambiguous(prices: list[pd.Series], default: str | None) -> None:
     for cells in prices:
-        for cell, readings in _readings(_distinct([cells])):
+        for cell, readings in _readings(_filled([cells])):
             if len(set(readings.values())) > 1 and not (default and default in cell):
                 small, large = (f"{Decimal(repr(each)).normalize():f}" for each in sorted(readings.values()))
                 raise BadPriceFile(
@@ -99,7 +99,7 @@ def _refuse_ambiguous(prices: list[pd.Series], default: str | None) -> None:
 
 def _refuse_other_mark(unread: pd.Series, mark: str) -> None:
     """With both marks in use, a cell such as 1,234 could follow either."""
-    for cell, readings in _readings(_distinct([unread])):
+    for cell, readings in _readings(_filled([unread])):
         if readings:
             raise BadPriceFile(
                 f"line {(unread == cell).idxmax()}: {quoted(cell)} does not fit the decimal "

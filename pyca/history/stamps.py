@@ -57,7 +57,9 @@ def read_stamps(cells: pd.Series, clocks: pd.Series | None, date_order: str | No
         rest = np.isnan(seconds) & cells.notna().to_numpy()
         seconds[rest] = _from_words(cells[rest], date_order)
     elif re.fullmatch(r"\d{5,}([.,]\d*)?|\d[.,]\d+[eE]\+?\d+|\d+([\s,.]\d{3}){3,}", first):
-        seconds = _from_numbers(np.fmax(parse_cells(cells, "."), parse_cells(cells, ",")))
+        numbers = parse_cells(cells, ".")
+        numbers[np.isnan(numbers)] = parse_cells(cells[np.isnan(numbers)], ",")
+        seconds = _from_numbers(numbers)
     else:
         seconds = _from_words(cells, date_order)
     return np.where((seconds >= _EARLIEST) & (seconds < _LATEST), seconds, np.nan)

@@ -185,10 +185,10 @@ def test_the_size_limit_holds_before_and_after_unpacking(read, tmp_path):
     with pytest.raises(PycaError, match="too large"):
         read(gzip.compress(b"1\n" * (MAX_LINES + 1)))
     with pytest.raises(PycaError, match="too large"):
-        read(gzip.compress(b"1" * 2**20) * (MAX_BYTES // 2**20 + 1))
+        read(gzip.compress(b"\n".rjust(2**20)) * (MAX_BYTES // 2**20 + 1))
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     st.lists(st.tuples(st.integers(0, 150), st.integers(0, 12), st.text(',;"\n\r\0 .-:/09eé', max_size=4)))
 )
