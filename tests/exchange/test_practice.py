@@ -130,7 +130,7 @@ def test_the_market_is_seeded_and_has_geminis_depth_of_history():
     assert days == twin.candles("ethusd", DAY) != other.candles("ethusd", DAY)
     hours = client.candles("ethusd", HOUR)
     assert (len(days), len(hours)) == (364, 1463)
-    assert days[-1].close == hours[-1].close == float(client.quote("ethusd").bid)
+    assert days[-1].close == hours[-1].close == float(client.quote("ethusd").last)
     assert all(0 < each.low <= min(each.open, each.close) <= each.high for each in hours)
     clock.sleep(HOUR)
     assert client.candles("ethusd", HOUR)[:-1] == hours[1:]

@@ -10,7 +10,7 @@ from pyca.exchange.gemini.wire import CANDLE_FRAMES
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import quote_at
 from pyca.exchange.paper.markets import offline_market
-from pyca.model import DAY, Candle
+from pyca.model import DAY, Candle, Quote
 
 SYMBOLS = (
     *("btcusd", "ethusd", "shibusd", "pepeusd", "avaxusd"),
@@ -24,7 +24,8 @@ _OTHER_COIN = 100
 
 _STEP = 0.25  # seconds between prices
 _MAX_STEPS = 1000  # sampled over the time since the last request, however long that was
-_SWEEP = 0.002  # how far past the best price the largest trades reach
+_HALF_SPREAD = 0.0002  # wider than most moves, so that an order on a fresh quote seldom crosses
+_SWEEP = 0.002  # how far from the price the largest trades reach
 # Layers of noise, each four times as slow and twice as tall as the last, add up to a random walk.
 _PERIODS = [_STEP * 4**layer for layer in range(15)]
 _HEIGHTS = [0.5 * math.sqrt(period / (365 * DAY)) for period in _PERIODS]
@@ -69,7 +70,9 @@ class MovingMarket:
 
     def _set_quote(self, symbol: str) -> None:
         price = self._price(symbol, self._step * _STEP)
-        self._exchange.set_quote(symbol, quote_at(price, self._exchange.market(symbol).price_step))
+        step = self._exchange.market(symbol).price_step
+        below, middle, above = (quote_at(price * (1 + sign * _HALF_SPREAD), step) for sign in (-1, 0, 1))
+        self._exchange.set_quote(symbol, Quote(below.bid, above.ask, middle.last))
 
     def _stream(self, name: str) -> int:
         return zlib.crc32(f"{self._seed} {name}".encode()) << 8

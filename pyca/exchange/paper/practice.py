@@ -14,7 +14,7 @@ from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.moving import MovingMarket, dollars
 from pyca.model import FeeRates
 
-_FUNDS = 100_000  # dollars' worth of each currency, roughly
+_FUNDS = 1_000_000  # dollars' worth of each currency, roughly
 
 _CONFIG = """\
 # The practice exchange is listening on {url}. Its market is generated and its money is not real.
