@@ -1,0 +1,61 @@
+"""`pyca export`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from pyca.cli.app import app
+from pyca.cli.options import ConfigOption, DemoOption, DryRunOption, StateDirOption
+
+
+class Format(StrEnum):
+    FILLS = "fills"
+    KOINLY = "koinly"
+    COINTRACKER = "cointracker"
+    COINLEDGER = "coinledger"
+
+
+@app.command()
+def export(
+    layout: Annotated[
+        Format, Option("--format", case_sensitive=False, help="pyca's own layout, or a tax service's.")
+    ] = Format.FILLS,
+    year: Annotated[
+        int | None, Option(min=1970, max=9998, metavar="YYYY", help="One year, in the config's time zone.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write here. Default: stdout.")] = None,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+    demo: DemoOption = False,
+) -> None:
+    """Write the fills as CSV, for a spreadsheet or a tax service."""
+    import sys
+    from contextlib import nullcontext
+
+    from pyca import text
+    from pyca.cli.output import warn
+    from pyca.cli.report_context import ledger_and_config, printing
+    from pyca.ledger.files import read_ledger
+    from pyca.reports.exports import write_fills, write_taxes, year_span
+    from pyca.reports.output import replacing
+
+    paths, settings = ledger_and_config(config, state_dir, dry_run, demo)
+    with read_ledger(paths.ledger) as ledger, printing():
+        if paths.mode != "live":
+            warn(
+                f"these fills are from the {paths.mode} ledger and are not real; keep them out of a tax return"
+            )
+        fills = ledger.fills(*year_span(year, settings.zone)) if year else ledger.fills()
+        with replacing(out) if out else nullcontext(sys.stdout) as file:
+            if layout is Format.FILLS:
+                count = write_fills(fills, ledger.read_books(), file)
+            else:
+                count = write_taxes(layout, fills, ledger.read_books(), file)
+        within = f" in {year} ({settings.timezone})" if year else ""
+        if not count:
+            warn(f"{paths.ledger} has no fills{within}")
+        elif out:
+            print(f"Wrote {text.counted(count, 'fill')}{within} to {out}", file=sys.stderr)

@@ -1,0 +1,27 @@
+"""`pyca status`."""
+
+from pyca.cli.app import app
+from pyca.cli.options import ConfigOption, DemoOption, DryRunOption, JsonOption, StateDirOption
+
+
+@app.command()
+def status(
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+    demo: DemoOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what each rule has traded, and why it is doing what it does."""
+    from pyca.cli.output import print_json
+    from pyca.cli.report_context import ledger_and_config, printing
+    from pyca.cli.status_view import print_status
+    from pyca.reports.status import read_status, status_document
+
+    paths, settings = ledger_and_config(config, state_dir, dry_run, demo)
+    found = read_status(paths, settings.zone)
+    with printing():
+        if as_json:
+            print_json(status_document(found))
+        else:
+            print_status(found)

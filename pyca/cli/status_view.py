@@ -1,0 +1,68 @@
+"""`pyca status` for people."""
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from pyca.cli.output import console
+from pyca.reports.status import RuleStatus, Status, book_figures, figures, order_text, price_text, short_time
+
+_WIDTH = 80
+_STYLES = {"active": "green", "paused": "yellow", "stopped": "yellow", "halted": "bold red"}
+
+
+def print_status(status: Status) -> None:
+    screen = console()
+    # Rich itself would end the process with a failure at a closed pipe.
+    with screen.capture() as drawn:
+        _draw(status, screen)
+    print(drawn.get(), end="")
+
+
+def _draw(status: Status, screen: Console) -> None:
+    screen.print(Text.assemble((status.paths.mode, "bold"), f": {status.headline}"), soft_wrap=True)
+    for incident in status.incidents:
+        since = short_time(incident.since, status.zone)
+        screen.print(f"! since {since}: {incident.message}", style="red", soft_wrap=True)
+    if not status.rules:
+        screen.print("The ledger has no rules yet.")
+    for rule in status.rules:
+        book = rule.book
+        title = Text.assemble((book.name, "bold"), f": {book.side} {book.symbol}")
+        if not (status.is_demo and rule.state == "active"):
+            title.append(", ").append(rule.state, _STYLES.get(rule.state, "dim"))
+        # A piped screen is wider, so that a long reason stays on one line.
+        width = min(screen.width, _WIDTH) if screen.is_terminal else None
+        body = Group(_numbers(rule), Text(), _notes(rule, status))
+        screen.print(
+            Panel(body, box.ROUNDED, title=title, title_align="left", width=width, expand=bool(width))
+        )
+
+
+def _numbers(rule: RuleStatus) -> RenderableType:
+    table = Table.grid(padding=(0, 2))
+    for _ in range(2):
+        table.add_column(style="dim", min_width=13)
+        table.add_column(justify="right", overflow="fold", min_width=16)
+    for traded, held in zip(figures(rule), book_figures(rule.book), strict=True):
+        table.add_row(*traded, f"  {held[0]}", held[1])
+    return table
+
+
+def _notes(rule: RuleStatus, status: Status) -> RenderableType:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True, min_width=13)
+    table.add_column(overflow="fold")
+    table.add_row("Why", rule.reason)
+    if rule.book.pace_reason:
+        table.add_row("Last pace", rule.book.pace_reason)
+    if rule.open_order:
+        table.add_row("Open order", order_text(rule.open_order, rule.book))
+    if rule.next_slot is not None:
+        table.add_row("Next slot", short_time(rule.next_slot, status.zone))
+    if rule.mark:
+        price = price_text(rule.mark.price, rule.book.quote)
+        table.add_row("Last quote", f"{price} at {short_time(rule.mark.time, status.zone)}")
+    return table

@@ -1,0 +1,143 @@
+"""Fills as CSV: pyca's own layout, and those of three tax services."""
+
+import csv
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime, tzinfo
+from decimal import Decimal
+from typing import NamedTuple, TextIO
+
+from pyca import text
+from pyca.model import Side, exact_arithmetic
+from pyca.rules.book import Book, Fill
+
+_FILLS_HEADER = "time,rule,symbol,side,price,amount,fee,fee_currency,order_id,trade_id"
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def year_span(year: int, zone: tzinfo) -> tuple[float, float]:
+    return datetime(year, 1, 1, tzinfo=zone).timestamp(), datetime(year + 1, 1, 1, tzinfo=zone).timestamp()
+
+
+def _inert(cell: str) -> str:
+    """Text that no spreadsheet runs, even one that splits cells at semicolons or tabs."""
+    if cell.isalnum():
+        return cell
+    pieces = " ".join(cell.split()).split(";")
+    return ";".join(
+        f"'{piece}" if piece.lstrip(' "').startswith(_FORMULA_STARTS) else piece for piece in pieces
+    )
+
+
+def write_fills(fills: Iterable[Fill], books: Mapping[int, Book], file: TextIO) -> int:
+    """One row a fill, with every digit. `books` is by rule id. Returns the number of rows."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(_FILLS_HEADER.split(","))
+    rules = {key: (_inert(book.name), _inert(book.symbol), book.side.value) for key, book in books.items()}
+    count = 0
+    for fill in fills:
+        numbers = map(text.plain, (fill.price, fill.quantity, fill.fee))
+        labels = map(_inert, (fill.fee_currency, fill.order_id, fill.trade_id))
+        writer.writerow((text.iso(fill.time), *rules[fill.rule_id], *numbers, *labels))
+        count += 1
+    return count
+
+
+class _Swap(NamedTuple):
+    """A fill as a tax service sees it."""
+
+    date: str
+    sent: str
+    sent_currency: str
+    received: str
+    received_currency: str
+    description: str
+    trade_id: str
+
+
+class _Layout(NamedTuple):
+    header: str
+    date: str
+    places: int | None
+    row: Callable[[_Swap], Sequence[str]]
+
+
+# Importers disagree on whether a fee cell adds to the amount, so the fee is in the amount and its cells are blank.
+_TAX_LAYOUTS = {
+    "koinly": _Layout(
+        "Date,Sent Amount,Sent Currency,Received Amount,Received Currency,Fee Amount,Fee Currency,"
+        "Net Worth Amount,Net Worth Currency,Label,Description,TxHash",
+        "%Y-%m-%d %H:%M:%S",
+        None,
+        lambda swap: (
+            *(swap.date, swap.sent, swap.sent_currency, swap.received, swap.received_currency),
+            *("", "", "", "", "", swap.description, swap.trade_id),
+        ),
+    ),
+    "cointracker": _Layout(
+        "Date,Received Quantity,Received Currency,Sent Quantity,Sent Currency,Fee Amount,Fee Currency,Tag",
+        "%m/%d/%Y %H:%M:%S",
+        8,
+        lambda swap: (
+            *(swap.date, swap.received, swap.received_currency, swap.sent, swap.sent_currency),
+            *("", "", ""),
+        ),
+    ),
+    "coinledger": _Layout(
+        "Date (UTC),Platform (Optional),Asset Sent,Amount Sent,Asset Received,Amount Received,"
+        "Fee Currency (Optional),Fee Amount (Optional),Type,Description (Optional),TxHash (Optional)",
+        "%m/%d/%Y %H:%M:%S",
+        None,
+        lambda swap: (
+            *(swap.date, "Gemini", swap.sent_currency, swap.sent, swap.received_currency, swap.received),
+            *("", "", "Trade", swap.description, swap.trade_id),
+        ),
+    ),
+}
+
+
+class _Rounding:
+    """Rounds the running total and not the row, so that a column adds up however long it is."""
+
+    def __init__(self, places: int | None) -> None:
+        self._places = places
+        self._carried: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)
+
+    def __call__(self, amount: Decimal, column: str, currency: str) -> str:
+        if self._places is not None:
+            owed = amount + self._carried[column, currency]
+            amount = abs(round(owed, self._places))
+            self._carried[column, currency] = owed - amount
+        return text.plain(amount)
+
+
+def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Book], file: TextIO) -> int:
+    layout = _TAX_LAYOUTS[layout_name]
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(layout.header.split(","))
+    rounded = _Rounding(layout.places)
+    count = 0
+    with exact_arithmetic():
+        for fill in fills:
+            book = books[fill.rule_id]
+            (sent, sent_currency), (received, received_currency) = _sent_and_received(fill, book)
+            fee = f"{text.plain(fill.fee)} {fill.fee_currency}"
+            swap = _Swap(
+                time.strftime(layout.date, time.gmtime(fill.time)),
+                rounded(sent, "sent", sent_currency),
+                _inert(sent_currency),
+                rounded(received, "received", received_currency),
+                _inert(received_currency),
+                _inert(f"pyca rule {book.name}: the amounts count a fee of {fee}"),
+                _inert(fill.trade_id),
+            )
+            writer.writerow(layout.row(swap))
+            count += 1
+    return count
+
+
+def _sent_and_received(fill: Fill, book: Book) -> tuple[tuple[Decimal, str], tuple[Decimal, str]]:
+    coins = fill.quantity, book.base
+    cash = fill.price * fill.quantity + book.side.sign * book.fee_in_quote(fill), book.quote
+    return (cash, coins) if book.side is Side.BUY else (coins, cash)

@@ -1,0 +1,41 @@
+"""Files that appear whole or not at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TextIO
+
+from pyca.errors import PycaError
+
+
+def check_target(path: Path) -> None:
+    if path.is_dir():
+        raise PycaError(f"{path} is a folder; name a file in it")
+    if not path.parent.is_dir():
+        raise PycaError(f"{path.parent}: no such folder")
+    if path.suffix in (".db", ".toml") and path.exists():
+        raise PycaError(
+            f"{path} looks like a ledger or a config, and has been left as it is; choose another name"
+        )
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    check_target(path)
+    if path.exists() and not path.is_file():
+        # A pipe or a device, such as /dev/stdout, is written to and never replaced.
+        with path.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        return
+    target = path.resolve()
+    try:
+        with TemporaryDirectory(dir=target.parent, prefix=".pyca-") as folder:
+            draft = Path(folder, target.name)
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                yield file
+            if target.exists():
+                draft.chmod(target.stat().st_mode)
+            draft.replace(target)
+    except OSError as error:
+        raise PycaError(f"{path} cannot be written: {error.strerror}") from None
