@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
 from rich import box
@@ -17,11 +18,13 @@ from pyca.config.state import StatePaths
 from pyca.errors import PycaError, UsageError
 from pyca.history.candles import Candles
 from pyca.history.store import CandleStore, NoCandles
-from pyca.signals.analysis import Analysis, RegimeReturns
 from pyca.signals.registry import all_plugins
 from pyca.signals.running import Markets
 from pyca.signals.stored import stored_markets
 from pyca.text import counted, duration, iso
+
+if TYPE_CHECKING:  # it loads numba, which a mistyped option need not wait for
+    from pyca.signals.analysis import Analysis, RegimeReturns
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +113,7 @@ def _stored(paths: StatePaths, until: float) -> Markets:
     raise NoCandles(f"no candles in {paths.candles}. {advice}")
 
 
-def print_document(subject: Subject, analysis: Analysis, device: Device, config: Config) -> None:
+def print_document(subject: Subject, analysis: "Analysis", device: Device) -> None:
     print_json(
         {
             "symbol": subject.symbol,
@@ -126,7 +129,7 @@ def print_document(subject: Subject, analysis: Analysis, device: Device, config:
     )
 
 
-def print_tables(subject: Subject, analysis: Analysis, device: Device, config: Config) -> None:
+def print_tables(subject: Subject, analysis: "Analysis", device: Device, config: Config) -> None:
     out = console()
     candles, seen = subject.candles, subject.markets.candles[subject.symbol]
     joined = "" if seen.interval_seconds == candles.interval_seconds else f", joined into {len(seen):,}"
@@ -158,7 +161,7 @@ def print_tables(subject: Subject, analysis: Analysis, device: Device, config: C
         )
 
 
-def _regime_table(rows: Sequence[RegimeReturns]) -> Table:
+def _regime_table(rows: Sequence["RegimeReturns"]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     table.add_column("Regime")
     for heading in ("Candles", "Share", "Mean a day", "Volatility a year", "Skewness", "Kurtosis"):

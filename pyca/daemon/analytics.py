@@ -196,7 +196,7 @@ class AnalyticsProcess:
             is_new = reply["device"] not in self._devices
             self._devices.add(reply["device"])
         if is_new:
-            log.info("analytics run on %s", reply["device"])
+            log.info("analytics run on %s (%s)", reply["device"], reply["reason"])
         self._publish(plan, reply["readings"])
 
     def _child(self, job: Callable[..., Any], *arguments: Any, **environment: str) -> IsolatedCall:

@@ -81,7 +81,9 @@ class IsolatedCall:
 
     def _run(self, replies: IO[bytes], timeout: float) -> int:
         # The child imports this very copy of pyca, installed or not, and nothing from the working directory.
-        search_path = [*sys.path[0 if sys.flags.safe_path else 1 :], str(Path(__file__).parents[2])]
+        search_path = sys.path[0 if sys.flags.safe_path else 1 :]
+        if (root := str(Path(__file__).parents[2])) not in search_path:
+            search_path.insert(0, root)
         with self._lock:
             if self._is_cancelled:
                 raise ChildFailed("was stopped")

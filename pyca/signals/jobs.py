@@ -66,12 +66,12 @@ def latest_readings(
     wanted = {symbol for _, symbols in work for symbol in symbols}
     only = None if any(reads_other_markets(source) for source, _ in work) else wanted
     try:
-        device = pick_device(device_spec, 1)
-        if device.gpu is None:  # CUDA maps more memory than any sensible cap allows
-            cap_memory(MEMORY_CAP)
         markets = stored_markets(CandleStore(path), only, now).hourly().closed_by(now)
+        device = pick_device(device_spec, max(map(len, markets.candles.values()), default=0))
     except PycaError as error:
         return {"problem": str(error)}
+    if device.gpu is None:  # CUDA maps more memory than any sensible cap allows
+        cap_memory(MEMORY_CAP)
 
     def read(source: PluginSource, symbol: str) -> Reading:
         candles = markets.candles.get(symbol)
@@ -89,4 +89,4 @@ def latest_readings(
     readings: Mapping[str, Mapping[str, Reading]] = {
         source.name: {symbol: read(source, symbol) for symbol in symbols} for source, symbols in work
     }
-    return {"device": str(device), "readings": readings}
+    return {"device": device.name, "reason": device.reason, "readings": readings}

@@ -113,6 +113,8 @@ def _import(source: PluginSource) -> ModuleType:
                 f"`analytics.{source.name}.plugin`: there is no module {source.location}; "
                 "a file's name ends in .py"
             ) from None
+    if (folder := str(Path(source.location).parent)) not in sys.path:
+        sys.path.append(folder)  # so that it can import the files beside it
     spec = spec_from_file_location(f"pyca_plugin_{source.name}", source.location)
     assert spec and spec.loader  # true of any path that ends in .py
     module = sys.modules[spec.name] = module_from_spec(spec)

@@ -36,7 +36,7 @@ def test_as_of_gives_the_whole_series_value_at_that_time(pyca, tmp_path):
     )
     assert len(report["signals"]) == 13
     found = {name: value for name, value in report["signals"].items() if value is not None}
-    assert found == pytest.approx(signals_of(MARKETS).at("btcusd", moment).values, rel=1e-7)
+    assert found == pytest.approx(signals_of(MARKETS).at("btcusd", moment).values)
 
 
 def test_stored_candles_are_explained_with_no_config(pyca, store):

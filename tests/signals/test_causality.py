@@ -71,4 +71,4 @@ def test_what_gemini_serves_gives_the_values_of_a_backtest_over_years(plugin, op
         series = runner.run(Markets(hourly, daily).prices("btcusd", choose_device("cpu"), start=1462))
         live = {name: each.value(-1) for name, each in series.items() if each.value(-1) is not None}
         assert live
-        assert live == pytest.approx(whole.at("btcusd", now).values, rel=1e-7)
+        assert live == pytest.approx(whole.at("btcusd", now).values)

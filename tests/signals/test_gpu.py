@@ -1,24 +1,27 @@
-"""On a GPU the plugins give the CPU's signals."""
+"""On a GPU the plugins give the CPU's signals. This file needs only NumPy, numba, CuPy and pydantic."""
 
 import gzip
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 import pytest
 
+from pyca.analytics import plugins
+from pyca.analytics._prices import Prices
 from pyca.analytics.device import DeviceError, choose_device
-from pyca.history.candles import Candles
+from pyca.history.generated import generate
 from pyca.model import DAY, HOUR, Candle
-from pyca.signals.analysis import analyze
-from pyca.signals.registry import BUILT_IN
-from pyca.signals.running import Markets
-from tests.signals.markets import arrays, config_with, from_closes, signals_of, three_coins
 
-MARKETS = {
-    "hourly": lambda: three_coins(1, 200),
-    "daily": lambda: three_coins(2, 400, DAY),
-    "flat": lambda: {"btcusd": from_closes(np.ones(70 * 24))},
-}
+EVERY_PLUGIN = pytest.mark.parametrize(
+    ("plugin", "options"),
+    [
+        *((name, {}) for name in ("regimes", "stats", "levels", "trend", "herd", "fill_odds")),
+        ("regimes", {"method": "meanshift"}),
+    ],
+)
+# These come from searches that stop at a tolerance, which each device may reach by its own steps.
+ABSOLUTE_TOLERANCES = {"slope": 1e-5, "below": 1e-5, "above": 1e-5}
 
 
 @pytest.fixture
@@ -29,40 +32,48 @@ def gpu():
         pytest.skip(f"no GPU: {error.__cause__}")
 
 
-def assert_same_series(markets, gpu, plugin, options):
+def generated(days, interval):
+    candles = generate(1, days, interval_seconds=interval)
+    return [getattr(candles, name) for name in Candle._fields], interval
+
+
+def flat():
+    return [HOUR * np.arange(70 * 24), *np.ones((5, 70 * 24))], HOUR
+
+
+def prices_on(device, columns, interval, start):
+    """The market, beside two that partly follow it."""
+    prices = Prices(*columns, interval, device, start % len(columns[0]))
+    drifts = np.random.default_rng(0).normal(0, 0.003, (2, len(prices))).cumsum(axis=1)
+    followers = (replace(prices, close=prices.close * np.exp(drift)) for drift in drifts)
+    return replace(prices, others=dict(zip(("ethusd", "ltcusd"), followers, strict=True)))
+
+
+def assert_same_series(gpu, plugin, options, market, start=0):
     on_cpu, on_gpu = (
-        arrays(signals_of(markets, [plugin], each, **{plugin: options})) for each in ("cpu", gpu)
+        getattr(plugins, plugin)(prices_on(device, *market, start), **options)
+        for device in (choose_device("cpu"), gpu)
     )
     for name, values in on_cpu.items():
-        # The line behind the slope is found only to a tolerance, in each device's own way.
-        close_enough = 2e-5 if name == "trend.slope" else 1e-8
-        np.testing.assert_allclose(on_gpu[name], values, rtol=1e-6, atol=close_enough, err_msg=name)
+        assert isinstance(on_gpu[name], np.ndarray)
+        tolerance = ABSOLUTE_TOLERANCES.get(name, 1e-8)
+        np.testing.assert_allclose(on_gpu[name][start:], values[start:], 1e-6, tolerance, err_msg=name)
 
 
-@pytest.mark.parametrize("market", MARKETS)
-@pytest.mark.parametrize(
-    ("plugin", "options"), [*((name, {}) for name in BUILT_IN), ("regimes", {"method": "meanshift"})]
-)
-def test_gpu_series_equal_the_cpus(gpu, market, plugin, options):
-    assert_same_series(MARKETS[market](), gpu, plugin, options)
+@EVERY_PLUGIN
+def test_gpu_series_equal_the_cpus(gpu, plugin, options):
+    for market in (generated(200, HOUR), generated(400, DAY), flat()):
+        assert_same_series(gpu, plugin, options, market)
 
 
-def test_gpu_analysis_equals_the_cpus(gpu):
-    markets = Markets(three_coins(3, 90))
-    on_cpu, on_gpu = (
-        analyze(config_with(), markets, "btcusd", BUILT_IN, each) for each in (choose_device("cpu"), gpu)
-    )
-    assert not on_gpu.failures
-    assert on_gpu.regimes == on_cpu.regimes
-    expected = {each.name: each.value for each in on_cpu.signals}
-    assert {each.name: each.value for each in on_gpu.signals} == pytest.approx(expected, rel=1e-6, abs=2e-5)
+@EVERY_PLUGIN
+def test_gpu_live_values_equal_the_cpus(gpu, plugin, options):
+    assert_same_series(gpu, plugin, options, generated(61, HOUR), start=-1)
 
 
-@pytest.mark.parametrize("plugin", ["regimes", "stats", "trend", "fill_odds"])
-def test_gpu_series_equal_the_cpus_on_real_candles(gpu, test_data, plugin):
+@EVERY_PLUGIN
+def test_gpu_series_equal_the_cpus_on_real_candles(gpu, test_data, plugin, options):
     with gzip.open(test_data / "prices/bitstamp-btcusd-1h.csv.gz", "rt") as file:  # with no need of pandas
-        rows = [line.split(",") for line in file][1:]
-    candles = (
-        Candle(int(datetime.fromisoformat(time).timestamp()), *map(float, rest)) for time, *rest in rows
-    )
-    assert_same_series(Candles.from_rows(candles, HOUR), gpu, plugin, {})
+        times, *values = zip(*(line.split(",") for line in list(file)[1:]), strict=True)
+    seconds = np.array([int(datetime.fromisoformat(time).timestamp()) for time in times])
+    assert_same_series(gpu, plugin, options, ([seconds, *np.array(values, dtype=float)], HOUR))

@@ -13,7 +13,7 @@ from pyca.analytics.plugins._windows import DAY, HOUR, Grid, from_start, refits
 _PERIOD = 6 * HOUR
 _FEWEST_CANDLES = 12
 _POINTS = 48  # a longer window is averaged down to about this many before the fit
-_STIFFNESS = 0.1  # at which a random walk's line bends two or three times in a window
+_STIFFNESS = 0.1  # at which a random walk's line bends about four times in a window
 
 
 def compute(prices: Prices, window: timedelta) -> Mapping[str, Floats]:

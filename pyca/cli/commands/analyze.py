@@ -1,5 +1,8 @@
 """`pyca analyze`: each signal, with its meaning and unit."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -30,7 +33,19 @@ PluginOption = Annotated[
 ]
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Most of this command is importing numba and pandas, whose objects are not worth searching for garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @app.command()
+@_without_collection()
 def analyze(
     prices: PricesOption = None,
     symbol: SymbolOption = None,
@@ -51,7 +66,6 @@ def analyze(
     from pyca.cli import analysis_view as view
     from pyca.cli.context import config_or_default, state_paths
     from pyca.cli.output import warn
-    from pyca.signals.analysis import analyze as run_plugins
     from pyca.signals.running import pick_device
 
     settings = config_or_default(config)
@@ -64,7 +78,12 @@ def analyze(
 
     subject = view.find_subject(settings, paths, prices, symbol, date_order, moment)
     chosen = pick_device(spec, len(subject.markets.candles[subject.symbol]))
+    from pyca.signals.analysis import analyze as run_plugins
+
     analysis = run_plugins(settings, subject.markets, subject.symbol, plugins, chosen)
     for failure in analysis.failures:
         warn(failure)
-    (view.print_document if as_json else view.print_tables)(subject, analysis, chosen, settings)
+    if as_json:
+        view.print_document(subject, analysis, chosen)
+    else:
+        view.print_tables(subject, analysis, chosen, settings)
