@@ -19,6 +19,11 @@ def money(amount: Decimal, currency: str) -> str:
     return f"{digits} {currency}".rstrip()
 
 
+def price(value: Decimal) -> str:
+    """Cents for most coins, and five figures for those worth less than a few dollars."""
+    return f"{value:,.2f}" if abs(value) >= 10 else plain(Decimal(f"{value:.5g}"))
+
+
 def percent(fraction: Decimal | float) -> str:
     return f"{float(fraction) * 100:.4g}%"
 

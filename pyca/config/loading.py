@@ -80,6 +80,11 @@ def load_config(path: Path) -> Config:
     return parse_config(read_document(path), path)
 
 
+def parse_text(text: str) -> Config:
+    """For TOML that pyca wrote itself."""
+    return parse_config(tomllib.loads(text, parse_float=Decimal))
+
+
 def parse_config(document: Mapping[str, Any], path: Path | None = None) -> Config:
     source = path or "config"
     rule_count = sum(len(rules) for side in ("buy", "sell") if isinstance(rules := document.get(side), list))

@@ -94,7 +94,10 @@ class Accrual:
                 dearest = max(
                     best, ladder.ladder_price(book.side, best, discount, 1, plan.rule.steps, market)
                 )
-                unit_cost = book.unit_cost(dearest, self._markets.fees(book.symbol).maker)
+                fees = self._markets.fees(book.symbol)
+                if self._ledger.fact("taker_rate") != str(fees.taker):
+                    self._ledger.set_fact("taker_rate", str(fees.taker))  # for "fees saved" in reports
+                unit_cost = book.unit_cost(dearest, fees.maker)
                 book = replace(book, minimum=ladder.smallest_quantity(market) * unit_cost)
         return book
 

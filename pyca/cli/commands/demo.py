@@ -1,0 +1,78 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from pyca.cli.app import app
+from pyca.cli.options import PricesOption, StateDirOption, SymbolOption
+from pyca.cli.price_options import DateOrderOption
+
+
+@app.command()
+def demo(
+    config: Annotated[
+        Path | None, Option("--config", metavar="FILE", help="Play these rules instead.")
+    ] = None,
+    state_dir: StateDirOption = None,
+    prices: PricesOption = None,
+    symbol: SymbolOption = None,
+    date_order: DateOrderOption = None,
+    days: Annotated[int, Option(min=1, max=7300, help="How many days to play, from the first.")] = 365,
+    seed: Annotated[int, Option(min=0, help="Which generated market.")] = 1,
+) -> None:
+    """Play a year of trading in seconds, offline."""
+    import shlex
+
+    from pyca import text
+    from pyca.cli.context import DEFAULT_PLAN, located_ledger, read_config
+    from pyca.cli.demo_view import print_outcome
+    from pyca.cli.output import console, progress_bar, warn
+    from pyca.cli.prices import config_symbols, load_prices, market_symbol
+    from pyca.config.loading import parse_config, parse_text
+    from pyca.demo.play import play
+    from pyca.demo.stage import built_in_rules, generated_stage, has_dates, recorded_stage, without_secrets
+    from pyca.errors import UsageError
+    from pyca.ledger.files import read_ledger
+    from pyca.reports.plan import headline
+    from pyca.signals.series import compute_signals
+
+    paths = located_ledger(config, state_dir, demo=True)
+    settings = read_config(config) if config else parse_config(DEFAULT_PLAN)
+    symbols = [market_symbol(symbol)] if symbol and not config else config_symbols(settings)
+    if not symbols:
+        raise UsageError(f"{config} has no rule to play")
+    if prices:
+        stage = recorded_stage(load_prices(prices, symbol, settings, date_order), days)
+    else:
+        stage = generated_stage(symbols, days, seed, from_today=has_dates(settings))
+    if config is None:
+        settings = parse_text(built_in_rules(stage))
+    if missing := [each for each in config_symbols(settings) if each not in stage.candles]:
+        raise UsageError(
+            f"the config trades {missing[0]}, which has no prices; add --prices {missing[0]}=FILE"
+        )
+
+    out = console()
+    out.print(
+        f"pyca demo: {text.iso(stage.start)[:10]} to {text.iso(stage.end)[:10]}, on {stage.label}.",
+        style="bold",
+    )
+    for rule in settings.rules:
+        out.print(f"  {rule.name}: {headline(rule, settings)}", soft_wrap=True)
+    with progress_bar() as progress:
+        task = progress.add_task("Finding regimes", total=None)
+        signals = compute_signals(settings, stage.candles)
+        progress.update(task, description="Trading", total=1)
+        play(settings, stage, signals, paths, lambda done: progress.update(task, completed=done))
+    for warning in signals.warnings:
+        warn(warning)
+    paths.file("config.toml").write_text(
+        without_secrets(config) if config else built_in_rules(stage), "utf-8"
+    )
+
+    with read_ledger(paths.ledger) as ledger:
+        print_outcome(settings, ledger)
+    flags = (("--config", config), ("--state-dir", state_dir))
+    same = "".join(f" {flag} {shlex.quote(str(value))}" for flag, value in flags if value)
+    print(f"\nLook closer: `pyca status --demo{same}`, or `pyca report --demo{same} --out demo.html`.")
+    print("Next: `pyca --dry-run` follows real prices, with paper money and no key.")

@@ -1,0 +1,114 @@
+"""Playing a stage, into a ledger that stays for `status --demo`."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from random import Random
+
+import numpy as np
+
+from pyca.clock import VirtualClock
+from pyca.config.credentials import Credentials
+from pyca.config.settings import Config, Gemini
+from pyca.config.state import StatePaths
+from pyca.demo.stage import Stage
+from pyca.engine.engine import Engine
+from pyca.errors import PycaError
+from pyca.exchange.gemini.client import GeminiClient
+from pyca.exchange.paper.api import KEY, SECRET, PracticeApi
+from pyca.exchange.paper.exchange import PaperExchange
+from pyca.exchange.paper.feed import CandleFeed
+from pyca.exchange.paper.markets import offline_market
+from pyca.history.store import CandleStore
+from pyca.ledger.files import locked, open_ledger
+from pyca.ledger.rows import Mark
+from pyca.ledger.writer import Ledger
+from pyca.model import Event, FeeRates, exact_arithmetic
+from pyca.signals.series import SignalHistory
+
+# The last tick falls just short of the end, where the next slot would be.
+_BEFORE_THE_END = 30
+
+
+def play(
+    config: Config, stage: Stage, signals: SignalHistory, paths: StatePaths, on_day: Callable[[float], None]
+) -> None:
+    """`on_day` is told what fraction has been played."""
+    _clear(paths)
+    clock = VirtualClock(stage.start)
+    exchange = PaperExchange(
+        clock, FeeRates(config.paper.maker_fee, config.paper.taker_fee), config.paper.balances
+    )
+    feeds = []
+    for symbol, candles in stage.candles.items():
+        CandleStore(paths.candles).add(symbol, candles)
+        exchange.set_market(offline_market(symbol, float(candles.close.min())))
+        feeds.append(CandleFeed(exchange, symbol, candles.rows(), candles.interval_seconds))
+    # The transport is the practice exchange itself, so no socket is opened.
+    client = GeminiClient(
+        Gemini(base_url="http://localhost"), clock, Credentials(KEY, SECRET), PracticeApi(exchange, clock)
+    )
+    boundaries = np.unique(np.concatenate([candles.time for candles in stage.candles.values()]))
+
+    with open_ledger(paths) as ledger:
+        ledger.set_fact("market", stage.label)
+        ledger.on_event = _refuse_bugs
+        engine = Engine(
+            config,
+            ledger,
+            client,
+            clock,
+            Random(0),
+            signals=lambda symbol: signals.at(symbol, clock.now()),
+            is_paper=True,
+        )
+        moment = stage.start
+        while moment < stage.end:
+            clock.advance_to(moment)
+            for feed in feeds:
+                feed.advance(moment)
+            engine.tick()
+            on_day((moment - stage.start) / (stage.end - stage.start))
+            index = np.searchsorted(boundaries, max(engine.idle_until(), moment + 1))
+            moment = int(boundaries[index]) if index < len(boundaries) else stage.end
+        clock.advance_to(stage.end - _BEFORE_THE_END)
+        for feed in feeds:
+            feed.advance(stage.end)
+        engine.tick()
+        if engine.trouble:
+            raise PycaError(f"the demo could not finish: {engine.trouble}")
+        for symbol, candles in stage.candles.items():
+            ledger.save_mark(Mark(symbol, Decimal(str(candles.close[-1])), stage.end))
+        ledger.set_fact("ended_at", str(stage.end))
+        _check_against(exchange, ledger)
+
+
+def _clear(paths: StatePaths) -> None:
+    with locked(paths):
+        for database in (paths.ledger, paths.candles):
+            for suffix in ("", "-wal", "-shm", "-journal"):
+                Path(f"{database}{suffix}").unlink(missing_ok=True)
+
+
+def _refuse_bugs(event: Event) -> None:
+    if event.kind == "bug":
+        raise PycaError(event.message)
+
+
+def _check_against(exchange: PaperExchange, ledger: Ledger) -> None:
+    """The demo says that its books equal the exchange's, so it looks."""
+    differences: defaultdict[tuple[str, str, str], Decimal] = defaultdict(Decimal)
+    with exact_arithmetic():
+        for trade in exchange.all_trades():
+            for what, amount in (
+                ("coins", trade.quantity),
+                ("cash", trade.price * trade.quantity),
+                ("fees", trade.fee),
+            ):
+                differences[str(trade.symbol), trade.side, what] += amount
+        for book in ledger.books.values():
+            for what, amount in (("coins", book.filled), ("cash", book.gross), ("fees", book.fees)):
+                differences[book.symbol, book.side, what] -= amount
+    if wrong := [" ".join(key) for key, difference in differences.items() if difference]:
+        raise PycaError(f"the demo's books differ from its exchange's record in {', '.join(wrong)}")

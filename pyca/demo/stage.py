@@ -1,0 +1,78 @@
+"""What a demo plays: its rules, its candles and its dates."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from zlib import crc32
+
+import tomlkit
+
+from pyca import text
+from pyca.config.settings import Config
+from pyca.errors import UsageError
+from pyca.exchange.paper.markets import offline_market
+from pyca.exchange.paper.moving import dollars
+from pyca.history.candles import Candles
+from pyca.history.generated import DEFAULT_START, generate
+from pyca.model import DAY
+
+_WARM_UP_DAYS = 61  # the hourly candles that Gemini serves, so signals start as they would live
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    candles: Mapping[str, Candles]
+    start: int
+    end: int
+    label: str
+
+
+def generated_stage(symbols: list[str], days: int, seed: int, *, from_today: bool) -> Stage:
+    start = int(time.time() // DAY * DAY if from_today else DEFAULT_START)
+    candles = {}
+    for symbol in symbols:
+        market = offline_market(symbol)
+        candles[symbol] = generate(
+            seed if symbol == "btcusd" else seed + crc32(symbol.encode()),
+            days + _WARM_UP_DAYS,
+            start=start - _WARM_UP_DAYS * DAY,
+            first_price=dollars(market.base) / dollars(market.quote),
+        )
+    return Stage(candles, start, start + days * DAY, f"a generated market (seed {seed}), not real prices")
+
+
+def recorded_stage(candles: Mapping[str, Candles], days: int) -> Stage:
+    """The first `days` that every file covers."""
+    start = max(int(each.time[0]) for each in candles.values())
+    end = min(start + days * DAY, *(int(each.time[-1]) + each.interval_seconds for each in candles.values()))
+    if end <= start:
+        raise UsageError(f"the price files for {', '.join(candles)} have no time in common")
+    played = {symbol: each.closed_by(end) for symbol, each in candles.items()}
+    return Stage(played, start, end, "prices from a file, with simulated fills")
+
+
+def built_in_rules(stage: Stage) -> str:
+    """A config for the stage's first market, whose sell rule waits while the price is a quarter under its start."""
+    symbol, candles = next(iter(stage.candles.items()))
+    market = offline_market(symbol)
+    floor = Decimal(f"{0.75 * candles.between(stage.start, None).close[0]:.2g}")
+    template = Template(files(__package__).joinpath("rules.toml").read_text("utf-8"))
+    return template.substitute(
+        symbol=symbol, coin=market.base.lower(), quote=market.quote, min_price=text.plain(floor)
+    )
+
+
+def has_dates(config: Config) -> bool:
+    return any(rule.start or rule.end for rule in config.rules)
+
+
+def without_secrets(path: Path) -> str:
+    """The user's config as it is kept beside the demo's ledger, for its page. Alert URLs are secrets."""
+    document = tomlkit.parse(path.expanduser().read_text("utf-8-sig"))
+    return tomlkit.dumps(
+        {key: value for key, value in document.unwrap().items() if key not in ("alerts", "gemini")}
+    )
