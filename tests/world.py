@@ -87,12 +87,14 @@ def answer(status, body=b"<html>down</html>"):
 
 
 class World:
+    exchange_type = PaperExchange
+
     def __init__(self, *buys, sells=(), balances=None, start=START, **settings):
         self.time = VirtualClock(start)
         self.clock = MachineClock(self.time)
         plenty = {"USD": 10**7, "BTC": 100, "ETH": 1000, "SHIB": 10**12}
         funds = {currency: Decimal(amount) for currency, amount in (balances or plenty).items()}
-        self.exchange = PaperExchange(self.time, FEES, funds)
+        self.exchange = self.exchange_type(self.time, FEES, funds)
         for symbol, price in PRICES.items():
             self.exchange.set_market(offline_market(symbol))
             self.set_price(symbol, price)
