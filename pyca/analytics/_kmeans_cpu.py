@@ -13,7 +13,7 @@ from pyca.analytics._jit import in_threads, jit
 from pyca.analytics._kmeans_plan import Plan
 from pyca.analytics._kmeans_seeding import seed_centers
 from pyca.analytics._kmeans_tiles import TILE, fill_tile, four_distances, frozen, squared_distance
-from pyca.analytics._simd import LANES, filled, load, read, store, where_less, write
+from pyca.analytics._simd import LANES, filled, read, store, where_less, write
 
 __all__ = ["bounds_pay", "fit", "seed_centers"]
 
@@ -142,14 +142,23 @@ def _find_doubtful(
 
 
 @jit(no_cpython_wrapper=True)
-def _move_point(x: Array, row: int, scale: Array, batch: int, sums: Array, cluster: int, sign: int) -> None:
+def _move_point(
+    x: Array, row: int, scale: Array, batch: int, sums: Array, first: int, old: int, new: int
+) -> None:
+    """Add a point to cluster `new`, and take it from `old` unless that is -1."""
     d = x.shape[2]
-    at = cluster * (2 * d + 1)
+    to, source = (first + new) * (2 * d + 1), (first + old) * (2 * d + 1)
     for feature in range(d):
         fixed = np.int64(read(x, row * d + feature) * read(scale, batch * d + feature))
-        write(sums, at + feature, read(sums, at + feature) + sign * (fixed >> 32))
-        write(sums, at + d + feature, read(sums, at + d + feature) + sign * (fixed & _LOW_HALF))
-    write(sums, at + 2 * d, read(sums, at + 2 * d) + sign)
+        high, low = fixed >> 32, fixed & _LOW_HALF
+        write(sums, to + feature, read(sums, to + feature) + high)
+        write(sums, to + d + feature, read(sums, to + d + feature) + low)
+        if old >= 0:
+            write(sums, source + feature, read(sums, source + feature) - high)
+            write(sums, source + d + feature, read(sums, source + d + feature) - low)
+    write(sums, to + 2 * d, read(sums, to + 2 * d) + 1)
+    if old >= 0:
+        write(sums, source + 2 * d, read(sums, source + 2 * d) - 1)
 
 
 @jit()
@@ -196,9 +205,7 @@ def _assign(
                 total += read(squares, slot)
                 if new != old:
                     write(labels, point, new)
-                    _move_point(x, point, scale, batch, sums, first_sum + new, np.int64(1))
-                    if old >= 0:
-                        _move_point(x, point, scale, batch, sums, first_sum + old, np.int64(-1))
+                    _move_point(x, point, scale, batch, sums, first_sum, old, new)
             for slot in range(count if bounds.size else 0):
                 point = read(rows, slot)
                 write(bounds, 2 * point, math.sqrt(read(squares, slot)) * read(margins, 0) + read(margins, 2))

@@ -77,8 +77,8 @@ def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
 
 
 def _struct(fields: list[int]) -> Any:
-    """CuPy passes a one-element NumPy array by value."""
-    return np.array(fields, np.uint64).view(f"V{8 * len(fields)}")
+    """CuPy passes a one-element structured array by value."""
+    return np.array(fields, np.uint64).view([("fields", np.uint64, len(fields))])
 
 
 def _row_macros(x: Array) -> dict[str, Any]:

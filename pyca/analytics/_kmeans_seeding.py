@@ -49,7 +49,7 @@ def _score(start: int, stop: int, x: Array, probes: Array, closest: Array, weigh
         batch, first = task // tiles, task % tiles * TILE
         for slot in range(TILE):
             write(rows, slot, batch * n + (first + slot if first + slot < n else n - 1))
-        fill_tile(tile, x, rows, np.int64(TILE))
+        fill_tile(tile, x, rows, rows.size)
         for slot in range(0, TILE, LANES):
             for probe in range(0, candidates + 1, 4):
                 four = four_distances(tile, slot, probes, batch, probe)

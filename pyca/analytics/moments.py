@@ -89,7 +89,7 @@ def _backend(x: Array) -> tuple[Any, AbstractContextManager[None]]:
 
 def _reduce(backend: Any, x: Array, axes: tuple[int, ...], ddof: int) -> tuple[Array, bool]:
     """Reduce the longest run of neighbouring axes where it lies in memory, then merge over the others."""
-    order = sorted(range(x.ndim), key=lambda index: -abs(x.strides[index]))
+    order = sorted(range(x.ndim), key=lambda index: -abs(x.strides[index] or math.inf))
     shape = [x.shape[index] for index in order]
     runs = [(0, 0)]
     for position, index in enumerate(order):

@@ -27,3 +27,14 @@ def scarce_gpu_memory(gpu):
     pool.set_limit(size=1)
     yield lambda: cupy.cuda.set_allocator(pool.malloc)
     cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)
+
+
+@pytest.fixture
+def large_gpu(gpu):
+    """A GPU with room for arrays of more than 2**31 values."""
+    import cupy
+
+    if cupy.cuda.runtime.memGetInfo()[0] < 20 * 2**30:
+        pytest.skip("needs 20 GiB of free GPU memory")
+    yield gpu
+    cupy.get_default_memory_pool().free_all_blocks()

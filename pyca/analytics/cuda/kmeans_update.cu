@@ -16,7 +16,7 @@ __device__ Far farthest(const Fit& fit, long long batch, long long first, long l
     for (long long row = first; row < fit.n; row += step) {
         const real* center = fit.centers + (batch * K + fit.labels[batch * fit.n + row]) * D;
         const Far far = {packed_distance(fit.x + (batch * fit.n + row) * D, center), int(row)};
-        if (last.before(far) && far.before(found) && far.row != last.row) found = far;
+        if (last.before(far) && far.before(found)) found = far;
     }
     return found;
 }

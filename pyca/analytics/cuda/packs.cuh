@@ -11,14 +11,14 @@ struct alignas(N * sizeof(real)) Pack {
     real at[N];
 };
 
-// Copy COUNT values into registers, WIDTH at a time. `from` must be aligned to WIDTH values.
-template <int COUNT, int WIDTH>
+// Copy COUNT values into registers, PACK at a time. `from` must be aligned to PACK values.
+template <int COUNT, int PACK>
 __device__ __forceinline__ void load_packs(real* to, const real* from) {
 #pragma unroll
-    for (int i = 0; i < COUNT; i += WIDTH) {
-        const Pack<WIDTH> pack = *reinterpret_cast<const Pack<WIDTH>*>(from + i);
+    for (int i = 0; i < COUNT; i += PACK) {
+        const Pack<PACK> pack = *reinterpret_cast<const Pack<PACK>*>(from + i);
 #pragma unroll
-        for (int j = 0; j < WIDTH; ++j) to[i + j] = pack.at[j];
+        for (int j = 0; j < PACK; ++j) to[i + j] = pack.at[j];
     }
 }
 

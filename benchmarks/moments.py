@@ -1,0 +1,67 @@
+"""summary_stats beside its peers: `python -m benchmarks.moments [cpu] [gpu]`. The GPU rows need PyTorch."""
+
+import sys
+
+import numpy as np
+import scipy.stats
+
+from benchmarks.timing import Row, cpu_name, gpu_name, print_rows, seconds
+from pyca.analytics import summary_stats
+
+
+def check(stats, expected):
+    actual = [stats.min, stats.max, stats.mean, stats.variance, stats.skewness, stats.kurtosis]
+    np.testing.assert_allclose(
+        [float(value) for value in actual], [float(value) for value in expected], rtol=1e-9
+    )
+
+
+def cpu_rows():
+    x = np.random.default_rng(0).exponential(size=20_000_000)
+    theirs = scipy.stats.describe(x, ddof=0)
+    check(
+        summary_stats(x), [*theirs.minmax, theirs.mean, theirs.variance, theirs.skewness, theirs.kurtosis + 3]
+    )
+    work, ours = "moments of 20 million float64", seconds(lambda: summary_stats(x))
+    peer, rate = (
+        seconds(lambda: scipy.stats.describe(x), repeats=3),
+        f"{x.nbytes / ours / 1e9:.0f} GB/s reached",
+    )
+    return [
+        Row(work, ours, "scipy.stats.describe", peer, 20),
+        Row(work, ours, "one NumPy sum", seconds(x.sum), 0.8, rate),
+    ]
+
+
+def gpu_rows():
+    import cupy
+    import torch
+
+    @torch.compile
+    def compiled(values):
+        mean = values.mean()
+        m2, m3, m4 = (((values - mean) ** power).mean() for power in (2, 3, 4))
+        return values.min(), values.max(), mean, m2, m3 / m2**1.5, m4 / m2**2
+
+    x = cupy.random.default_rng(0).standard_exponential(2**28)
+    tensor = torch.as_tensor(x, device="cuda")
+    check(summary_stats(x), compiled(tensor))
+    work, ours = "moments of 2^28 float64", seconds(lambda: summary_stats(x), gpu=True, repeats=31)
+    one_sum = min(seconds(array.sum, gpu=True, repeats=31) for array in (x, tensor))
+    return [
+        Row(work, ours, "one sum", one_sum, 0.8, f"{x.nbytes / ours / 1e9:.0f} GB/s reached"),
+        Row(work, ours, "torch.compile", seconds(lambda: compiled(tensor), gpu=True, repeats=31)),
+    ]
+
+
+def main(devices):
+    if "cpu" in devices:
+        print(f"{cpu_name()}\n")
+        print_rows(cpu_rows())
+    if "gpu" in devices and (name := gpu_name()):
+        print(f"{name}\n")
+        print_rows(gpu_rows())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["cpu", "gpu"])
