@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
-from itertools import islice
+from itertools import takewhile
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
@@ -17,6 +17,8 @@ from pyca.config.settings import Config
 from pyca.model import DAY, MINUTE
 
 _LONGEST_DEFAULT_JITTER = 10 * MINUTE
+_LEAP_YEAR = 1_704_067_200  # the start of 2024
+_LEAP_CYCLE = 1461 * DAY
 
 
 class Due(NamedTuple):
@@ -111,12 +113,16 @@ def _cron_after(cron: str, zone: str, after: int) -> int | None:
     return next(_cron_times(cron, zone, after), None)
 
 
-@lru_cache(maxsize=256)
 def _mean_cron_gap(cron: str) -> float:
-    """Firing days times firings a day, over four years: walking every minute of them would be slow."""
-    minute, hour, *days = cron.split()
-    start, span = 1_704_067_200, 1461 * DAY  # 2024-01-01, and one leap cycle
-    firing_days = islice(_cron_times(" ".join(["0 12", *days]), "UTC", start), 1461)
-    in_a_day = islice(_cron_times(f"{minute} {hour} * * *", "UTC", start - 1), 1440)
-    firings = sum(day < start + span for day in firing_days) * sum(time < start + DAY for time in in_a_day)
-    return span / max(firings, 1)
+    """From firing days times firings a day, since walking every minute of four years would be slow."""
+    minute, hour, days = cron.split(maxsplit=2)
+    return _LEAP_CYCLE / max(
+        _firings(f"0 0 {days}", _LEAP_CYCLE) * _firings(f"{minute} {hour} * * *", DAY), 1
+    )
+
+
+@lru_cache(maxsize=512)
+def _firings(cron: str, span: int) -> int:
+    return sum(
+        1 for _ in takewhile(lambda time: time < _LEAP_YEAR + span, _cron_times(cron, "UTC", _LEAP_YEAR - 1))
+    )

@@ -1,0 +1,1 @@
+"""A seeded, hostile world around the real engine, ledger and Gemini client."""

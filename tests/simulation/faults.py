@@ -1,0 +1,275 @@
+"""What goes wrong. Each seed turns on its own subset, at its own rates."""
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+
+from pyca.exchange import Refused
+from pyca.exchange.gemini.wire import Reply, TransportError
+from pyca.model import DAY, HOUR, FeeRates, Quote, Side, Signals
+from tests.simulation.configs import draw_price_terms, draw_schedule, scaled_amount
+from tests.world import Crash, new_disk
+
+ON_REQUEST = []  # each takes the simulation and `send`, and returns a reply or raises
+BETWEEN_TICKS = []
+
+
+def on_request(fault):
+    ON_REQUEST.append(fault)
+    return fault
+
+
+def between_ticks(fault):
+    """One that returns False found nothing to act on, and is not counted."""
+    BETWEEN_TICKS.append(fault)
+    return fault
+
+
+def _maybe(sim, send):
+    if sim.random.random() < 0.5:
+        send()
+
+
+@on_request
+def request_lost(sim, send):
+    sim.pass_time(sim.config.gemini.timeout)
+    raise TransportError("timed out")
+
+
+@on_request
+def reply_lost(sim, send):
+    send()
+    raise TransportError("connection reset")
+
+
+@on_request
+def request_lands_late(sim, send):
+    sim.land_later(send, sim.random.uniform(1, sim.config.gemini.settle_time / 2))
+    raise TransportError("connection reset")
+
+
+@on_request
+def request_lands_after_settle_time(sim, send):
+    sim.land_later(send, sim.config.gemini.settle_time * sim.random.uniform(1, 20), is_overdue=True)
+    raise TransportError("connection reset")
+
+
+@on_request
+def http_429(sim, send):
+    if sim.random.random() < 0.2:
+        sim.land_later(send, 2)  # Gemini queues a few excess requests, and runs them late
+    return Reply(429, {}, b'{"result":"error","reason":"RateLimit","message":"slow down"}')
+
+
+@on_request
+def http_5xx(sim, send):
+    _maybe(sim, send)
+    status, reason = sim.random.choice([(500, "System"), (502, "BadGateway"), (503, "Maintenance")])
+    return Reply(status, {}, f'{{"result":"error","reason":"{reason}","message":"sorry"}}'.encode())
+
+
+@on_request
+def html_body(sim, send):
+    _maybe(sim, send)
+    return Reply(
+        sim.random.choice([200, 302, 404, 504]), {}, b"<html><body>Something went wrong</body></html>"
+    )
+
+
+@on_request
+def cut_off_body(sim, send):
+    reply = send()
+    return Reply(reply.status, reply.headers, reply.body[: sim.random.randrange(len(reply.body))])
+
+
+@on_request
+def fill_races_request(sim, send):
+    for order in sim.live_orders():
+        sim.fill_some(order)
+    return send()
+
+
+@on_request
+def crash_before_request(sim, send):
+    raise Crash
+
+
+@on_request
+def crash_after_request(sim, send):
+    send()
+    raise Crash
+
+
+@on_request
+def crash_with_request_in_flight(sim, send):
+    sim.land_later(send, sim.random.uniform(1, sim.config.gemini.settle_time / 2))
+    raise Crash
+
+
+@on_request
+def clock_jumps_inside_a_tick(sim, send):
+    clock_jump(sim)
+    return send()
+
+
+@between_ticks
+def outage(sim):
+    sim.during(
+        sim.random.choice([60, 900, 6 * HOUR, 2 * DAY]),
+        "down",
+        sim.random.choice(["/", "/", "/v1/order/status"]),
+    )
+
+
+@between_ticks
+def full_disk(sim):
+    sim.during(sim.random.choice([10, 600, 6 * HOUR]), "disk_is_full", True)
+
+
+@between_ticks
+def clock_jump(sim):
+    sim.clock.error = sim.random.choice([-1, 1]) * sim.random.choice([2, 10, 25, 45, HOUR, 365 * DAY])
+    sim.later(sim.random.choice([5, 600, 8 * HOUR]), lambda: setattr(sim.clock, "error", 0.0))
+
+
+@between_ticks
+def restart(sim):
+    sim.go_down()
+
+
+@between_ticks
+def backup_restored(sim):
+    if not sim.backups:
+        return False
+    source, copy = sim.random.choice(sim.backups), new_disk()
+    source.backup(copy)
+    sim.go_down(disk=copy)
+    return True
+
+
+@between_ticks
+def state_folder_lost(sim):
+    sim.commands.clear()
+    sim.go_down(disk=new_disk())
+
+
+@between_ticks
+def fill_reversed(sim):
+    recent = [trade for trade in sim.exchange.all_trades()[-30:] if trade.time > sim.time.now() - 20 * DAY]
+    return bool(recent and sim.exchange.reverse(sim.random.choice(recent).trade_id))
+
+
+@between_ticks
+def order_cancelled_by_exchange(sim):
+    orders = sim.live_orders()
+    for order in orders:
+        sim.exchange.cancel_by_exchange(order.order_id)
+    return bool(orders)
+
+
+@between_ticks
+def fee_change(sim):
+    maker = Decimal(sim.random.choice([10, 20, 40, 60])) / 10_000
+    sim.exchange.fees = FeeRates(maker, 2 * maker)
+    sim.referee.fee_history.append((sim.time.now(), maker))
+
+
+@between_ticks
+def step_change(sim):
+    market = sim.listings[sim.random.choice(sim.symbols)]
+    price, quantity = sim.random.choice([(10, 1), (1, 10), (5, 10), (1, 1)])
+    coarser = replace(
+        market, price_step=market.price_step * price, quantity_step=market.quantity_step * quantity
+    )
+    sim.exchange.set_market(coarser)
+
+
+@between_ticks
+def market_closed(sim):
+    market = sim.listings[sim.random.choice(sim.symbols)]
+    if sim.random.random() < 0.3:
+        sim.exchange.remove_market(market.symbol)
+    else:
+        sim.exchange.set_market(replace(market, status=sim.random.choice(["closed", "cancel_only"])))
+    sim.later(sim.random.choice([600, 8 * HOUR, DAY]), lambda: sim.exchange.set_market(market))
+
+
+@between_ticks
+def dead_quote(sim):
+    zero, one = Decimal(0), Decimal(1)
+    quote = sim.random.choice([Quote(None, None, one), Quote(zero, zero, zero), Quote(one + one, one, one)])
+    sim.exchange.set_quote(sim.random.choice(sim.symbols), quote)
+
+
+@between_ticks
+def withdrawal_then_deposit(sim):
+    currency = sim.random.choice(["USD", "USD", "ETH", "BTC"])
+    left = Decimal(
+        sim.random.choice({"USD": ["0", "20", "90"], "ETH": ["0", "1.03"], "BTC": ["0.0002"]}[currency])
+    )
+    taken = sim.exchange.balances()[currency] - left
+    if taken <= 0:
+        return False
+    sim.exchange.deposit(currency, -taken)
+    sim.later(sim.random.choice([HOUR, 2 * DAY]), lambda: sim.exchange.deposit(currency, taken))
+    return True
+
+
+@between_ticks
+def owner_order(sim):
+    symbol, side = sim.random.choice(sim.symbols), sim.random.choice(list(Side))
+    market = sim.listings[symbol]
+    client_id = sim.random.choice([None, None, "manual-1", "pyca-not-ours"])
+    price = Decimal(f"{sim.prices[symbol] * (1 - 0.5 * side.sign):.3g}")
+    try:
+        order = sim.exchange.submit(symbol, side, price, market.quantity_min * 10, client_id)
+    except Refused:
+        return False
+    if order.is_live and sim.random.random() < 0.7:
+        sim.exchange.fill(order.order_id)
+    return True
+
+
+@between_ticks
+def config_edit(sim):
+    identity = sim.random.choice(list(sim.tables))
+    side, table = sim.tables[identity]
+    kind = sim.random.choice(["amount", "schedule", "price", "price", "rename", "disable", "remove"])
+    if kind == "amount":
+        table["amount"] = scaled_amount(table, sim.random.choice(["0.5", "2"]))
+    elif kind == "schedule":
+        table |= {"every": None, "cron": None} | draw_schedule(sim.random)
+    elif kind == "price":
+        table |= draw_price_terms(sim.random, side, table["symbol"])
+    elif kind == "rename" and len(table.get("was", ())) < 10:
+        table |= {"was": [*table.get("was", ()), table["name"]], "name": f"{table['name']}+"}
+    elif kind == "disable":
+        table["enabled"] = not table.get("enabled", True)
+    elif kind == "remove" and len(sim.tables) > 1 and not sim.removed:
+        sim.removed[identity] = sim.tables.pop(identity)
+    else:
+        sim.put_back_removed()
+    sim.reload()
+
+
+@between_ticks
+def pause(sim):
+    name = sim.random.choice([None, *(table["name"] for _, table in sim.tables.values())])
+    sim.command("pause", name)
+    sim.later(sim.random.choice([30, 3 * HOUR, 2 * DAY]), lambda: sim.command("resume", name))
+
+
+@between_ticks
+def analytics_die(sim):
+    sim.during(DAY, "frozen_signals", Signals(problem="the plugin crashed"))
+
+
+@between_ticks
+def analytics_hang(sim):
+    sim.during(DAY, "frozen_signals", sim.signals)
+
+
+@between_ticks
+def analytics_return_nan(sim):
+    values = {"stats.zscore": math.nan, "levels.below": sim.random.choice([math.nan, math.inf, -1.0, 1e300])}
+    sim.during(5 * HOUR, "frozen_signals", Signals(values, sim.time.now()))
