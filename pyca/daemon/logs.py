@@ -18,10 +18,7 @@ class _Redacting(logging.Formatter):
         self.secrets: frozenset[str] = frozenset()
 
     def format(self, record: logging.LogRecord) -> str:
-        line = super().format(record)
-        for secret in sorted(self.secrets, key=len, reverse=True):
-            line = line.replace(secret, "***")
-        return line
+        return redact(super().format(record))
 
 
 _formatter = _Redacting()
@@ -32,6 +29,7 @@ def start_logging(*, verbose: bool) -> None:
     handler.setFormatter(_formatter)
     # Libraries stay at warnings: their debug lines quote URLs.
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # and so do this one's warnings
     log.setLevel(logging.DEBUG if verbose else logging.INFO)
 
 
@@ -40,8 +38,20 @@ def hide(*secrets: str) -> None:
     _formatter.secrets |= {secret for secret in secrets if len(secret) > len("practice")}
 
 
+def redact(line: str) -> str:
+    for secret in sorted(_formatter.secrets, key=len, reverse=True):
+        line = line.replace(secret, "***")
+    return line
+
+
+def is_good_news(kind: str) -> bool:
+    return kind == "filled" or kind.endswith("_over")
+
+
+def line_of(event: Event) -> str:
+    return f"{event.rule}: {event.message}" if event.rule else event.message
+
+
 def log_event(event: Event) -> None:
-    is_good_news = event.kind == "filled" or event.kind.endswith("_over")
-    is_trouble = event.kind == "warning" or (event.alert and not is_good_news)
-    message = f"{event.rule}: {event.message}" if event.rule else event.message
-    log.log(logging.WARNING if is_trouble else logging.INFO, "%s", message)
+    is_trouble = event.kind == "warning" or (event.alert and not is_good_news(event.kind))
+    log.log(logging.WARNING if is_trouble else logging.INFO, "%s", line_of(event))

@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.base import BaseTrigger
 
+_GRACE = 2  # seconds
+
 
 class _FromNow(BaseTrigger):  # type: ignore[misc]
     """APScheduler's own interval lists every missed run, which takes hours once a clock has jumped a year."""
@@ -24,6 +26,7 @@ class Looper:
         self._tick = tick
         self._trigger = _FromNow(seconds)
         self._last_active = time.monotonic()
+        self._finished_at: float | None = None  # None until the first tick ends, and during each one
         self.failure: BaseException | None = None  # the scheduler would swallow it, and look healthy
         # It warns of every run that a slow tick makes it skip.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
@@ -31,6 +34,12 @@ class Looper:
         self._job = self._scheduler.add_job(
             self._run, self._trigger, misfire_grace_time=None, next_run_time=datetime.now(UTC)
         )
+
+    @property
+    def is_between_ticks(self) -> bool:
+        """The last tick has finished, and the next is not late."""
+        finished_at = self._finished_at
+        return finished_at is not None and time.monotonic() - finished_at <= self._trigger.seconds + _GRACE
 
     def start(self) -> None:
         self._scheduler.start()
@@ -45,7 +54,7 @@ class Looper:
 
     def wake_if_late(self) -> None:
         """When the clock is set back, the scheduler would sleep until it had caught up."""
-        if time.monotonic() - self._last_active > self._trigger.seconds + 2:
+        if time.monotonic() - self._last_active > self._trigger.seconds + _GRACE:
             self.wake()
 
     def stop(self) -> None:
@@ -53,9 +62,10 @@ class Looper:
         self._scheduler.shutdown()
 
     def _run(self) -> None:
+        self._finished_at = None
         try:
             if self.failure is None:
                 self._tick()
         except BaseException as error:
             self.failure = error
-        self._last_active = time.monotonic()
+        self._last_active = self._finished_at = time.monotonic()

@@ -1,8 +1,9 @@
 """A run from start to stop: the engine, the looper that wakes it, and the signals that steer it."""
 
+import faulthandler
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from queue import Empty, SimpleQueue
 from random import SystemRandom
@@ -13,15 +14,19 @@ from pyca.config.credentials import Credentials, load_credentials
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.daemon import logs
+from pyca.daemon.alerts.dispatcher import Dispatcher
+from pyca.daemon.alerts.heartbeat import Heartbeat
 from pyca.daemon.analytics import AnalyticsProcess
 from pyca.daemon.logs import log
 from pyca.daemon.looper import Looper
+from pyca.daemon.ownership import hand_back
+from pyca.daemon.systemd import Notifier
 from pyca.daemon.venues import dry_run_exchange
 from pyca.engine.engine import Engine
 from pyca.errors import ConfigError, PycaError
 from pyca.exchange import ClockWrong, Exchange, ExchangeError
 from pyca.exchange.gemini.client import GeminiClient
-from pyca.exchange.gemini.transport import RequestsTransport
+from pyca.exchange.gemini.transport import Reply, RequestsTransport
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import open_ledger
 from pyca.ledger.writer import Ledger, StorageError
@@ -29,14 +34,19 @@ from pyca.model import Event
 from pyca.reports.plan import plan_lines, plan_warnings
 
 _OFFLINE = "a dry run needs Gemini's public prices, and cannot reach them: {}. Offline, try `pyca demo`"
+# Seconds for the last alerts to leave. What does not is sent after the next start.
+_FLUSH_AT_STOP = 5
+_FLUSH_AFTER_ONCE = 10
 
 
 def serve(config: Config, paths: StatePaths, reread: Callable[[], Config], *, once: bool) -> None:
     """`reread` gives the config as it is on disk now."""
     credentials = _credentials(config, paths)
-    if paths.mode == "paper":
-        _check_online(config, give_up=once or config.path is None)
+    if paths.mode == "paper" and _is_a_trial(config, once):
+        _check_online(config)
+    faulthandler.enable()  # the watchdog's SIGABRT then logs where each thread was
     with open_ledger(paths) as ledger:
+        hand_back(paths.folder)
         service = Service(config, paths, ledger, credentials, reread)
         service.run(once=once)
 
@@ -51,14 +61,17 @@ def _credentials(config: Config, paths: StatePaths) -> Credentials | None:
     return credentials
 
 
-def _check_online(config: Config, *, give_up: bool) -> None:
+def _is_a_trial(config: Config, once: bool) -> bool:
+    """Someone is waiting at a terminal, and would rather be told than have pyca wait for a network."""
+    return once or config.path is None
+
+
+def _check_online(config: Config) -> None:
     try:
         with suppress(ClockWrong):
             GeminiClient(config.gemini, SystemClock()).clock_skew()
     except ExchangeError as error:
-        if give_up:
-            raise PycaError(_OFFLINE.format(error)) from None
-        log.warning("%s", _OFFLINE.format(error))
+        raise PycaError(_OFFLINE.format(error)) from None
 
 
 class Service:
@@ -78,6 +91,10 @@ class Service:
         self._reread = reread
         self._clock = SystemClock()
         self._transport = RequestsTransport()
+        self._systemd = Notifier()
+        self._alerts = Dispatcher(config, paths, self._clock)
+        self._heartbeat = Heartbeat(paths.mode, self._clock)
+        self._has_ticked = False
         self._ledger_inode = paths.ledger.stat().st_ino
         self._analytics = AnalyticsProcess(config, paths)
         self._engine = Engine(
@@ -96,25 +113,48 @@ class Service:
             signal.signal(number, lambda number, frame: self._signals.put(number))
         self._log_plan()
         with ExitStack() as stack:
+            self._alerts.start(self._ledger)
+            stack.callback(self._flush, _FLUSH_AFTER_ONCE if once else _FLUSH_AT_STOP)
             self._analytics.start()
             stack.callback(self._analytics.stop)
+            # Before any request: a slow network or the settling wait must not fail the start.
+            self._systemd.status(f"{self._mode}: starting")
+            self._systemd.ready()
             if once:
                 self._tick_until_recovered()
             else:
                 self._looper.start()
                 stack.callback(self._looper.stop)
                 stack.callback(self._engine.stop)
+                stack.callback(self._systemd.stopping)
                 self._wait_for_stop()
         resting = len(self._ledger.working_orders())
         where = "on paper" if self._paths.mode == "paper" else "on Gemini"
         left = f"; {text.counted(resting, 'order')} left resting {where}, to be picked up at the next start"
         log.info("stopped%s", left if resting else "; no order is resting")
 
+    @property
+    def _mode(self) -> str:
+        return "dry run" if self._paths.mode == "paper" else self._paths.mode
+
+    def _flush(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        self._alerts.stop(seconds)
+        self._heartbeat.flush(deadline - time.monotonic())
+
+    def _request(self, method: str, url: str, headers: Mapping[str, str], timeout: float) -> Reply:
+        """A request that ends, however it ends, is progress: one long recovery is no hang."""
+        try:
+            return self._transport(method, url, headers, timeout)
+        finally:
+            self._systemd.progress()
+
     def _exchange(self, config: Config, credentials: Credentials | None) -> Exchange:
-        client = GeminiClient(config.gemini, self._clock, credentials, self._transport, self._paths.nonces)
+        client = GeminiClient(config.gemini, self._clock, credentials, self._request, self._paths.nonces)
         return client if credentials else dry_run_exchange(config, client, self._ledger, self._clock)
 
     def _on_event(self, event: Event) -> None:
+        self._alerts.post(event)
         logs.log_event(event)
 
     def _log_plan(self) -> None:
@@ -133,10 +173,16 @@ class Service:
 
     def _wait_for_stop(self) -> None:
         while (number := self._next_signal(0.5)) not in (signal.SIGTERM, signal.SIGINT):
-            if self._looper.failure:
-                raise self._looper.failure
+            if failure := self._looper.failure:
+                self._alerts.post_crash(str(failure) if isinstance(failure, PycaError) else repr(failure))
+                raise failure
             if number == signal.SIGHUP:
                 self._read_config_again()
+            if self._looper.is_between_ticks:
+                # Ticks can be an hour apart. Waiting for the next one is health; being late for it is not.
+                self._systemd.progress()
+                if not self._reloads.empty():
+                    self._looper.wake()
             self._looper.wake_if_late()
 
     def _tick_until_recovered(self) -> None:
@@ -154,15 +200,44 @@ class Service:
             )
         while not self._reloads.empty():
             self._reload(self._reloads.get())
+            self._systemd.ready()
         self._engine.tick()
 
+        self._systemd.progress()
+        problems = self._engine.problems()
+        self._systemd.status(logs.redact(f"{self._mode}: {self._summary(problems)}"))
+        if trouble := self._engine.trouble:
+            if self._paths.mode == "paper" and not self._has_ticked:
+                log.warning("%s", _OFFLINE.format(trouble))
+        else:
+            self._heartbeat.after_tick(self._config, problems)
+            self._alerts.after_tick()
+        self._has_ticked = True
+
+    def _summary(self, problems: list[str]) -> str:
+        if self._engine.trouble:
+            return f"waiting: {self._engine.trouble}"
+        if self._engine.is_recovering:
+            return "recovering; nothing is placed until settle_time has passed"
+        names = (self._ledger.names.get(rule.name) for rule in self._config.rules if rule.enabled)
+        books = [self._ledger.books[rule_id] for rule_id in names if rule_id is not None]
+        if len(books) == 1:
+            return "; ".join([*problems, f"{books[0].name}: {books[0].reason}"])
+        parts = [*problems[:3], text.counted(len(books), "rule")]
+        if paused := sum(book.paused for book in books):
+            parts.append(f"{paused} paused")
+        parts.append(f"{text.counted(len(self._ledger.working_orders()), 'order')} resting")
+        if slots := [book.next_slot for book in books if book.next_slot and not book.paused]:
+            parts.append(f"the next slot is at {text.local_time(min(slots), self._config.zone)}")
+        return "; ".join(parts)
+
     def _read_config_again(self) -> None:
+        self._systemd.reloading()
         try:
             config = self._reread()
             self._reloads.put((config, _credentials(config, self._paths)))
         except PycaError as error:
             self._reloads.put(error)
-        self._looper.wake()
 
     def _reload(self, outcome: tuple[Config, Credentials | None] | PycaError) -> None:
         try:
@@ -178,12 +253,13 @@ class Service:
             return
         self._config = config
         self._analytics.reconfigure(config)
+        self._alerts.reconfigure(config, self._ledger.incidents.values())
         self._looper.set_period(float(config.seconds_per_tick))
         self._tell("reload", "the config was reloaded")
         self._log_plan()
 
     def _tell(self, kind: str, message: str, *, alert: bool = False) -> None:
-        event = Event(time.time(), kind, message, alert=alert)
+        event = Event(time.time(), kind, logs.redact(message), alert=alert)
         try:
             self._ledger.add_event(event)
         except StorageError:
