@@ -1,0 +1,127 @@
+"""What a backtest and a search found, for whoever prints or draws it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyca.backtest.replay import Replay
+from pyca.backtest.study import Study
+from pyca.rules.book import Book
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What one rule traded. `granted`, `spent` and `idle` are in the book's unit; the rest is cash."""
+
+    granted: Decimal
+    spent: Decimal
+    filled: Decimal  # coins
+    gross: Decimal
+    fees: Decimal
+    fees_saved: Decimal  # against paying the taker fee
+    fills: int
+    average_price: Decimal | None  # after fees: what a coin cost, or brought
+    gain: Decimal  # wealth at the last close, less what it would be with no trade
+    seconds_to_fill: float | None  # the median, from a slot to its fill
+
+    @property
+    def idle(self) -> Decimal:
+        return self.granted - self.spent
+
+
+@dataclass(frozen=True, slots=True)
+class YearResult:
+    """One calendar year's own grants and fills, valued at that year's last close."""
+
+    year: int
+    last_close: Decimal
+    outcome: Outcome
+    twin: Outcome
+    edge_bps: float
+
+
+@dataclass(frozen=True, slots=True)
+class RuleResult:
+    book: Book  # name, side, symbol, base, quote, and the final sums
+    last_close: Decimal
+    outcome: Outcome
+    twin: Outcome
+    orders: int
+    twin_orders: int
+    edge_bps: float
+    lump_sum: Outcome  # all that was granted, traded at the first slot
+    lump_sum_edge_bps: float
+    years: Sequence[YearResult]
+    last_reason: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class BacktestResult:
+    study: Study  # config, candles, signals, start, end and warnings
+    replay: Replay  # books, fills and grants
+    twin_replay: Replay
+    rules: Sequence[RuleResult]
+    assumptions: Sequence[str]
+
+
+class Verdict(StrEnum):
+    BEATS_PLAIN = "beats_plain"
+    NO_EDGE = "no_edge"
+    NOT_REPEATED = "not_repeated"  # significant over the whole span, but it lost when walking forward
+    ONLY_EXPOSURE = "only_exposure"  # explained by the market's drift, or by fees on cash left idle
+    TOO_LITTLE_HISTORY = "too_little_history"
+
+
+Setting = Mapping[str, str]  # from an axis's key to its value, as `--vary` spells them
+
+
+@dataclass(frozen=True, slots=True)
+class AxisValues:
+    key: str  # such as "daily-btc.when.0.pace"
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Fold:
+    """A setting chosen on everything before `start`, and scored from there to `end`."""
+
+    start: int
+    end: int
+    setting: Setting
+    past_edge_bps: float
+    edge_bps: float
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbour:
+    """The best setting with one key moved to the next value."""
+
+    key: str
+    value: str
+    edge_bps: float
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class TuneResult:
+    study: Study
+    axes: Sequence[AxisValues]
+    edges_bps: NDArray[np.float64]  # of every setting over the whole span; one dimension for each axis
+    best_index: tuple[int, ...]
+    best: Setting
+    best_edge_bps: float  # over the whole span, from the engine: in sample, so flattered by the search
+    neighbours: Sequence[Neighbour]
+    folds: Sequence[Fold]
+    edge_bps: float  # out of sample, over all folds
+    p_value: float
+    periods: int
+    verdict: Verdict
+    summary: str  # the verdict in words
+    notes: Sequence[str]  # how the settings were run, and what to keep in mind
+
+    @property
+    def beats_plain(self) -> bool:
+        return self.verdict is Verdict.BEATS_PLAIN

@@ -1,0 +1,70 @@
+"""`pyca backtest`: the config against plain DCA, on past prices."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pyca.cli.app import app
+from pyca.cli.options import (
+    ConfigOption,
+    DemoOption,
+    DryRunOption,
+    JsonOption,
+    PricesOption,
+    StateDirOption,
+    SymbolOption,
+)
+from pyca.cli.price_options import DateOrderOption
+from pyca.cli.study_options import FromOption, PageOption, ToOption
+
+FillsOption = Annotated[Path | None, typer.Option("--fills", metavar="FILE", help="Write every fill as CSV.")]
+
+
+@app.command()
+def backtest(
+    prices: PricesOption = None,
+    symbol: SymbolOption = None,
+    first: FromOption = None,
+    last: ToOption = None,
+    fills: FillsOption = None,
+    out: PageOption = None,
+    date_order: DateOrderOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+    demo: DemoOption = False,
+) -> None:
+    """Replay the config on past prices, beside plain DCA.
+
+    It runs the engine that trades, on the stored candles or the files given with --prices.
+    """
+    from pyca.backtest.comparison import backtest as run_backtest
+    from pyca.backtest.study import prepare_study
+    from pyca.cli import backtest_view as view
+    from pyca.cli import study_input
+    from pyca.cli.context import config_or_default, state_paths
+    from pyca.cli.output import warn
+
+    settings = study_input.only_symbol(config_or_default(config), symbol, prices)
+    paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
+    start, end = study_input.parse_span(first, last, settings)
+    study_input.check_output("--fills", fills, settings, prices)
+    study_input.check_output("--out", out, settings, prices)
+    history = study_input.load_history(settings, paths, prices, symbol, date_order)
+
+    with study_input.showing_progress("Replaying") as progress:
+        result = run_backtest(prepare_study(settings, history, start, end), progress)
+    for message in result.study.warnings:
+        warn(message)
+    if fills:
+        from pyca.reports.exports import write_fills
+
+        with fills.open("w", encoding="utf-8", newline="") as file:
+            write_fills(result.replay.fills, {book.id: book for book in result.replay.books.values()}, file)
+    if out:
+        from pyca.reports.study_pages import write_backtest_page
+
+        write_backtest_page(result, out)
+    (view.print_document if as_json else view.print_tables)(result)

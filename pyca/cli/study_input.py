@@ -1,0 +1,111 @@
+"""From the options of `backtest` and `tune` to a study. Import it inside commands: it loads NumPy."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from pyca.backtest.replay import Progress
+from pyca.backtest.study import with_rules
+from pyca.cli.output import progress_bar, warn
+from pyca.cli.prices import files_by_symbol, load_prices, market_symbol
+from pyca.config import fields
+from pyca.config.settings import Config
+from pyca.config.state import StatePaths
+from pyca.errors import UsageError
+from pyca.history.store import CandleStore, NoCandles
+from pyca.signals.running import Markets
+from pyca.signals.stored import stored_markets
+
+
+def parse_span(first: str | None, last: str | None, config: Config) -> tuple[int | None, int | None]:
+    """Both are in the config's zone, and a date given to --to includes that day."""
+    start = None if first is None else config.moment(_parse_moment("--from", first))
+    end = None if last is None else config.moment(_parse_moment("--to", last))
+    if last is not None:
+        with suppress(ValueError):
+            end = config.moment(
+                datetime.combine(date.fromisoformat(last.strip()) + timedelta(days=1), time())
+            )
+    if start is not None and end is not None and start >= end:
+        raise UsageError(f"--from {first} is not before --to {last}")
+    return start, end
+
+
+def _parse_moment(option: str, typed: str) -> datetime:
+    try:
+        return TypeAdapter[datetime](fields.Moment).validate_python(typed)
+    except ValidationError:
+        raise UsageError(
+            f"{option} must be a date or a time such as 2021-01-31 or 2021-01-31T09:00, not {typed!r}"
+        ) from None
+
+
+def only_symbol(config: Config, typed: str | None, prices: Sequence[str] | None) -> Config:
+    """With --symbol, the rules of other markets stay only if they were given a file."""
+    if typed is None:
+        return config
+    symbol = market_symbol(typed)
+    if symbol not in (traded := _traded_symbols(config)):
+        raise UsageError(
+            f"no enabled rule trades {symbol}; the config trades {', '.join(traded) or 'nothing'}"
+        )
+    kept = {symbol, *files_by_symbol(prices or (), typed, config)}
+    if left_out := [rule.name for rule in config.rules if rule.enabled and rule.symbol not in kept]:
+        warn(f"left out, as they do not trade {symbol}: {', '.join(left_out)}")
+    return with_rules(config, (rule for rule in config.rules if rule.symbol in kept))
+
+
+def load_history(
+    config: Config,
+    paths: StatePaths,
+    prices: Sequence[str] | None,
+    symbol: str | None,
+    date_order: str | None,
+) -> Markets:
+    """The files given, or else the store. Every market that an enabled rule trades must be there."""
+    traded = _traded_symbols(config)
+    enabled = with_rules(config, (rule for rule in config.rules if rule.enabled))
+    if prices:
+        given = files_by_symbol(prices, symbol, enabled)
+        if missing := [each for each in traded if each not in given]:
+            raise UsageError(
+                f"no prices for {missing[0]}; add --prices {missing[0]}=FILE, "
+                "or test the rules of one market with --symbol"
+            )
+        return Markets(load_prices(prices, symbol, enabled, date_order))
+    try:
+        history = stored_markets(CandleStore(paths.candles))
+    except NoCandles:
+        history = Markets({})
+    if missing := [each for each in traded if each not in history.candles]:
+        raise NoCandles(
+            f"no {missing[0]} candles in {paths.candles}. Pass a file with --prices, or store some with "
+            "`pyca history import` or `pyca history sync`"
+        )
+    return history
+
+
+def _traded_symbols(config: Config) -> list[str]:
+    return list(dict.fromkeys(rule.symbol for rule in config.rules if rule.enabled))
+
+
+def check_output(option: str, path: Path | None, config: Config, prices: Sequence[str] | None) -> None:
+    """Before the long work, so that it is not lost; and never over one of the command's own inputs."""
+    if path is None:
+        return
+    if path.is_dir() or not path.absolute().parent.is_dir():
+        raise UsageError(f"{option} {path}: name a file, in a folder that exists")
+    inputs = [config.path, *(part for each in prices or () for part in (each, each.partition("=")[2]))]
+    if path.exists() and any(each and os.path.exists(each) and path.samefile(each) for each in inputs):
+        raise UsageError(f"{option} {path} would overwrite an input; name another file")
+
+
+@contextmanager
+def showing_progress(label: str) -> Iterator[Progress]:
+    with progress_bar() as bar:
+        task = bar.add_task(label, total=1)
+        yield lambda share: bar.update(task, completed=share)
