@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pyca.analytics.device import choose_device
+from pyca.history.generated import DEFAULT_START
 from pyca.model import DAY, HOUR
 from pyca.signals.registry import BUILT_IN, find_plugin
 from pyca.signals.running import Markets, Runner
@@ -33,6 +34,7 @@ def changed_after(candles, moment, random):
 
 @pytest.mark.parametrize(("plugin", "options"), EVERY_PLUGIN)
 @settings(max_examples=8)
+@example(seed=1, interval=HOUR, cut_hour=49 * 24)  # a Monday midnight, when every model is fitted again
 @given(
     seed=st.integers(0, 10_000),
     interval=st.sampled_from([HOUR, HOUR // 4, DAY]),
@@ -41,7 +43,7 @@ def changed_after(candles, moment, random):
 def test_changing_later_candles_changes_no_earlier_value(plugin, options, seed, interval, cut_hour):
     random = np.random.default_rng(seed)
     markets = {symbol: with_gaps(each, random) for symbol, each in three_coins(seed, 75, interval).items()}
-    moment = markets["btcusd"].time[0] + cut_hour * HOUR
+    moment = DEFAULT_START + cut_hour * HOUR
     changed = {symbol: changed_after(each, moment, random) for symbol, each in markets.items()}
 
     before, after = (
@@ -50,7 +52,10 @@ def test_changing_later_candles_changes_no_earlier_value(plugin, options, seed, 
     )
     count = np.searchsorted(before.markets["btcusd"].close_times, moment, side="right")
     assert any(value is not None for index in range(count) for value in values_at(before, index))
-    assert any(not np.array_equal(arrays(before)[name], arrays(after)[name]) for name in arrays(before))
+    assert any(
+        not np.array_equal(arrays(before)[name], arrays(after)[name], equal_nan=True)
+        for name in arrays(before)
+    )
     for name, values in arrays(before).items():
         np.testing.assert_allclose(arrays(after)[name][:count], values[:count], 1e-9, 1e-12, err_msg=name)
 

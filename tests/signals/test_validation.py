@@ -81,7 +81,7 @@ def test_wrong_options_are_refused_even_when_no_rule_uses_the_plugin(analytics, 
     [
         ({"plugin": "mien.py:signals"}, "mine.gap", "did you mean `mine.py`"),
         ({"plugin": "mine.py:signal"}, "mine.gap", "did you mean `signals`"),
-        ({"plugin": "mine:signals"}, "mine.gap", "a file's name ends in .py"),
+        ({"plugin": "absent:signals"}, "mine.gap", "a file's name ends in .py"),
         ({"plugin": "mine.py:signals", "widht": 2}, "mine.gap", "did you mean `width`"),
         ({"plugin": "mine.py:signals"}, "mine.gaps", "did you mean `mine.gap`"),
     ],
