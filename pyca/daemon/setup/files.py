@@ -1,35 +1,39 @@
 """New files, written all or none, and never over anything."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 
 from pyca.errors import PycaError
 
 
+@dataclass(frozen=True, slots=True)
+class NewFile:
+    path: Path
+    content: str = field(repr=False)
+    mode: int = 0o600  # even a config is private, since alert URLs are secrets
+    folder_mode: int = 0o755  # if the folder has to be made
+
+
 def template(name: str) -> str:
     return files("pyca.daemon.setup").joinpath(name).read_text("utf-8")
 
 
-def create_files(contents: Mapping[Path, str], public: frozenset[Path] = frozenset()) -> None:
-    """Only their owner can read them, but for those in `public`: even a config holds secret alert URLs."""
-    if taken := [str(path) for path in contents if os.path.lexists(path)]:
+def create_files(new_files: Sequence[NewFile]) -> None:
+    if taken := [str(each.path) for each in new_files if os.path.lexists(each.path)]:
+        verb, them = ("exists", "it") if len(taken) == 1 else ("exist", "them")
         raise PycaError(
-            f"{', '.join(taken)} already {'exists' if len(taken) == 1 else 'exist'}, and init overwrites "
-            "nothing. Move that away, or name another place with --config"
+            f"{', '.join(taken)} already {verb}, and init overwrites nothing. Move {them} away, "
+            "or name a config in another folder with --config"
         )
-    written: list[Path] = []
-    try:
-        for path, content in contents.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(
-                path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644 if path in public else 0o600
-            )
-            written.append(path)
+    with ExitStack() as undo:
+        for each in new_files:
+            each.path.parent.mkdir(each.folder_mode, parents=True, exist_ok=True)
+            descriptor = os.open(each.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, each.mode)
+            undo.callback(each.path.unlink)
             with open(descriptor, "w", encoding="utf-8") as file:
-                file.write(content)
-    except OSError:
-        for path in written:
-            path.unlink()
-        raise
+                file.write(each.content)
+        undo.pop_all()
