@@ -17,10 +17,11 @@ _GROUP = 4  # filters in a tile
 _STAGED_BYTES = 24 * 1024  # input that every filter reads while it is in the first-level cache
 
 
-def correlate(x: Array, filters: Array, first: int, stride: int, out: Array) -> None:
+def correlate(x: Array, filters: Array, first: int, stride: int, out: Array) -> bool:
     """Set out[b, f, t] to the sum of filters[f, c, k]·x[b, c, first + t·stride + k], with zeros outside x.
 
     `x` and `out` may have any strides. Every output adds its terms in the same order.
+    Return whether all of them are finite.
     """
     count, channels, taps = filters.shape
     # Each channel is staged as one row per phase of the stride, which makes every load contiguous.
@@ -32,12 +33,15 @@ def correlate(x: Array, filters: Array, first: int, stride: int, out: Array) -> 
     offsets = ((np.arange(channels)[:, None] * phases + tap % stride) * width + tap // stride).ravel()
     weights = np.array(filters.reshape(count, -1), order="C")
 
+    finite = []
+
     def run(start: int, stop: int) -> None:
         staged = np.empty((channels, phases, width), x.dtype)
         sums = np.empty((_GROUP, times), x.dtype)
-        _correlate_tiles(start, stop, x, weights, offsets, first, stride, staged, sums, out)
+        finite.append(_correlate_tiles(start, stop, x, weights, offsets, first, stride, staged, sums, out))
 
     in_threads(run, len(x) * ceil_div(out.shape[2], times), work=out.size * (2 + offsets.size / 8))
+    return all(finite)
 
 
 def _tile(filters: int) -> Any:
@@ -98,7 +102,8 @@ def _correlate_tiles(
     staged: Array,
     sums: Array,
     out: Array,
-) -> None:
+) -> bool:
+    finite = True
     channels, phases, width = staged.shape
     length, times = x.shape[2], sums.shape[1]
     tiles = (out.shape[2] + times - 1) // times
@@ -128,4 +133,6 @@ def _correlate_tiles(
             for f in range(group):
                 for i in range(np.uint64(wanted)):
                     out[batch, done + f, np.uint64(begin) + i] = sums[f, i]
+                    finite &= abs(sums[f, i]) < np.inf
             done += group
+    return finite

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import numpy as np
+
 from pyca.analytics import _cuda, _filter_tile
 from pyca.analytics._arrays import (
     Array,
@@ -13,8 +15,12 @@ from pyca.analytics._arrays import (
     require_finite,
     require_integer,
 )
+from pyca.analytics._series import refuse_values
 
 _AXES = {"channels_first": "(batch, channel, time)", "channels_last": "(batch, time, channel)"}
+_MOST_WEIGHTS = 2**30  # in one filter; the GPU counts them in 32 bits
+_TRANSFORM_COST = 1200  # one value's trip through an FFT, in bytes of direct multiply-adds
+_STAGE_BYTES = 32 * 1024
 
 
 def conv1d(
@@ -55,6 +61,8 @@ def _convolve(values: Array, filters: Array, mode: str, stride: int, flip: bool,
         raise ValueError(
             f"x has {channels} channels, but filters of shape {given.shape} have {given.shape[1]}"
         )
+    if channels * taps > _MOST_WEIGHTS:
+        raise ValueError(f"a filter may hold at most {_MOST_WEIGHTS:,} values, not {channels * taps:,}")
     first, span = _extent(mode, length, taps)
     stride = min(stride, span)
     times = ceil_div(span, stride)
@@ -62,9 +70,15 @@ def _convolve(values: Array, filters: Array, mode: str, stride: int, flip: bool,
     if out.size == 0:
         return out
     bank, target = given[:, :, ::-1] if flip else given, out.swapaxes(1, 2) if last else out
-    require_finite(values)
-    require_finite(given, "filters")
-    _filter_tile.correlate(x, bank, first, stride, target)
+    if stride > 1:  # otherwise every value reaches an output, where the kernels look for NaN
+        require_finite(values)
+    direct_cost = times * taps * count * channels * x.itemsize
+    if direct_cost > _TRANSFORM_COST * (length + taps) * (count + channels + count * channels / 4):
+        finite = _by_transform(x, bank, first, stride, target)
+    else:
+        finite = (_on_gpu if on_gpu(x) else _filter_tile.correlate)(x, bank, first, stride, target)
+    if not finite:
+        refuse_values(x=values, filters=given)
     return out
 
 
@@ -81,3 +95,60 @@ def _extent(mode: str, length: int, taps: int) -> tuple[int, int]:
             f'mode "valid" needs at least as many times as taps, but x has {length} and filters {taps}'
         )
     return 0, length - taps + 1
+
+
+def _by_transform(x: Array, bank: Array, first: int, stride: int, out: Array) -> bool:
+    """Do what `_filter_tile.correlate` does, for long filters, by overlap-save."""
+    xp, (batches, channels, length), taps = namespace(x), x.shape, bank.shape[2]
+    span = (out.shape[2] - 1) * stride + 1
+    size = 1 << (min(4 * taps, span + taps - 1) - 1).bit_length()
+    fresh = size - taps + 1
+    blocks = ceil_div(span, fresh)
+    step = max(1, (2**24 if on_gpu(x) else 2**18) // (channels * blocks * size))
+    with np.errstate(invalid="ignore", over="ignore"):
+        responses = xp.fft.rfft(bank, size).conj()
+        for begin in range(0, batches, step):
+            part = x[begin : begin + step]
+            padded = xp.zeros((len(part), channels, max(blocks * fresh + taps - 1, length - first)), x.dtype)
+            padded[:, :, -first : length - first] = part
+            strides = (*padded.strides[:2], fresh * x.itemsize, x.itemsize)
+            windows = xp.lib.stride_tricks.as_strided(padded, (*part.shape[:2], blocks, size), strides)
+            spectra = xp.fft.rfft(windows)
+            for f, response in enumerate(responses):
+                product = spectra * response[:, None]
+                series = xp.fft.irfft(product.sum(axis=1) if channels > 1 else product[:, 0], size)
+                out[begin : begin + step, f] = series[:, :, :fresh].reshape(len(part), -1)[:, :span:stride]
+    return bool(xp.isfinite(out).all())
+
+
+def _on_gpu(x: Array, bank: Array, first: int, stride: int, out: Array) -> bool:
+    """Do what `_filter_tile.correlate` does. `bank` and `out` are contiguous, but for a flip or a swap."""
+    (count, channels, taps), times, size = bank.shape, out.shape[2], x.itemsize
+    threads, spans = (128, 2) if times > 512 else (32, 1)
+    group = min(32 // size, 1 << (count - 1).bit_length())
+    tile, phases = 4 * spans * threads, min(stride, taps)
+    phase_taps = 4 * ceil_div(taps, 4 * stride)
+    stage_taps = min(phase_taps, 256)
+    row_bytes = size * (tile + stage_taps * (1 + group))
+    stage_rows = max(1, min(channels * phases, _STAGE_BYTES * threads // 128 // row_bytes))
+    shared = max(stage_rows * row_bytes, size * group * (tile + 4))
+    groups, tiles = ceil_div(count, group), ceil_div(times, tile)
+    kernel = _cuda.kernel(
+        "conv1d.cu", "correlate", REAL=_cuda.c_type(x.dtype), THREADS=threads, GROUP=group, SPANS=spans
+    )
+    fault = namespace(x).zeros(1, np.int32)
+    step = max(1, 2**30 // (groups * tiles))
+    for begin in range(0, len(x), step):
+        part = x[begin : begin + step]
+        _cuda.launch(
+            kernel,
+            len(part) * groups * tiles,
+            threads,
+            *(part, x.shape[2], *(bytes_apart // size for bytes_apart in x.strides)),
+            *(bank, count, channels, taps, bank.strides[2] // size, first, stride),
+            *map(np.int32, (phases, phase_taps, stage_rows, stage_taps)),
+            *(out[begin:], times, out.strides[1] // size, out.strides[2] // size),
+            *(np.uint32(groups), np.uint32(tiles), fault),
+            shared=shared,
+        )
+    return not fault.item()

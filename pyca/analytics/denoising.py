@@ -13,9 +13,14 @@ from pyca.analytics._arrays import (
     to_host,
 )
 from pyca.analytics._jit import in_threads
-from pyca.analytics._series import as_rows, as_series, refuse_values
+from pyca.analytics._series import LONGEST, as_rows, as_series, refuse_values
 from pyca.analytics._trend_filter import NOT_FINITE, STALLED, denoise_rows
-from pyca.analytics.noise import noise_on_cpu
+from pyca.analytics.noise import noise_on_cpu, noise_on_gpu
+
+# For series up to a length: the threads of a block, the positions that each takes at a time, and the
+# blocks for which a multiprocessor must have registers.
+_BLOCK_SHAPES = ((384, 128, 3, 6), (1280, 256, 5, 3), (4608, 256, 9, 3), (LONGEST, 512, 9, 1))
+_NO_ARRAY: Array = 0  # arrives as a null pointer
 
 
 def denoise(x: Array, order: int = 1, lam: float | Array | None = None) -> Array:
@@ -65,4 +70,39 @@ def _on_cpu(rows: Array, order: int, lams: Array | None) -> tuple[Array, int]:
 
 
 def _on_gpu(rows: Array, order: int, lams: Array | None) -> tuple[Array, int]:
-    raise NotImplementedError
+    xp = namespace(rows)
+    rows, (count, length) = xp.ascontiguousarray(rows), rows.shape
+    smooth, status = xp.empty(rows.shape, rows.dtype), xp.zeros(1, np.int32)
+    goals, goal = _NO_ARRAY, 0.0
+    if lams is None:
+        goals = noise_on_gpu(rows).astype(np.float64, copy=False)
+    elif lams.ndim:
+        goals = xp.asarray(lams)
+    else:
+        goal = float(lams)
+
+    threads, chunk, blocks = next(shape for longest, *shape in _BLOCK_SHAPES if length <= longest)
+    # Cells are 8 bytes. In shared memory, the tridiagonal solver borrows a list for its six rows.
+    exchange = 6 * threads * (order - 1)
+    list_cells = max(length + 1, exchange)
+    cells = 2 * list_cells + order * (length + 1)
+    in_shared = 8 * cells + 1024 <= _cuda.attribute("MaxSharedMemoryPerBlockOptin")
+    kernel = _cuda.kernel(
+        "denoise.cu",
+        "denoise",
+        REAL=_cuda.c_type(rows.dtype),
+        DIGITS=np.finfo(rows.dtype).nmant + 1,
+        ORDER=order,
+        THREADS=threads,
+        CHUNK=chunk,
+        BLOCKS=blocks,
+        IN_SHARED=in_shared,
+    )
+    grid, shared, scratch = min(count, 2**30), 8 * cells, _NO_ARRAY
+    if not in_shared:
+        cells, shared = cells + (order - 1) * (length + 1), 8 * exchange
+        grid = min(count, _cuda.resident_blocks(kernel, threads, shared))
+        scratch = xp.empty((grid, cells))
+    arguments = (rows, count, length, goals, goal, int(lams is None), scratch, list_cells, cells)
+    _cuda.launch(kernel, grid, threads, *arguments, smooth, status, shared=shared)
+    return smooth, status.item()

@@ -2,11 +2,12 @@
 
 import math
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
 from pyca.analytics import _cuda
-from pyca.analytics._arrays import Array, on_gpu
+from pyca.analytics._arrays import Array, ceil_div, namespace, on_gpu
 from pyca.analytics._jit import in_threads, jit
 from pyca.analytics._series import as_rows, as_series, refuse_values
 
@@ -21,6 +22,8 @@ _SIGMAS_PER_DEVIATION = 1 / NormalDist().inv_cdf(0.75)
 
 _CACHED_DETAILS = 32_768  # details that are filtered and selected while they are still in cache
 _SORTED_DETAILS = 256  # up to here a sorting network beats selection
+_REGISTER_SHAPES = ((32, 5), (32, 17), (64, 17), (256, 17), (512, 17))  # threads, and details for each
+_DIGIT_BITS = 11
 
 
 def wavelet_noise(x: Array) -> Array:
@@ -34,7 +37,7 @@ def wavelet_noise(x: Array) -> Array:
     if on_gpu(series):
         with _cuda.running_on(series, "wavelet_noise"):
             noise = noise_on_gpu(as_rows(series))
-            finite = bool(np.isfinite(noise).all())
+            finite = bool(namespace(noise).isfinite(noise).all())
     else:
         noise = noise_on_cpu(as_rows(series))
         finite = bool(np.isfinite(noise).all())
@@ -118,4 +121,51 @@ def _filter_rows(rows: Array, taps: Array, details: Array, faults: Array) -> Non
 
 
 def noise_on_gpu(rows: Array) -> Array:
-    raise NotImplementedError
+    """Return the noise of each row, or NaN where a row is not finite, without waiting for the GPU."""
+    xp = namespace(rows)
+    rows, (count, length) = xp.ascontiguousarray(rows), rows.shape
+    details = _detail_count(length)
+    if count == 0:
+        return xp.empty(0, rows.dtype)
+    for threads, items in _REGISTER_SHAPES:
+        if details <= threads * items and threads * items * rows.itemsize < _cuda.DEFAULT_SHARED_BYTES:
+            noise = xp.empty(count, rows.dtype)
+            kernel = _kernel("short_rows", rows, threads, items)
+            _cuda.launch(kernel, min(count, 2**30), threads, rows, count, length, noise)
+            return noise
+    return _select_in_passes(rows)
+
+
+def _select_in_passes(rows: Array) -> Array:
+    xp, (count, length) = namespace(rows), rows.shape
+    size = _detail_count(length)
+    parts = min(ceil_div(size, 4096), ceil_div(8 * _cuda.multiprocessors(), count))
+    noise, details = xp.zeros(count, rows.dtype), xp.empty((count, size), rows.dtype)
+    searches = xp.zeros((2, count, 2, 2), np.uint64)
+    tallies = xp.zeros((count, 2, 2**_DIGIT_BITS), np.uint32)
+    write, tally, choose, finish = (
+        _kernel(name, rows, 256, 1)
+        for name in ("write_details", "tally_digits", "choose_digits", "add_medians")
+    )
+    _cuda.launch(write, count * parts, 256, rows, length, parts, details, noise)
+    centres, deviations = searches
+    for search in (centres, deviations):
+        for shift in reversed(range(0, 8 * rows.itemsize, _DIGIT_BITS)):
+            _cuda.launch(tally, count * parts, 256, details, size, parts, centres, search, shift, tallies)
+            _cuda.launch(choose, 2 * count, 256, size, search, shift, tallies)
+    _cuda.launch(finish, ceil_div(count, 256), 256, deviations, count, noise)
+    return noise
+
+
+def _kernel(name: str, rows: Array, threads: int, items: int) -> Any:
+    return _cuda.kernel(
+        "noise.cu",
+        name,
+        REAL=_cuda.c_type(rows.dtype),
+        KEY="unsigned" if rows.itemsize == 4 else "unsigned long long",
+        THREADS=threads,
+        ITEMS=items,
+        TAPS=", ".join(map(repr, _TAPS)),
+        SIGMAS_PER_DEVIATION=_SIGMAS_PER_DEVIATION,
+        DIGIT_BITS=_DIGIT_BITS,
+    )

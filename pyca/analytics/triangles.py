@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyca.analytics import _cuda
-from pyca.analytics._arrays import Array, namespace, on_gpu, require_finite
+from pyca.analytics._arrays import Array, ceil_div, namespace, on_gpu, require_finite
 from pyca.analytics._jit import in_threads, jit, thread_count
 
 _MOST_EDGES = 400_000_000  # places in the GPU's hash tables fit 32 bits
@@ -148,4 +148,20 @@ def _count(first: int, stop: int, starts: Array, targets: Array, all_marks: Arra
 
 
 def _on_gpu(pairs: Array, vertices: int) -> TriangleCounts:
-    raise NotImplementedError
+    xp, edges = namespace(pairs), len(pairs)
+    degrees, listed, sizes = xp.zeros((3, vertices + 1), np.uint32)
+    slot_count = 4 * (edges // 2 + vertices)
+    names, counts = xp.zeros((2, slot_count), np.uint32)
+    lists, slots = xp.zeros((edges, 4), np.uint32), xp.empty(edges, np.uint32)
+    total, per_edge = xp.zeros(1, np.uint64), xp.empty(edges, np.int64)
+
+    def launch(name: str, *arguments: Array, blocks: int = ceil_div(edges, 256)) -> None:
+        _cuda.launch(_cuda.kernel("triangles.cu", name), blocks, 256, *arguments)
+
+    launch("count_degrees", pairs, 2 * edges, degrees, blocks=8 * _cuda.multiprocessors())
+    launch("count_outgoing", pairs, edges, degrees, sizes)
+    starts = xp.cumsum(sizes, dtype=np.uint32)
+    launch("insert_edges", pairs, edges, degrees, starts, names, listed, lists, slots)
+    launch("close_wedges", lists, edges, starts, listed, names, counts, total)
+    launch("gather_counts", slots, edges, counts, per_edge)
+    return TriangleCounts(total.item(), per_edge)

@@ -1,0 +1,124 @@
+// Direct correlation. Macros: REAL; THREADS; GROUP, the filters of a block; SPANS, the runs of four
+// outputs that a thread sums for each of them.
+//
+// A stride splits each channel into phases, which act as channels of stride 1. A block stages some of
+// these rows at a time, and slides a window of registers along them, four taps to a load.
+
+constexpr int TILE = 4 * SPANS * THREADS;
+constexpr int PITCH = TILE + 4;  // spreads the filters of one time over the banks
+
+struct alignas(16) Four {
+    REAL at[4];
+};
+struct alignas(GROUP * sizeof(REAL) < 16 ? GROUP * sizeof(REAL) : 16) Weights {
+    REAL at[GROUP];
+};
+
+__device__ __forceinline__ void accumulate(REAL (&sums)[GROUP][SPANS][4], const Four* row, const Weights* weights,
+                                           int taps) {
+    Four older[SPANS], newer[SPANS];
+#pragma unroll
+    for (int s = 0; s < SPANS; s++) older[s] = row[s * THREADS];
+#pragma unroll 2
+    for (int quad = 0; quad < taps / 4; quad++) {
+#pragma unroll
+        for (int s = 0; s < SPANS; s++) newer[s] = row[s * THREADS + quad + 1];
+#pragma unroll
+        for (int tap = 0; tap < 4; tap++) {
+            const Weights weight = weights[4 * quad + tap];
+#pragma unroll
+            for (int f = 0; f < GROUP; f++)
+#pragma unroll
+                for (int s = 0; s < SPANS; s++)
+#pragma unroll
+                    for (int t = 0; t < 4; t++)
+                        sums[f][s][t] += weight.at[f] * (t + tap < 4 ? older[s] : newer[s]).at[(t + tap) % 4];
+        }
+#pragma unroll
+        for (int s = 0; s < SPANS; s++) older[s] = newer[s];
+    }
+}
+
+// Passes the sums through shared memory, so that stores coalesce in either layout and at any alignment.
+// Returns whether they were finite.
+__device__ __forceinline__ bool store(const REAL (&sums)[GROUP][SPANS][4], REAL* buffer, REAL* out, int filters,
+                                      int times, long long filter_step, long long time_step) {
+#pragma unroll
+    for (int f = 0; f < GROUP; f++)
+#pragma unroll
+        for (int s = 0; s < SPANS; s++)
+            reinterpret_cast<Four*>(buffer + f * PITCH)[s * THREADS + threadIdx.x] = {
+                sums[f][s][0], sums[f][s][1], sums[f][s][2], sums[f][s][3]};
+    __syncthreads();
+    REAL fault = 0;
+    if (time_step == 1) {
+        for (int f = 0; f < filters; f++) {
+            REAL* row = out + f * filter_step + threadIdx.x;
+#pragma unroll
+            for (int t = 0; t < TILE; t += THREADS)
+                if (t + threadIdx.x < times) {
+                    const REAL sum = row[t] = buffer[f * PITCH + t + threadIdx.x];
+                    fault += sum * 0;
+                }
+        }
+    } else if (const int f = threadIdx.x % GROUP; f < filters) {
+#pragma unroll 8
+        for (int t = threadIdx.x / GROUP; t < times; t += THREADS / GROUP) {
+            const REAL sum = out[t * time_step + f * filter_step] = buffer[f * PITCH + t];
+            fault += sum * 0;
+        }
+    }
+    return fault == 0;
+}
+
+// The `_step` arguments are strides in values. A stage holds `stage_rows` rows of `stage_taps` taps.
+extern "C" __global__ void __launch_bounds__(THREADS, 512 / THREADS)
+correlate(const REAL* __restrict__ x, long long length, long long x_batch_step, long long x_channel_step,
+          long long x_time_step, const REAL* __restrict__ bank, long long filters, long long channels,
+          long long taps, long long tap_step, long long first, long long stride, int phases, int phase_taps,
+          int stage_rows, int stage_taps, REAL* __restrict__ out, long long times, long long out_filter_step,
+          long long out_time_step, unsigned groups, unsigned tiles, int* fault) {
+    extern __shared__ Four memory[];
+    const int width = TILE + stage_taps, rows = channels * phases;
+    REAL* staged = reinterpret_cast<REAL*>(memory);
+    REAL* weights = staged + stage_rows * width;
+    const long long batch = blockIdx.x / groups / tiles;
+    const long long begin = (long long)(blockIdx.x / groups % tiles) * TILE;
+    const long long first_filter = blockIdx.x % groups * GROUP, own_filter = first_filter + threadIdx.x % GROUP;
+
+    REAL sums[GROUP][SPANS][4] = {};
+    for (int first_row = 0; first_row < rows; first_row += stage_rows) {
+        const int rows_now = min(stage_rows, rows - first_row);
+        for (int first_tap = 0; first_tap < phase_taps; first_tap += stage_taps) {
+            int channel = first_row / phases, phase = first_row % phases;
+            for (int r = 0; r < rows_now; r++) {
+                const REAL* series = x + batch * x_batch_step + channel * x_channel_step;
+                const long long origin = first + (begin + first_tap + threadIdx.x) * stride + phase;
+                auto value_at = [&](int i) {
+                    const unsigned long long time = origin + i * stride;
+                    return time < length ? series[(long long)time * x_time_step] : REAL(0);
+                };
+                REAL* row = staged + r * width + threadIdx.x;
+#pragma unroll
+                for (int i = 0; i < TILE; i += THREADS) row[i] = value_at(i);
+                for (int i = TILE; i + threadIdx.x < width; i += THREADS) row[i] = value_at(i);
+                for (int i = threadIdx.x; i < stage_taps * GROUP; i += THREADS) {
+                    const long long tap = (first_tap + i / GROUP) * stride + phase;
+                    const long long place = (own_filter * channels + channel) * taps + tap * tap_step;
+                    weights[r * stage_taps * GROUP + i] = tap < taps && own_filter < filters ? bank[place] : 0;
+                }
+                if (++phase == phases) phase = 0, channel++;
+            }
+            __syncthreads();
+            for (int r = 0; r < rows_now; r++)
+                accumulate(sums, memory + r * width / 4 + threadIdx.x,
+                           reinterpret_cast<Weights*>(weights) + r * stage_taps,
+                           min(stage_taps, phase_taps - first_tap));
+            __syncthreads();
+        }
+    }
+    REAL* corner = out + batch * filters * times + first_filter * out_filter_step + begin * out_time_step;
+    const int filters_now = min((long long)GROUP, filters - first_filter);
+    if (!store(sums, staged, corner, filters_now, min((long long)TILE, times - begin), out_filter_step, out_time_step))
+        *fault = 1;
+}
