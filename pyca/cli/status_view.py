@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pyca.cli.output import console
-from pyca.reports.status import RuleStatus, Status, book_figures, figures, order_text, price_text, short_time
+from pyca.reports.status import RuleStatus, Status, book_figures, figures, notes, short_time
 
 _WIDTH = 80
 _STYLES = {"active": "green", "paused": "yellow", "stopped": "yellow", "halted": "bold red"}
@@ -33,12 +33,8 @@ def _draw(status: Status, screen: Console) -> None:
         title = Text.assemble((book.name, "bold"), f": {book.side} {book.symbol}")
         if not (status.is_demo and rule.state == "active"):
             title.append(", ").append(rule.state, _STYLES.get(rule.state, "dim"))
-        # A piped screen is wider, so that a long reason stays on one line.
-        width = min(screen.width, _WIDTH) if screen.is_terminal else None
         body = Group(_numbers(rule), Text(), _notes(rule, status))
-        screen.print(
-            Panel(body, box.ROUNDED, title=title, title_align="left", width=width, expand=bool(width))
-        )
+        screen.print(Panel(body, box.ROUNDED, title=title, title_align="left", width=_WIDTH))
 
 
 def _numbers(rule: RuleStatus) -> RenderableType:
@@ -55,14 +51,6 @@ def _notes(rule: RuleStatus, status: Status) -> RenderableType:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="dim", no_wrap=True, min_width=13)
     table.add_column(overflow="fold")
-    table.add_row("Why", rule.reason)
-    if rule.book.pace_reason:
-        table.add_row("Last pace", rule.book.pace_reason)
-    if rule.open_order:
-        table.add_row("Open order", order_text(rule.open_order, rule.book))
-    if rule.next_slot is not None:
-        table.add_row("Next slot", short_time(rule.next_slot, status.zone))
-    if rule.mark:
-        price = price_text(rule.mark.price, rule.book.quote)
-        table.add_row("Last quote", f"{price} at {short_time(rule.mark.time, status.zone)}")
+    for label, note in notes(rule, status.zone):
+        table.add_row(label, note)
     return table

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 from decimal import Context, Decimal
 from typing import Any
 
@@ -16,8 +16,7 @@ from pyca.model import Side, exact_arithmetic
 from pyca.rules.book import Book, Order, Standing
 
 _QUOTIENTS = Context(prec=12)
-# These reasons hold whether or not anything is running.
-_LASTING = ("removed", "disabled", "halted", "paused", "ended", "finished")
+_OVER = ("ended", "finished")
 _MODES = {
     "live": "real money",
     "sandbox": "a sandbox account, no real money",
@@ -29,7 +28,7 @@ _MODES = {
 @dataclass(frozen=True, slots=True)
 class RuleStatus:
     book: Book
-    state: str  # active, stopped, or one of _LASTING
+    state: str  # active, stopped, paused, halted, disabled, removed, ended or finished
     reason: str
     paused: bool
     pending_command: str | None  # a pause or resume that the daemon has yet to apply
@@ -58,7 +57,7 @@ class RuleStatus:
 
     @property
     def next_slot(self) -> float | None:
-        return None if self.state in ("ended", "finished") else self.book.next_slot
+        return None if self.state in _OVER else self.book.next_slot
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +78,7 @@ class Status:
     def headline(self) -> str:
         parts = [_MODES[self.paths.mode]]
         if self.market:
-            parts.append(f"market: {self.market}")
+            parts.append(self.market)
         if self.ended_at is not None:
             parts.append(f"ended {short_time(self.ended_at, self.zone)}")
         elif not self.is_demo:
@@ -88,8 +87,7 @@ class Status:
 
 
 def short_time(moment: float, zone: tzinfo) -> str:
-    day_and_time, _, name = text.local_time(moment, zone).rpartition(" ")
-    return f"{day_and_time[4:-3]} {name}"
+    return datetime.fromtimestamp(moment, zone).strftime("%Y-%m-%d %H:%M %Z")
 
 
 def price_text(price: Decimal, currency: str) -> str:
@@ -99,7 +97,7 @@ def price_text(price: Decimal, currency: str) -> str:
     return f"{text.plain(Context(prec=5).plus(price))} {currency}".rstrip()
 
 
-def order_text(order: Order, book: Book) -> str:
+def _order_text(order: Order, book: Book) -> str:
     size = f"{text.money(order.quantity, book.base)} at {price_text(order.price, book.quote)}"
     filled = f", {text.money(order.executed, book.base)} filled" if order.executed else ""
     return f"{book.side} {size} ({order.state}{filled})"
@@ -153,8 +151,10 @@ def _rule_status(
     reason = book.reason or "not begun"
     when = "when it starts" if is_stopped else "at its next tick"
 
-    if book.standing is Standing.REMOVED or book.reason_kind == "disabled":
-        state = book.standing.value if book.standing is Standing.REMOVED else "disabled"
+    if book.standing is Standing.REMOVED:
+        state = "removed"
+    elif book.reason_kind == "disabled":
+        state = "disabled"
     elif command == "resume":
         reason = f"resumed; pyca acts on it {when}"
     elif book.halted:
@@ -165,7 +165,7 @@ def _rule_status(
             reason = f"paused; pyca acts on it {when}" + (
                 ", and until then its order can fill" if order else ""
             )
-    elif book.reason_kind in _LASTING:
+    elif book.reason_kind in _OVER:
         state = book.reason_kind
     elif is_stopped:
         reason = f"pyca is not running; when it stopped: {reason}"
@@ -232,6 +232,10 @@ def _rule_document(rule: RuleStatus) -> dict[str, Any]:
     }
 
 
+def fees_saved(book: Book, taker_rate: Decimal) -> Decimal:
+    return book.gross * taker_rate - book.fees
+
+
 def figures(rule: RuleStatus) -> list[tuple[str, str]]:
     """What the rule has traded, labelled for people."""
     book, is_buy = rule.book, rule.book.side is Side.BUY
@@ -250,3 +254,19 @@ def book_figures(book: Book) -> list[tuple[str, str]]:
         (name.capitalize(), book.money(getattr(book, name)))
         for name in ("granted", "spent", "budget", "reserve", "forgone")
     ]
+
+
+def notes(rule: RuleStatus, zone: tzinfo) -> list[tuple[str, str]]:
+    """The reason first, then what it does not already say."""
+    book = rule.book
+    lines = [("Why", rule.reason)]
+    if book.pace_reason not in rule.reason:
+        lines.append(("Last pace", book.pace_reason))
+    if rule.open_order:
+        lines.append(("Open order", _order_text(rule.open_order, book)))
+    if rule.next_slot is not None and "next slot" not in rule.reason:
+        lines.append(("Next slot", short_time(rule.next_slot, zone)))
+    if rule.mark:
+        price = price_text(rule.mark.price, book.quote)
+        lines.append(("Last quote", f"{price} at {short_time(rule.mark.time, zone)}"))
+    return lines
