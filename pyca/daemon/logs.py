@@ -3,6 +3,7 @@
 import logging
 import os
 
+from pyca.config.settings import Config
 from pyca.model import Event
 
 log = logging.getLogger("pyca")
@@ -36,6 +37,10 @@ def start_logging(*, verbose: bool) -> None:
 def hide(*secrets: str) -> None:
     # Real ones are long. The practice exchange's would blank out the word "practice".
     _formatter.secrets |= {secret for secret in secrets if len(secret) > len("practice")}
+
+
+def hide_urls(config: Config) -> None:
+    hide(*(url.get_secret_value() for url in (*config.alerts.urls, config.alerts.ping_url) if url))
 
 
 def redact(line: str) -> str:

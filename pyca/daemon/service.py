@@ -52,8 +52,7 @@ def serve(config: Config, paths: StatePaths, reread: Callable[[], Config], *, on
 
 
 def _credentials(config: Config, paths: StatePaths) -> Credentials | None:
-    alert_urls = filter(None, (*config.alerts.urls, config.alerts.ping_url))
-    logs.hide(*(url.get_secret_value() for url in alert_urls))
+    logs.hide_urls(config)
     if paths.mode == "paper":
         return None
     credentials = load_credentials(config.gemini)
