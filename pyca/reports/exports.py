@@ -1,6 +1,7 @@
 """Fills as CSV: pyca's own layout, and those of three tax services."""
 
 import csv
+import re
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,10 +11,11 @@ from typing import NamedTuple, TextIO
 
 from pyca import text
 from pyca.model import Side, exact_arithmetic
+from pyca.reports.status import with_currencies
 from pyca.rules.book import Book, Fill
 
 _FILLS_HEADER = "time,rule,symbol,side,price,amount,fee,fee_currency,order_id,trade_id"
-_FORMULA_STARTS = ("=", "+", "-", "@")
+_BEFORE_A_FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[-=+@])')
 
 
 def year_span(year: int, zone: tzinfo) -> tuple[float, float]:
@@ -22,12 +24,7 @@ def year_span(year: int, zone: tzinfo) -> tuple[float, float]:
 
 def _inert(cell: str) -> str:
     """Text that no spreadsheet runs, even one that splits cells at semicolons or tabs."""
-    if cell.isalnum():
-        return cell
-    pieces = " ".join(cell.split()).split(";")
-    return ";".join(
-        f"'{piece}" if piece.lstrip(' "').startswith(_FORMULA_STARTS) else piece for piece in pieces
-    )
+    return cell if cell.isalnum() else _BEFORE_A_FORMULA.sub(r"\1'", cell)
 
 
 def write_fills(fills: Iterable[Fill], books: Mapping[int, Book], file: TextIO) -> int:
@@ -116,6 +113,7 @@ def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Boo
     layout = _TAX_LAYOUTS[layout_name]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(layout.header.split(","))
+    books = {key: with_currencies(book) for key, book in books.items()}
     rounded = _Rounding(layout.places)
     count = 0
     with exact_arithmetic():

@@ -73,7 +73,7 @@ def build_page(
         tiles=list(_tiles(found.rules, taker)),
         cards=[cards.of(rule, starts[rule.book.id], end) for rule in found.rules],
         events=events,
-        fills=[(fill, all_books[fill.rule_id]) for fill in fills],
+        fills=[(fill, status.with_currencies(all_books[fill.rule_id])) for fill in fills],
         taker=taker,
         when=partial(status.short_time, zone=config.zone),
         price_text=status.price_text,

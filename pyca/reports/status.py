@@ -1,13 +1,14 @@
 """Where each rule stands. It reads the books and never the fills, so its time does not grow with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 from decimal import Context, Decimal
 from typing import Any
 
 from pyca import text
 from pyca.config.state import StatePaths
+from pyca.exchange.paper.markets import offline_market
 from pyca.ledger.commands import Command, CommandFile, UnreadableCommands, is_paused, unapplied
 from pyca.ledger.files import is_in_use, read_ledger
 from pyca.ledger.reader import LedgerReader
@@ -86,6 +87,14 @@ class Status:
         return "; ".join(parts)
 
 
+def with_currencies(book: Book) -> Book:
+    """A disabled rule can have recovered fills though its market was never read."""
+    if book.base or not book.filled:
+        return book
+    market = offline_market(book.symbol)
+    return replace(book, base=market.base, quote=market.quote)
+
+
 def short_time(moment: float, zone: tzinfo) -> str:
     return datetime.fromtimestamp(moment, zone).strftime("%Y-%m-%d %H:%M %Z")
 
@@ -123,7 +132,7 @@ def status_of(ledger: LedgerReader, paths: StatePaths, zone: tzinfo) -> Status:
     names, marks = ledger.read_names(), ledger.marks()
     orders = {order.rule_id: order for order in ledger.read_working_orders()}
     rules = []
-    for book in ledger.read_books().values():
+    for book in map(with_currencies, ledger.read_books().values()):
         order = orders.get(book.id)
         if book.standing is Standing.REMOVED and not book.filled and not order:
             continue

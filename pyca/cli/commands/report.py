@@ -20,12 +20,15 @@ def report(
     """Write one self-contained HTML page, with charts."""
     import time
 
+    from pyca.cli.output import progress_bar
     from pyca.cli.report_context import ledger_and_config
     from pyca.reports.output import check_target, replacing
     from pyca.reports.page import build_page
 
     check_target(out)
-    page = build_page(*ledger_and_config(config, state_dir, dry_run, demo), time.time())
+    with progress_bar() as progress:
+        progress.add_task("Drawing (the first time, this also compiles the regimes)", total=None)
+        page = build_page(*ledger_and_config(config, state_dir, dry_run, demo), time.time())
     with replacing(out) as file:
         file.write(page)
     if out.is_file():

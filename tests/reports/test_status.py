@@ -1,0 +1,122 @@
+import json
+import sqlite3
+from contextlib import closing
+from decimal import Decimal
+
+import pytest
+
+from pyca.cli.status_view import print_status
+from pyca.ledger.commands import CommandFile
+from pyca.ledger.files import locked
+from pyca.model import HOUR
+from pyca.reports.status import read_status, status_document
+from tests.reports.ledgers import HOSTILE, busy_world, saved, trade_days, trades_of
+from tests.world import World, answer, rule
+
+
+def rules_at(paths):
+    return {each["name"]: each for each in status_document(read_status(paths))["rules"]}
+
+
+def test_json_equals_the_exchanges_record(pyca, busy, paths):
+    result = pyca("status", "--json", "--state-dir", paths.folder, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "pydantic" in result.stderr and "numpy" not in result.stderr
+    document = json.loads(result.stdout)
+    assert (document["mode"], document["running"], document["incidents"]) == ("live", False, [])
+    assert [each["unit"] for each in document["rules"]] == ["USD", "USD", "ETH"]
+    for each in document["rules"]:
+        trades = [trade for trade in trades_of(busy) if trade.symbol == each["symbol"]]
+        coins, fees = sum(trade.quantity for trade in trades), sum(trade.fee for trade in trades)
+        cash = sum(trade.price * trade.quantity for trade in trades) + (
+            fees if each["side"] == "buy" else -fees
+        )
+        assert len(trades) == 3
+        assert (Decimal(each["filled"]), Decimal(each["fees"])) == (coins, fees)
+        assert Decimal(each["spent"]) == (cash if each["side"] == "buy" else coins)
+        assert float(each["average_cost"]) == pytest.approx(float(cash / coins), rel=1e-11)
+        assert Decimal(each["value"]) == coins * Decimal(each["last_price"])
+        parts = (Decimal(each[name]) for name in ("spent", "budget", "reserve", "forgone"))
+        assert Decimal(each["granted"]) == sum(parts)
+        (resting,) = (order for order in busy.resting if order.symbol == each["symbol"])
+        assert each["open_order"]["order_id"] == resting.order_id
+        assert Decimal(each["open_order"]["amount"]) == resting.quantity
+        assert each["next_slot"] == "2026-01-05T00:00:00Z"
+
+
+def test_status_never_reads_fills(paths):
+    before = rules_at(paths)
+    with closing(sqlite3.connect(paths.ledger)) as disk:
+        disk.executescript("DROP TABLE fills; DROP TABLE grants; DROP TABLE events")
+    assert rules_at(paths) == before
+
+
+def test_a_stopped_daemons_reason_is_marked_as_old(paths):
+    stopped = rules_at(paths)["btc"]
+    with locked(paths):
+        assert read_status(paths).is_running
+        running = rules_at(paths)["btc"]
+    assert (running["state"], stopped["state"]) == ("active", "stopped")
+    assert stopped["reason"] == f"pyca is not running; when it stopped: {running['reason']}"
+
+
+def test_a_pause_and_a_resume_show_before_the_daemon_applies_them(tmp_path):
+    world = World(rule(), rule("other", symbol="ethusd")).settle()
+    paths = saved(world, tmp_path)
+    commands = CommandFile(paths)
+
+    def seen(name="btc"):
+        return tuple(rules_at(paths)[name][key] for key in ("state", "paused", "pending_command"))
+
+    commands.append("pause", "btc", world.clock.now())
+    assert (seen(), seen("other")) == (("paused", True, "pause"), ("stopped", False, None))
+    assert "its order can fill" in rules_at(paths)["btc"]["reason"]
+
+    world.commands.extend(commands.read())
+    saved(world.run(60), tmp_path)
+    assert seen() == ("paused", True, None)
+    assert rules_at(paths)["btc"]["open_order"] is None
+
+    commands.append("resume", None, world.clock.now())
+    assert (seen(), seen("other")) == (("stopped", False, "resume"), ("stopped", False, None))
+
+
+def test_each_way_of_being_over_has_its_state(tmp_path):
+    done = rule("done", total=50)
+    world = trade_days(World(rule(), rule("unused", max_price=1), rule("off"), done), [80_000])
+    world.edit(rule("off", enabled=False), done)
+    found = rules_at(saved(world.run(60), tmp_path))
+    assert {name: each["state"] for name, each in found.items()} == {
+        "btc": "removed",
+        "off": "disabled",
+        "done": "finished",
+    }
+    assert found["btc"]["filled"] > 0
+    assert not any(each["next_slot"] for each in found.values())
+
+
+def test_incidents_and_an_unreadable_pause_file_are_shown(tmp_path, capsys):
+    world = World(rule()).settle()
+    world.faults["*"] = answer(503)
+    paths = saved(world.run(HOUR / 2, step=300), tmp_path)
+    paths.file("commands.json").write_text("{")
+    status = read_status(paths)
+    assert [each["kind"] for each in status_document(status)["incidents"]] == ["outage", "commands"]
+    print_status(status)
+    assert "holds pauses and cannot be read" in capsys.readouterr().out
+
+
+def test_the_table_fits_80_columns_and_names_stay_text(tmp_path, capsys):
+    world = busy_world(HOSTILE)
+    print_status(read_status(saved(world, tmp_path)))
+    _, *table = capsys.readouterr().out.splitlines()
+    assert max(map(len, table)) == 80
+    assert HOSTILE in table[0]
+    assert any(f"{world.book('shib').filled:,} SHIB" in line for line in table)
+
+
+@pytest.mark.parametrize("command", ["status", "export", "report", "dashboard"])
+def test_a_missing_ledger_is_named_and_not_created(pyca, tmp_path, command):
+    folder = tmp_path / "nowhere"
+    result = pyca(command, "--demo", "--state-dir", folder, code=1)
+    assert str(folder / "demo.db") in result.stderr
+    assert not result.stdout and not list(tmp_path.iterdir())
