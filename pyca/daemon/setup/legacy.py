@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from decimal import ROUND_DOWN, Decimal
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ from pyca.model import DAY, HOUR, MINUTE, ONE, Side
 _KEY_SECTION = "GeminiAPIKeys"
 _RULE_SECTIONS = {Side.BUY: "GeminiBuyDCAPostOnly", Side.SELL: "GeminiSellDCAPostOnly"}
 _STEPS = 12
+_FEWEST_ORDERS = Decimal("0.001")
 _TICK = 6  # seconds
 _ALWAYS_DIFFERENT = (
     "A buy's `amount` now includes the fee, so each buy is smaller by that much.",
@@ -165,13 +166,13 @@ def _rule(section: _Section, side: Side, now: float, notes: list[str]) -> dict[s
         return None
     if not (symbol := section.text("TradeSymbol").lower()):
         raise section.error("TradeSymbol", "is missing")
-    if orders > DAY:
-        raise section.error("OrdersPerDay", f"must be at most {DAY}, which is one a second")
+    if not _FEWEST_ORDERS <= orders <= DAY:
+        raise section.error("OrdersPerDay", f"must be from {_FEWEST_ORDERS} to {DAY}, which is one a second")
     every = round(DAY / orders)
     rule: dict[str, Any] = {
         "name": f"{side}-{symbol}",
         "symbol": symbol,
-        "amount": _number((cash / orders).quantize(Decimal("1e-8"), ROUND_DOWN)),
+        "amount": _number(Decimal(f"{cash / orders:.8f}")),
         "every": _duration(every),
     }
     own_notes = []
