@@ -96,8 +96,7 @@ class World:
         funds = {currency: Decimal(amount) for currency, amount in (balances or plenty).items()}
         self.exchange = self.exchange_type(self.time, FEES, funds)
         for symbol, price in PRICES.items():
-            self.exchange.set_market(offline_market(symbol))
-            self.set_price(symbol, price)
+            self.list_market(symbol, price)
         self.api = PracticeApi(self.exchange, self.time)
         self.credentials = Credentials(KEY, SECRET)
         self.document = {"buy": list(buys), "sell": list(sells)} | settings
@@ -151,6 +150,10 @@ class World:
 
     def command(self, action, name=None):
         self.commands.append(Command(str(len(self.commands)), self.clock.now(), action, name))
+
+    def list_market(self, symbol, price):
+        self.exchange.set_market(offline_market(symbol))
+        self.set_price(symbol, price)
 
     def set_price(self, symbol, price):
         self.exchange.set_quote(symbol, quote_at(price, self.exchange.market(symbol).price_step))

@@ -1,6 +1,7 @@
 """Config values as people type them: amounts, percentages, durations and times."""
 
 import re
+import unicodedata
 from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Annotated, NamedTuple
@@ -40,7 +41,7 @@ def parse_number(value: object) -> Decimal:
     ):
         raise ValueError("must be a plain number such as 25 or 0.5, with no currency sign or comma")
     number = Decimal(str(value).strip())
-    if abs(number) >= 10**15 or number != round(Decimal(f"{number:.12f}"), 12):
+    if abs(number) >= 10**15 or number != round(number, 12):
         raise ValueError("must be under 1e15, with at most 12 decimal places")
     return number
 
@@ -147,9 +148,10 @@ def _symbol(value: str) -> str:
 
 
 def _rule_name(value: str) -> str:
-    if not value.strip() or len(value) > 64 or not value.isprintable():
+    if not value.strip() or len(value) > 64 or any(unicodedata.category(each) == "Cc" for each in value):
         raise ValueError("must be 1 to 64 printable characters")
-    return value.strip()
+    # A name is an identity, so "é" must be the same name however an editor composes it.
+    return unicodedata.normalize("NFC", value.strip())
 
 
 Number = Annotated[Decimal, PlainValidator(parse_number)]

@@ -1,12 +1,14 @@
 """Finding and reading the config file, with errors that name the file, the rule, the key and the fix."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, get_args
 
+import charset_normalizer
 import platformdirs
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -30,6 +32,14 @@ _ADVICE_FOR_KEY = {
     "discount": "; it belongs to a [[buy]] rule, and a sell has `premium`",
     "premium": "; it belongs to a [[sell]] rule, and a buy has `discount`",
 }
+_SYNTAX_ADVICE = (
+    (r"[\u201c\u201d\u2018\u2019]", 'that line has curly quotes, and needs straight ones: "'),
+    (r"^\s*```", "remove the line of backticks"),
+    (r"=\s*\$?\d[\d.]*,\d|=\s*\$\d", "a number takes a decimal point, and no comma or currency sign"),
+    (r"=\s*(True|False|TRUE|FALSE|yes|no)\b", "write true or false, in lower case"),
+    (r'=\s*"[^"]*\\', "put text that has backslashes in single quotes"),
+    (r"=\s*([A-Za-z]|[\d.]+\s*[A-Za-z%])", 'text, durations and percentages need quotes, as in every = "1d"'),
+)
 _WORDING = {
     "missing": "is missing",
     "tuple_type": "must be a list; rules and `when` clauses take double brackets, as in [[buy]]",
@@ -57,23 +67,34 @@ def find_config(given: Path | None = None) -> Path | None:
     return next((path for path in search_paths() if os.path.exists(path)), None)
 
 
-def read_document(path: Path) -> dict[str, Any]:
-    """The file as plain TOML values, with numbers parsed straight to Decimal."""
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_CONFIG_BYTES + 1)
-        if len(content) > MAX_CONFIG_BYTES:
-            raise ConfigError(f"{path}: a config can be at most {MAX_CONFIG_BYTES // 1024} KiB")
-        return tomllib.loads(content.decode("utf-8-sig"), parse_float=Decimal)
     except OSError as error:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: is not UTF-8 text; save it with the encoding UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(
-            f"{path}: is not valid TOML: {error}. Text, durations and percentages need straight quotes, "
-            'as in every = "1d", and numbers take a decimal point and no commas'
-        ) from None
+    if len(content) > MAX_CONFIG_BYTES:
+        raise ConfigError(f"{path}: a config can be at most {MAX_CONFIG_BYTES // 1024} KiB")
+    text = charset_normalizer.from_bytes(
+        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
+    ).best()
+    if text is None:
+        raise ConfigError(f"{path}: is not text; save it with the encoding UTF-8")
+    # Text that was pasted from a web page has no-break spaces.
+    return re.sub(r"\r\n?", "\n", str(text)).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def read_document(path: Path) -> dict[str, Any]:
+    """The file as plain TOML values, with numbers parsed straight to Decimal."""
+    text = read_text(path)
+    try:
+        return tomllib.loads(text, parse_float=Decimal)
+    except (ValueError, ArithmeticError, RecursionError) as error:
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
+        # The line itself is not shown: it could hold a secret.
+        hint = next((f"; {advice}" for pattern, advice in _SYNTAX_ADVICE if re.search(pattern, line)), "")
+        raise ConfigError(f"{path}: is not valid TOML: {error}{hint}") from None
 
 
 def load_config(path: Path) -> Config:

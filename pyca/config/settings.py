@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ConfigDict,
     Field,
     PrivateAttr,
@@ -38,6 +39,7 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return folder / path.expanduser()
 
 
+AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 LocalPath = Annotated[Path, AfterValidator(_beside_config)]
 
 
@@ -46,8 +48,8 @@ def _is_loopback(url: str) -> bool:
 
 
 class Gemini(Table):
-    environment: Literal["sandbox", "live"] | None = None
-    nonce: Literal["increasing", "time"] = "increasing"
+    environment: Annotated[Literal["sandbox", "live"] | None, AnyCase] = None
+    nonce: Annotated[Literal["increasing", "time"], AnyCase] = "increasing"
     timeout: fields.Duration = 10
     settle_time: fields.Duration = 2 * MINUTE
     account: str | None = None
@@ -92,7 +94,7 @@ class Analytics(Table):
 
     model_config = ConfigDict(extra="allow")
 
-    device: str = "auto"
+    device: Annotated[str, AnyCase] = "auto"
     every: fields.Duration = HOUR
     stale_after: fields.Duration = 6 * HOUR
 
@@ -127,7 +129,7 @@ class Alerts(Table):
     urls: tuple[SecretStr, ...] = Field((), max_length=20)
     ping_url: SecretStr | None = None
     fills: StrictBool = False
-    digest: Literal["daily", "weekly", "monthly"] | None = None
+    digest: Annotated[Literal["daily", "weekly", "monthly"] | None, AnyCase] = None
     withdraw_above: dict[fields.Currency, fields.Positive] = Field(default_factory=dict)
     low_funds: fields.Delay = 7 * DAY
     outage_after: fields.Delay = 10 * MINUTE

@@ -12,6 +12,7 @@ from zlib import crc32
 import tomlkit
 
 from pyca import text
+from pyca.config.loading import read_text
 from pyca.config.settings import Config
 from pyca.errors import UsageError
 from pyca.exchange.paper.markets import offline_market
@@ -72,7 +73,7 @@ def has_dates(config: Config) -> bool:
 
 def without_secrets(path: Path) -> str:
     """The user's config as it is kept beside the demo's ledger, for its page. Alert URLs are secrets."""
-    document = tomlkit.parse(path.expanduser().read_text("utf-8-sig"))
+    document = tomlkit.parse(read_text(path))
     return tomlkit.dumps(
         {key: value for key, value in document.unwrap().items() if key not in ("alerts", "gemini")}
     )

@@ -97,8 +97,8 @@ def verify(path: Path, mode: str) -> None:
     with read_ledger(path) as ledger:
         try:
             unbalanced = [book.name for book in ledger.read_books().values() if not book.is_balanced]
-            ledger.read_working_orders()
-        except (ArithmeticError, ValueError, TypeError):
+            ledger.try_every_table()
+        except (ArithmeticError, ValueError, TypeError, KeyError):
             raise DamagedLedger(path, "a stored value cannot be read") from None
         if unbalanced:
             raise DamagedLedger(path, f'the books of "{unbalanced[0]}" do not balance')
@@ -110,7 +110,7 @@ def back_up(path: Path, target: Path) -> None:
     """The target appears whole or not at all, and never replaces anything but an earlier backup."""
     if not target.parent.is_dir():
         raise PycaError(f"{target.parent}: no such folder")
-    if target.exists() and not _is_backup(target):
+    if target.exists() and not (target.is_file() and _is_backup(target)):
         raise PycaError(f"{target} exists and is not an earlier backup; choose another name")
     with _snapshot(path) as connection, TemporaryDirectory(dir=target.parent) as folder:
         connection.rollback()

@@ -29,6 +29,12 @@ class LedgerReader:
     def _select(self, table: Table[Record], clause: str = "", *values: object) -> Iterator[Record]:
         return map(table.record, self._connection.execute(f"{table.select} {clause}", values))
 
+    def try_every_table(self) -> None:
+        """Raises if a table or a column is missing, or if what a tick loads cannot be read."""
+        for table in (FILLS, GRANTS, MARKS, EVENTS):
+            self._connection.execute(f"{table.select} LIMIT 0")
+        self.read_books_by_name(), self.read_working_orders(), self.read_incidents()
+
     def fact(self, name: str) -> str | None:
         row = self._connection.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
         return str(row[0]) if row else None

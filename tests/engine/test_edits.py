@@ -1,0 +1,134 @@
+"""Config edits, pauses and resumes."""
+
+import pytest
+
+from pyca.errors import ConfigError
+from pyca.model import DAY, HOUR, MINUTE
+from tests.world import START, World, about, cost, new_disk, rule
+
+
+def test_a_new_amount_applies_to_future_slots():
+    world = World(rule()).settle()
+    world.edit(rule(amount=80))
+    world.run(HOUR, step=60).run(DAY, step=HOUR, fill=True)
+    assert [round(cost(order)) for order in world.orders] == [50, 80]
+
+
+def test_slots_missed_across_an_edit_get_the_lesser_terms():
+    world = World(rule()).settle(fill=True)
+    world.time.sleep(2 * DAY + 5 * HOUR)
+    world.document["buy"] = [rule(amount=80, every="1h")]
+    world.restart()
+    assert cost(world.settle().resting[0]) == about(100)
+
+
+def test_a_shorter_gap_grants_no_slots_for_the_past():
+    world = World(rule()).settle(fill=True).run(20 * HOUR, step=HOUR)
+    world.edit(rule(every="1h"))
+    assert world.run(MINUTE).book().granted == 50
+    assert world.run(HOUR, step=60).book().granted == 100
+
+
+def test_new_price_terms_replace_the_order_at_once():
+    world = World(rule(discount="1%", reprice_after="1d")).settle()
+    world.edit(rule(discount="2%", reprice_after="1d"))
+    assert [order.price for order in world.run(6).resting] == [78_400]
+    world.edit(rule(discount="2%", reprice_after="1d", max_price=70_000))
+    assert not world.run(6).resting
+
+
+def test_a_rename_keeps_the_books_the_order_and_the_schedule():
+    world = World(rule("old")).settle()
+    world.edit(rule("new", was="old"))
+    world.run(HOUR, step=60).run(6, fill=True)
+    assert len(world.orders) == len(world.ledger.books) == 1
+    assert (world.book("new").spent, world.book("new").next_slot) == (about(50), START + DAY)
+
+
+@pytest.mark.parametrize(
+    ("buys", "sells", "words"),
+    [
+        ([rule(symbol="ethusd")], [], "cannot change"),
+        ([], [rule()], "cannot change"),
+        ([rule("other")], [], 'was = "btc"'),
+    ],
+)
+def test_an_edit_that_could_trade_twice_is_refused(buys, sells, words):
+    world = World(rule()).settle(fill=True)
+    with pytest.raises(ConfigError, match=words):
+        world.edit(*buys, sells=sells)
+    assert world.run(DAY, step=HOUR, fill=True).debited() == about(100)
+
+
+def test_a_former_name_cannot_be_given_to_a_new_rule():
+    world = World(rule("old")).settle()
+    world.edit(rule("new", was="old"))
+    world.run(6)
+    with pytest.raises(ConfigError, match="two names of one rule"):
+        world.edit(rule("new"), rule("old"))
+
+
+@pytest.mark.parametrize("edited", [[rule(enabled=False)], []])
+def test_disabling_or_removal_cancels_the_order_and_skips_the_slots_between(edited):
+    world = World(rule()).settle(fill=True).run(DAY, step=HOUR)
+    world.edit(*edited)
+    assert not world.run(5 * DAY, step=HOUR).resting
+    assert world.book().spent == about(50)
+    world.edit(rule())
+    assert cost(world.run(MINUTE).resting[0]) == about(50)
+    assert world.book().granted == 100
+
+
+def test_the_reserve_is_given_once_however_it_is_edited():
+    world = World(rule(reserve=100)).settle()
+    for reserve, left in ((150, 150), (40, 40), (150, 150)):
+        world.edit(rule(reserve=reserve))
+        world.run(6).restart()
+        assert world.settle().book().reserve == left
+
+
+def test_pause_cancels_survives_a_restart_and_forgoes_slots():
+    world = World(rule(), rule("other")).settle()
+    world.command("pause", "btc")
+    assert len(world.run(6).resting) == 1
+    world.restart()
+    world.run(3 * DAY, step=HOUR)
+    assert "paused" in world.book().reason
+    assert (world.book().forgone, world.book().budget) == (150, 50)
+    world.command("resume")
+    assert len(world.run(6).resting) == 2
+
+
+def test_pause_cancels_even_while_recovering():
+    world = World(rule()).settle()
+    world.command("pause")
+    world.restart()
+    assert not world.run(0).resting
+
+
+def test_a_pause_that_began_and_ended_while_stopped_forgoes_only_its_own_slots():
+    world = World(rule(catch_up="all")).settle(fill=True)
+    for days, action in ((2, "pause"), (3, "resume")):
+        world.time.sleep(days * DAY)
+        world.command(action)
+    world.time.sleep(DAY)
+    world.restart()
+    assert (world.settle().book().forgone, cost(world.resting[0])) == (150, about(150))
+
+
+def test_a_pause_outlives_the_ledger_or_the_file_of_commands():
+    world = World(rule()).settle(fill=True)
+    world.command("pause")
+    world.run(6).restore(new_disk())
+    assert not world.run(2 * DAY, step=HOUR).resting
+    world.commands.clear()
+    world.restart()
+    assert not world.run(2 * DAY, step=HOUR).resting
+
+
+def test_one_rule_can_resume_under_a_general_pause():
+    world = World(rule(), rule("other"))
+    world.command("pause")
+    world.command("resume", "other")
+    world.run(DAY + HOUR, step=HOUR, fill=True)
+    assert (world.book().spent, round(world.book("other").spent)) == (0, 100)
