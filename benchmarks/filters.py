@@ -181,7 +181,10 @@ def gpu_rows():
 
     yield conv_row(cupy, 256, 1, 131_072, 8, 64, target=3)
     yield conv_row(cupy, 64, 16, 8192, 16, 5)
-    yield from (denoise_row(cupy, 4096, order, lam, target=50) for order in (1, 2) for lam in (1, 30))
+    for order in (1, 2):
+        yield denoise_row(cupy, 4096, order, 1, target=50)
+        # From here on 200 steps fall far short of the optimum, so the peer does only part of the work.
+        yield from (denoise_row(cupy, 4096, order, lam) for lam in (10, 100))
     yield from (noise_row(cupy, *shape) for shape in ((100_000, 128), (4096, 2048), (1, 4_000_000)))
     yield from logistic_rows(cupy, 2**27, expit, "cupyx expit")
 

@@ -325,6 +325,8 @@ def _draw(
     So a piece climbs in whole steps of its dtype, with one extra bend where the step grows by one,
     or with none if lam left no knot at all.
     """
+    # No value moves by more than 4·lam. This bites only where lam is as small as the sums' rounding.
+    farthest = 32 * lam * unit
     for j in range(count):
         left, right = _position(knots[j]), _position(knots[j + 1])
         width = right - left
@@ -338,5 +340,6 @@ def _draw(
             first, last = np.rint(first / grain) * grain, np.rint(last / grain) * grain
             rise = np.floor((last - first) / width / grain) * grain
             longer = width - int((last - first - rise * width) / grain)
-        for i in range(width + 1):
-            x[np.uint64(left + i)] = (first + rise * i + grain * max(0, i - longer)) * unit
+        for i in range(width + (j == count - 1)):
+            at, smooth = np.uint64(left + i), (first + rise * i + grain * max(0, i - longer)) * unit
+            x[at] = min(max(smooth, x[at] - farthest), x[at] + farthest)

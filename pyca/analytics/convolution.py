@@ -15,12 +15,15 @@ from pyca.analytics._arrays import (
     require_finite,
     require_integer,
 )
+from pyca.analytics._jit import in_threads
 from pyca.analytics._series import refuse_values
 
 _AXES = {"channels_first": "(batch, channel, time)", "channels_last": "(batch, time, channel)"}
 _MOST_WEIGHTS = 2**30  # in one filter; the GPU counts them in 32 bits
-_TRANSFORM_COST = 1200  # one value's trip through an FFT, in bytes of direct multiply-adds
-_STAGE_BYTES = 32 * 1024
+_ALWAYS_DIRECT = 256  # taps; an FFT lets rounding carry later values into earlier outputs
+_TRANSFORM_COST = 400  # one value's trip through an FFT, in bytes of direct multiply-adds
+_STAGE_BYTES = 40 * 1024  # for each 128 threads
+_WIDE_BLOCK = (128, 2)  # threads, and runs of four outputs for each
 
 
 def conv1d(
@@ -73,7 +76,8 @@ def _convolve(values: Array, filters: Array, mode: str, stride: int, flip: bool,
     if stride > 1:  # otherwise every value reaches an output, where the kernels look for NaN
         require_finite(values)
     direct_cost = times * taps * count * channels * x.itemsize
-    if direct_cost > _TRANSFORM_COST * (length + taps) * (count + channels + count * channels / 4):
+    transform_cost = _TRANSFORM_COST * (length + taps) * (count + channels + count * channels / 4)
+    if taps > _ALWAYS_DIRECT and direct_cost > transform_cost * (8 if on_gpu(x) else 1):
         finite = _by_transform(x, bank, first, stride, target)
     else:
         finite = (_on_gpu if on_gpu(x) else _filter_tile.correlate)(x, bank, first, stride, target)
@@ -104,31 +108,40 @@ def _by_transform(x: Array, bank: Array, first: int, stride: int, out: Array) ->
     size = 1 << (min(4 * taps, span + taps - 1) - 1).bit_length()
     fresh = size - taps + 1
     blocks = ceil_div(span, fresh)
-    step = max(1, (2**24 if on_gpu(x) else 2**18) // (channels * blocks * size))
+    step = max(1, (2**24 if on_gpu(x) else 2**16) // (channels * blocks * size))
     with np.errstate(invalid="ignore", over="ignore"):
         responses = xp.fft.rfft(bank, size).conj()
-        for begin in range(0, batches, step):
-            part = x[begin : begin + step]
-            padded = xp.zeros((len(part), channels, max(blocks * fresh + taps - 1, length - first)), x.dtype)
-            padded[:, :, -first : length - first] = part
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def run(start: int, stop: int) -> None:
+        for begin in range(start, stop, step):
+            rows = slice(begin, min(begin + step, stop))
+            shape = (rows.stop - begin, channels)
+            padded = xp.zeros((*shape, max(blocks * fresh + taps - 1, length - first)), x.dtype)
+            padded[:, :, -first : length - first] = x[rows]
             strides = (*padded.strides[:2], fresh * x.itemsize, x.itemsize)
-            windows = xp.lib.stride_tricks.as_strided(padded, (*part.shape[:2], blocks, size), strides)
-            spectra = xp.fft.rfft(windows)
+            windows = xp.lib.stride_tricks.as_strided(padded, (*shape, blocks, size), strides)
+            # With no scale, NumPy transforms float32 in float64, several times slower.
+            spectra = xp.fft.rfft(windows, norm="ortho")
             for f, response in enumerate(responses):
                 product = spectra * response[:, None]
-                series = xp.fft.irfft(product.sum(axis=1) if channels > 1 else product[:, 0], size)
-                out[begin : begin + step, f] = series[:, :, :fresh].reshape(len(part), -1)[:, :span:stride]
+                series = xp.fft.irfft(
+                    product.sum(axis=1) if channels > 1 else product[:, 0], size, norm="ortho"
+                )
+                out[rows, f] = series[:, :, :fresh].reshape(shape[0], -1)[:, :span:stride]
+
+    in_threads(run, batches, work=0 if on_gpu(x) else 10 * out.size)
     return bool(xp.isfinite(out).all())
 
 
 def _on_gpu(x: Array, bank: Array, first: int, stride: int, out: Array) -> bool:
     """Do what `_filter_tile.correlate` does. `bank` and `out` are contiguous, but for a flip or a swap."""
     (count, channels, taps), times, size = bank.shape, out.shape[2], x.itemsize
-    threads, spans = (128, 2) if times > 512 else (32, 1)
+    threads, spans = _WIDE_BLOCK if times > 512 else (32, 1)
     group = min(32 // size, 1 << (count - 1).bit_length())
     tile, phases = 4 * spans * threads, min(stride, taps)
-    phase_taps = 4 * ceil_div(taps, 4 * stride)
-    stage_taps = min(phase_taps, 256)
+    phase_taps = ceil_div(taps, stride)
+    stage_taps = min(4 * ceil_div(phase_taps, 4), 256)
     row_bytes = size * (tile + stage_taps * (1 + group))
     stage_rows = max(1, min(channels * phases, _STAGE_BYTES * threads // 128 // row_bytes))
     shared = max(stage_rows * row_bytes, size * group * (tile + 4))

@@ -19,7 +19,13 @@ from pyca.analytics.noise import noise_on_cpu, noise_on_gpu
 
 # For series up to a length: the threads of a block, the positions that each takes at a time, and the
 # blocks for which a multiprocessor must have registers.
-_BLOCK_SHAPES = ((384, 128, 3, 6), (1280, 256, 5, 3), (4608, 256, 9, 3), (LONGEST, 512, 9, 1))
+_BLOCK_SHAPES = (
+    (128, 128, 1, 8),
+    (384, 128, 3, 6),
+    (1280, 256, 5, 3),
+    (2304, 256, 9, 3),
+    (LONGEST, 1024, 5, 1),
+)
 _NO_ARRAY: Array = 0  # arrives as a null pointer
 
 
@@ -84,7 +90,7 @@ def _on_gpu(rows: Array, order: int, lams: Array | None) -> tuple[Array, int]:
     threads, chunk, blocks = next(shape for longest, *shape in _BLOCK_SHAPES if length <= longest)
     # Cells are 8 bytes. In shared memory, the tridiagonal solver borrows a list for its six rows.
     exchange = 6 * threads * (order - 1)
-    list_cells = max(length + 1, exchange)
+    list_cells = max(length + chunk + 4, exchange)
     cells = 2 * list_cells + order * (length + 1)
     in_shared = 8 * cells + 1024 <= _cuda.attribute("MaxSharedMemoryPerBlockOptin")
     kernel = _cuda.kernel(

@@ -19,6 +19,7 @@ _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # adding this leaves the nearest integer in a float's low bits
 _HEADROOM = 128  # powers of two held back, so that subnormal results round only once
 _RESTORE = 2.0**-_HEADROOM
+_LOADS = 4  # that a GPU thread has in flight
 
 
 def sigmoid(x: Array) -> Array:
@@ -85,8 +86,8 @@ def _on_gpu(values: Array, gradient: bool) -> Array:
         return out
     flat, fault = xp.ascontiguousarray(values), xp.zeros(1, np.int32)
     lanes = 1 if flat.data.ptr % 16 else 16 // flat.itemsize
-    kernel = _cuda.kernel("logistic.cu", "logistic", REAL=_cuda.c_type(flat.dtype), LANES=lanes)
-    blocks = min(ceil_div(flat.size, 512 * lanes), 2**30)
+    kernel = _cuda.kernel("logistic.cu", "logistic", REAL=_cuda.c_type(flat.dtype), LANES=lanes, LOADS=_LOADS)
+    blocks = ceil_div(flat.size, 256 * _LOADS * lanes)
     _cuda.launch(kernel, blocks, 256, flat, flat.size, int(gradient), out, fault)
     if fault.item():
         require_finite(values)

@@ -73,6 +73,12 @@ def test_rounding_to_float32_keeps_the_promise(device, order, lam):
     assert objective(x, smooth, order, lam) <= bound * 1.001
 
 
+@both_orders
+def test_a_lam_as_small_as_the_rounding_of_the_largest_values(device, order):
+    x = np.exp(np.linspace(0, 25, 9330))
+    assert objective(x, smoothed(device, x, order, 3e-5), order, 3e-5) <= objective(x, x, order, 3e-5) * 1.001
+
+
 def test_the_bound_rejects_a_wrong_answer():
     x = noisy_walks(300)
     with pytest.raises(AssertionError):

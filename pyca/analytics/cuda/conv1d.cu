@@ -14,18 +14,37 @@ struct alignas(GROUP * sizeof(REAL) < 16 ? GROUP * sizeof(REAL) : 16) Weights {
     REAL at[GROUP];
 };
 
+// Copies a value, or a zero, to shared memory. Newer GPUs keep all of a stage's copies in flight at once.
+__device__ __forceinline__ void stage(REAL* target, const REAL* source, bool present) {
+#if __CUDA_ARCH__ >= 800
+    const unsigned address = __cvta_generic_to_shared(target);
+    if (present) asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(source), "n"(sizeof(REAL)));
+    else *target = 0;
+#else
+    *target = present ? *source : 0;
+#endif
+}
+
+__device__ __forceinline__ void finish_stage() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+    __syncthreads();
+}
+
 __device__ __forceinline__ void accumulate(REAL (&sums)[GROUP][SPANS][4], const Four* row, const Weights* weights,
                                            int taps) {
     Four older[SPANS], newer[SPANS];
 #pragma unroll
-    for (int s = 0; s < SPANS; s++) older[s] = row[s * THREADS];
-#pragma unroll 2
-    for (int quad = 0; quad < taps / 4; quad++) {
+    for (int s = 0; s < SPANS; s++) newer[s] = row[s * THREADS];
+    auto slide = [&](int count) {
+        row++;
 #pragma unroll
-        for (int s = 0; s < SPANS; s++) newer[s] = row[s * THREADS + quad + 1];
+        for (int s = 0; s < SPANS; s++) older[s] = newer[s], newer[s] = row[s * THREADS];
 #pragma unroll
         for (int tap = 0; tap < 4; tap++) {
-            const Weights weight = weights[4 * quad + tap];
+            if (tap >= count) break;
+            const Weights weight = weights[tap];
 #pragma unroll
             for (int f = 0; f < GROUP; f++)
 #pragma unroll
@@ -34,9 +53,11 @@ __device__ __forceinline__ void accumulate(REAL (&sums)[GROUP][SPANS][4], const 
                     for (int t = 0; t < 4; t++)
                         sums[f][s][t] += weight.at[f] * (t + tap < 4 ? older[s] : newer[s]).at[(t + tap) % 4];
         }
-#pragma unroll
-        for (int s = 0; s < SPANS; s++) older[s] = newer[s];
-    }
+        weights += 4;
+    };
+#pragma unroll 2
+    for (int quad = 0; quad < taps / 4; quad++) slide(4);
+    if (taps % 4) slide(taps % 4);
 }
 
 // Passes the sums through shared memory, so that stores coalesce in either layout and at any alignment.
@@ -92,24 +113,23 @@ correlate(const REAL* __restrict__ x, long long length, long long x_batch_step, 
         for (int first_tap = 0; first_tap < phase_taps; first_tap += stage_taps) {
             int channel = first_row / phases, phase = first_row % phases;
             for (int r = 0; r < rows_now; r++) {
-                const REAL* series = x + batch * x_batch_step + channel * x_channel_step;
-                const long long origin = first + (begin + first_tap + threadIdx.x) * stride + phase;
-                auto value_at = [&](int i) {
-                    const unsigned long long time = origin + i * stride;
-                    return time < length ? series[(long long)time * x_time_step] : REAL(0);
-                };
-                REAL* row = staged + r * width + threadIdx.x;
-#pragma unroll
-                for (int i = 0; i < TILE; i += THREADS) row[i] = value_at(i);
-                for (int i = TILE; i + threadIdx.x < width; i += THREADS) row[i] = value_at(i);
+                unsigned long long time = first + (begin + first_tap + threadIdx.x) * stride + phase;
+                const REAL* value = x + batch * x_batch_step + channel * x_channel_step + (long long)time * x_time_step;
+#pragma unroll 4
+                for (int i = threadIdx.x; i < width; i += THREADS) {
+                    stage(staged + r * width + i, value, time < length);
+                    time += THREADS * stride, value += THREADS * stride * x_time_step;
+                }
+                long long tap = (first_tap + threadIdx.x / GROUP) * stride + phase;
+                const REAL* weight = bank + (own_filter * channels + channel) * taps + tap * tap_step;
+#pragma unroll 1
                 for (int i = threadIdx.x; i < stage_taps * GROUP; i += THREADS) {
-                    const long long tap = (first_tap + i / GROUP) * stride + phase;
-                    const long long place = (own_filter * channels + channel) * taps + tap * tap_step;
-                    weights[r * stage_taps * GROUP + i] = tap < taps && own_filter < filters ? bank[place] : 0;
+                    stage(weights + r * stage_taps * GROUP + i, weight, tap < taps && own_filter < filters);
+                    tap += THREADS / GROUP * stride, weight += THREADS / GROUP * stride * tap_step;
                 }
                 if (++phase == phases) phase = 0, channel++;
             }
-            __syncthreads();
+            finish_stage();
             for (int r = 0; r < rows_now; r++)
                 accumulate(sums, memory + r * width / 4 + threadIdx.x,
                            reinterpret_cast<Weights*>(weights) + r * stage_taps,

@@ -1,8 +1,10 @@
 // min ½‖x - y‖² + lam·‖Dx‖₁, exactly, with one block for each series and no trip to the host.
 // Macros: REAL; DIGITS, its precision in bits; ORDER; THREADS; CHUNK, the positions that a thread takes
-// at a time (odd, against bank conflicts); IN_SHARED, whether a series' arrays fit shared memory.
+// at a time (odd, against bank conflicts); BLOCKS, those that should share a multiprocessor;
+// IN_SHARED, whether a series' arrays fit shared memory.
 #include "block_scan.cuh"
 #include "knots.cuh"
+#include "first_knots.cuh"
 
 constexpr int NOT_FINITE = 1, STALLED = 2;
 constexpr double RESIDUAL_TOLERANCE = 1e-4;
@@ -88,17 +90,24 @@ __device__ __forceinline__ double residual_size(Fit& fit, const Series& y) {
 
 // Fits, adapting lam if asked, by the same secant steps as the CPU. Says whether the knots settled.
 __device__ __forceinline__ bool search(Fit& fit, const Series& y, double goal, bool adapt, double flat_lam) {
-    double low = log(goal / (2 * ORDER)), high = log(flat_lam), last_place = 0, last_miss = 0;
+    // These few numbers outlive every solve, so they wait in shared memory and leave it the registers.
+    __shared__ double saved[4];
     fit.lam = adapt ? fmin(goal, flat_lam / 2) : goal;
+    if (fit.span <= TILE) guess_knots(fit, y);
     for (int attempt = 0;; attempt++) {
         if (!fit.settle()) return false;
         if (!adapt || attempt == 99) return true;
         const double miss = log(residual_size(fit, y) / goal), place = log(fit.lam);
-        (miss < 0 ? low : high) = place;
+        double low = attempt ? saved[0] : log(goal / (2 * ORDER)), high = attempt ? saved[1] : log(flat_lam);
+        const double slope = attempt ? (miss - saved[2]) / (place - saved[3]) : 0.25;
+        if (miss < 0) low = place;
+        else high = place;
+        __syncthreads();
+        if (threadIdx.x == 0) saved[0] = low, saved[1] = high, saved[2] = miss, saved[3] = place;
         if (fabs(miss) < RESIDUAL_TOLERANCE || high - low < RESIDUAL_TOLERANCE) return true;
-        const double guess = place - miss / (attempt ? (miss - last_miss) / (place - last_place) : 0.25);
+        const double guess = place - miss / slope;
         const bool trusted = low < guess && guess < high && (attempt < 10 || attempt % 2 == 0);
-        fit.lam = exp(trusted ? guess : (low + high) / 2), last_place = place, last_miss = miss;
+        fit.lam = exp(trusted ? guess : (low + high) / 2);
     }
 }
 
@@ -107,8 +116,9 @@ __device__ __forceinline__ double draw(const Fit& fit, const Series& y, int j, i
     const int left = fit.knots[j].position(), right = fit.knots[j + 1].position();
     const double width = right - left, offset = position - left;
     double first = fit.value[j] + y.trend(left), last = fit.value[j + 1] + y.trend(right);
-    const int exponent = ilogb(fmax(fmax(fabs(first), fabs(last)) * 1.01, 1e-280)) + 1 - DIGITS;
-    const double grain = ldexp(1.0, exponent), per_grain = ldexp(1.0, -exponent);
+    const double size = fmax(fmax(fabs(first), fabs(last)) * 1.01, 1e-280);
+    const int exponent = (__double2hiint(size) >> 20) + 1 - DIGITS;  // with its bias
+    const double grain = __hiloint2double(exponent << 20, 0), per_grain = __hiloint2double((2046 - exponent) << 20, 0);
     if (flat) {
         const double rise = rint((last - first) / width * per_grain) * grain;
         return rint((first + (last - first - rise * width) / 2) * per_grain) * grain + rise * offset;
@@ -138,10 +148,12 @@ __device__ __forceinline__ int solve_row(Fit& fit, const REAL* x, int length, do
     goal *= y.scale;
     const bool flat = goal >= (adapt ? sqrt(squares / length) : flat_lam);
     if (!flat && !search(fit, y, goal, adapt, flat_lam)) return STALLED;
+    const double farthest = 32 * fit.lam * unit;  // as in `_draw`
     for (int i = threadIdx.x; i < length; i += THREADS) {
         const int j = fit.piece_at(i);
         const double smooth = ORDER == 2 ? draw(fit, y, j, i, flat) : y.trend(0) + (flat ? 0 : fit.piece(j).slope);
-        const REAL rounded = out[i] = smooth * unit;
+        const REAL rounded = out[i] =
+            flat ? smooth * unit : fmin(fmax(smooth * unit, x[i] - farthest), x[i] + farthest);
         finite &= isfinite(rounded);
     }
     return finite ? 0 : NOT_FINITE;

@@ -162,31 +162,33 @@ struct Fit {
     // Sets the signed excess of |Y - X| over lam at CHUNK positions, and returns a bit for each knot there.
     __device__ __forceinline__ unsigned measure(int first, int j, double leniency, float (&excess)[CHUNK]) const {
         const double limit = lam * (1 + SLACK * fmin(leniency, 1000.0));
-        unsigned at_knots = 0;
-        int left = 0, right = first;
-        double start = 0, linear = 0, square = 0, cubic = 0, bound = 0, offset = 0;
+        const double rounding = ROUNDING * leniency;
+        unsigned at_knots = (knots[j].position() == first) * 1u;
+        // Y - X on the current piece is Y, less its value at the left knot, less a polynomial in `offset`.
+        int right = 0;
+        double base = 0, start = 0, linear = 0, square = 0, cubic = 0, bound = 0, offset = 0;
 #pragma unroll
         for (int k = 0; k < CHUNK; k++) {
             const int position = first + k;
-            excess[k] = 0;
-            if (position >= span) continue;
-            if (position == right) {
+            if (position >= span) break;
+            if (k == 0 || position == right) {
                 const Piece p = piece(j);
                 const double width = p.width;
-                left = p.left, right = left + p.width, offset = position - left;
-                start = lam * knots[j].sign(), linear = p.slope;
+                right = p.left + p.width, offset = k ? 0 : first - p.left;
+                base = total[p.left], start = lam * knots[j].sign(), linear = p.slope;
+                if (COMPENSATED) start -= error[p.left];
                 if (ORDER == 2) {
                     square = value[j] / 2, cubic = (value[j + 1] - value[j]) * p.inverse * (1.0 / 6);
                     linear -= width * (square + width * cubic);
                 }
-                const double size = ORDER == 2 ? width * (fabs(p.slope) + width * spread) : width * spread;
-                bound = limit + ROUNDING * leniency * size;
+                bound = limit + rounding * width * (ORDER == 2 ? fabs(p.slope) + width * spread : spread);
+                if (k) at_knots |= 1u << k;
                 j++;
             }
             const double curve = ORDER == 2 ? linear + offset * (square + offset * cubic) : linear;
-            const double gap = rise_of_total(left, position) + start - offset * curve;
-            if (position == left) at_knots |= 1u << k;
-            else if (fabs(gap) > bound) excess[k] = gap - copysign(lam, gap);
+            double gap = (total[position] - base) - offset * curve;
+            gap += COMPENSATED ? start + error[position] : start;
+            if (fabs(gap) > bound && !(at_knots >> k & 1)) excess[k] = gap - copysign(lam, gap);
             offset += 1;
         }
         return at_knots;
@@ -216,7 +218,7 @@ struct Fit {
         for (int base = 0; base < span; base += TILE) {
             const int first = base + threadIdx.x * CHUNK;
             int j = piece_at(first);
-            float excess[CHUNK];
+            float excess[CHUNK] = {};
             const unsigned at_knots = measure(first, j, leniency, excess);
             unsigned entries = 0, first_mark = NO_MARK, run = NO_MARK;
 #pragma unroll

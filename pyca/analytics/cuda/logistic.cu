@@ -1,11 +1,11 @@
-// The sigmoid or its gradient. Macros: REAL; LANES, the values in one load.
+// The sigmoid or its gradient. Macros: REAL; LANES, the values in one load; LOADS, those of one thread.
 
 struct alignas(LANES * sizeof(REAL)) Pack {
     REAL lane[LANES];
 };
 
-__device__ REAL evaluate(REAL x, bool gradient, int* fault) {
-    if (!isfinite(x)) *fault = 1;
+__device__ REAL evaluate(REAL x, bool gradient, bool& finite) {
+    finite &= isfinite(x);
     const REAL small = exp(-fabs(x));  // never overflows
     const REAL below = 1 + small;
     return (gradient || x < 0 ? small : REAL(1)) / (gradient ? below * below : below);
@@ -13,13 +13,20 @@ __device__ REAL evaluate(REAL x, bool gradient, int* fault) {
 
 extern "C" __global__ void __launch_bounds__(256)
 logistic(const REAL* __restrict__ x, long long size, long long gradient, REAL* __restrict__ out, int* fault) {
-    const long long thread = blockIdx.x * 256LL + threadIdx.x, packs = size / LANES;
-    for (long long i = thread; i < packs; i += gridDim.x * 256LL) {
-        Pack pack = reinterpret_cast<const Pack*>(x)[i];
+    const long long first = blockIdx.x * 256LL * LOADS + threadIdx.x, packs = size / LANES;
+    bool finite = true;
+    Pack held[LOADS];
 #pragma unroll
-        for (int k = 0; k < LANES; k++) pack.lane[k] = evaluate(pack.lane[k], gradient, fault);
-        reinterpret_cast<Pack*>(out)[i] = pack;
+    for (int i = 0; i < LOADS; i++)
+        if (first + 256 * i < packs) held[i] = reinterpret_cast<const Pack*>(x)[first + 256 * i];
+#pragma unroll
+    for (int i = 0; i < LOADS; i++) {
+        if (first + 256 * i >= packs) break;
+#pragma unroll
+        for (int k = 0; k < LANES; k++) held[i].lane[k] = evaluate(held[i].lane[k], gradient, finite);
+        reinterpret_cast<Pack*>(out)[first + 256 * i] = held[i];
     }
-    const long long rest = packs * LANES + thread;
-    if (rest < size) out[rest] = evaluate(x[rest], gradient, fault);
+    const long long rest = packs * LANES + first;
+    if (rest < size) out[rest] = evaluate(x[rest], gradient, finite);
+    if (!finite) *fault = 1;
 }
