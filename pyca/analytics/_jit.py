@@ -30,6 +30,14 @@ def jit(**options: Any) -> Callable[[Function], Function]:
     return decorate
 
 
+def inner(**options: Any) -> Callable[[Function], Function]:
+    """`jit` for what only kernels call. It may not allocate, and so counts no references to arrays.
+
+    Those counts are atomic, and can cost more than the call's own work.
+    """
+    return jit(no_cpython_wrapper=True, _nrt=False, **options)
+
+
 def thread_count() -> int:
     """The cores that this process may use, or NUMBA_NUM_THREADS."""
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]

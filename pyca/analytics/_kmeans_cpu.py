@@ -7,13 +7,14 @@ count. Each part of a batch's points has its own, so threads share nothing.
 import math
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pyca.analytics._arrays import Array
-from pyca.analytics._jit import in_threads, jit
+from pyca.analytics._jit import in_threads, inner, jit
 from pyca.analytics._kmeans_plan import Plan
 from pyca.analytics._kmeans_seeding import seed_centers
-from pyca.analytics._kmeans_tiles import TILE, fill_tile, four_distances, frozen, squared_distance
-from pyca.analytics._simd import LANES, filled, read, store, where_less, write
+from pyca.analytics._kmeans_tiles import TILE, fill_tile, four_distances, frozen, read_ahead, squared_distance
+from pyca.analytics._simd import LANES, filled, load, read, scratch, store, unequal, where_less, write
 
 __all__ = ["bounds_pay", "fit", "seed_centers"]
 
@@ -21,7 +22,7 @@ _LOW_HALF = 0xFFFFFFFF
 
 
 def bounds_pay(n: int, d: int, k: int) -> bool:
-    return k * d >= 64 and n >= 16 * k
+    return k * d >= 256 and n >= 16 * k
 
 
 def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
@@ -41,27 +42,26 @@ def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
     inertia, moves = np.zeros((batches, parts)), np.zeros(batches)
     n_iter = np.zeros(batches, np.int32)
 
-    def assign(active: Array, skip: bool) -> None:
-        arrays = (x, active, centers, plan.scale, labels, sums, inertia, bounds, motion, margins)
+    def assign(active: Array, inertia: Array, bounds: Array, skip: bool) -> None:
+        arrays = (x, active, frozen(centers), plan.scale, labels, sums, inertia, bounds, motion, margins)
         in_threads(_assign, active.size * parts, *arrays, skip, work=active.size * n * d * (k + 8) / 8)
 
     active = np.arange(batches)
     for iteration in range(1, plan.max_iter + 1):
-        assign(active, skip=plan.bounded and iteration > 1)
+        assign(active, inertia[:0], bounds, skip=plan.bounded and iteration > 1)
         counts = sums[active, :, :, -1].sum(axis=1)
         if not counts.all():
             for batch in active[(counts == 0).any(axis=1)]:
                 _restart_empty_clusters(batch, x, centers, plan.scale, labels, sums, bounds)
         _update(active, sums, plan.scale, centers, motion, moves)
         if plan.bounded:
-            in_threads(
-                _measure_gaps, active.size, active, centers, margins, motion, work=active.size * k * k * d
-            )
+            work = active.size * k * k * d / 8
+            in_threads(_measure_gaps, active.size, active, frozen(centers), margins, motion, work=work)
         n_iter[active] = iteration
         active = active[moves[active] > plan.threshold[active]]
         if not active.size:
             break
-    assign(np.arange(batches), skip=False)
+    assign(np.arange(batches), inertia, bounds[:0], skip=False)
     return labels, inertia.sum(axis=1), n_iter
 
 
@@ -95,10 +95,25 @@ def _own_distances(batch: int, x: Array, centers: Array, labels: Array, distance
 
 
 @jit(no_cpython_wrapper=True)
-def _two_nearest(tile: Array, count: int, centers: Array, batch: int, found: Array, squares: Array) -> None:
-    """Find each point's nearest center, and its squared distances to that and to the runner-up."""
+def _workspace(x: Array) -> tuple[Array, Array, Array, Array]:
+    tile = scratch(TILE * (x.shape[2] + 2), x)
+    rows = np.empty(TILE, np.int64)
+    for slot in range(TILE):
+        write(rows, slot, 0)
+    return tile, tile[TILE * x.shape[2] :], rows, np.empty(TILE, np.int32)
+
+
+@inner()
+def _two_nearest(
+    x: Array, rows: Array, count: int, centers: Array, batch: int, tile: Array, found: Array, squares: Array
+) -> None:
+    """Find each row's nearest center, and its squared distances to that and to the runner-up."""
     k = centers.shape[1]
+    fill_tile(tile, x, rows, count)
+    in_sequence = count == TILE and read(rows, TILE - 1) - read(rows, 0) < TILE
     for slot in range(0, count, LANES):
+        if in_sequence:
+            read_ahead(x, read(rows, slot) + TILE)
         best = second = filled(tile, math.inf)
         label = filled(found, 0)
         for first in range(0, k, 4):
@@ -115,7 +130,7 @@ def _two_nearest(tile: Array, count: int, centers: Array, batch: int, found: Arr
         store(squares, TILE + slot, second)
 
 
-@jit(no_cpython_wrapper=True)
+@inner()
 def _find_doubtful(
     row: int,
     end: int,
@@ -141,7 +156,7 @@ def _find_doubtful(
     return row, count
 
 
-@jit(no_cpython_wrapper=True)
+@inner()
 def _move_point(
     x: Array, row: int, scale: Array, batch: int, sums: Array, first: int, old: int, new: int
 ) -> None:
@@ -177,13 +192,10 @@ def _assign(
     margins: Array,
     skip: bool,
 ) -> None:
-    """Label the points and keep `sums` in step. `inertia` is right only if no point is skipped."""
-    _, n, d = x.shape
+    """Label the points and keep `sums` in step. `inertia` and `bounds` are filled in unless they are empty."""
+    n = x.shape[1]
     _, parts, k, _ = sums.shape
-    tile, squares = np.empty(TILE * d, x.dtype), np.empty(2 * TILE, x.dtype)
-    rows, found = np.empty(TILE, np.int64), np.empty(TILE, np.int64)
-    for index in range(tile.size):
-        write(tile, index, 0)  # unused lanes must not hold subnormals, which are slow
+    tile, squares, rows, found = _workspace(x)
     for task in range(start, stop):
         batch, part = read(active, task // parts), task % parts
         row, end = batch * n + n * part // parts, batch * n + n * (part + 1) // parts
@@ -197,20 +209,27 @@ def _assign(
                 for slot in range(count):
                     write(rows, slot, row + slot)
                 row += count
-            fill_tile(tile, x, rows, count)
-            _two_nearest(tile, count, centers, batch, found, squares)
-            for slot in range(count):
-                point = read(rows, slot)
-                old, new = read(labels, point), read(found, slot)
+            _two_nearest(x, rows, count, centers, batch, tile, found, squares)
+            for first in range(0, count, LANES):
+                lanes = LANES if first + LANES < count else count - first
+                changed = (1 << lanes) - 1
+                if lanes == LANES and not skip:
+                    changed = unequal(load(labels, read(rows, first)), load(found, first))
+                while changed:
+                    slot = first + trailing_zeros(changed)
+                    point, changed = read(rows, slot), changed & (changed - 1)
+                    old, new = read(labels, point), read(found, slot)
+                    if new != old:
+                        write(labels, point, new)
+                        _move_point(x, point, scale, batch, sums, first_sum, old, new)
+            for slot in range(count if inertia.size else 0):
                 total += read(squares, slot)
-                if new != old:
-                    write(labels, point, new)
-                    _move_point(x, point, scale, batch, sums, first_sum, old, new)
             for slot in range(count if bounds.size else 0):
                 point = read(rows, slot)
                 write(bounds, 2 * point, math.sqrt(read(squares, slot)) * read(margins, 0) + read(margins, 2))
                 write(bounds, 2 * point + 1, math.sqrt(read(squares, TILE + slot)) * read(margins, 1))
-        write(inertia, batch * parts + part, total)
+        if inertia.size:
+            write(inertia, batch * parts + part, total)
 
 
 @jit()
@@ -248,16 +267,21 @@ def _measure_gaps(
 ) -> None:
     """Complete `motion`, each entry rounded to the safe side."""
     k = centers.shape[1]
+    tile, squares, rows, found = _workspace(centers)
     for index in range(start, stop):
-        first = read(active, index) * k
-        for center in range(first, first + k):
+        batch = read(active, index)
+        farthest = runner_up = 0.0
+        for center in range(batch * k, batch * k + k):
             write(motion, 3 * center, read(motion, 3 * center) * read(margins, 0))
-        for center in range(first, first + k):
-            farthest, nearest = 0.0, math.inf
-            for other in range(first, first + k):
-                if other != center:
-                    move, gap = read(motion, 3 * other), squared_distance(centers, center, centers, other)
-                    farthest = move if move > farthest else farthest
-                    nearest = gap if gap < nearest else nearest
-            write(motion, 3 * center + 1, farthest)
-            write(motion, 3 * center + 2, 0.5 * math.sqrt(nearest) * read(margins, 1))
+            move = np.float64(read(motion, 3 * center))
+            if move > runner_up:
+                farthest, runner_up = (move, farthest) if move > farthest else (farthest, move)
+        for first in range(0, k, TILE):
+            count = TILE if first + TILE < k else k - first
+            for slot in range(count):
+                write(rows, slot, batch * k + first + slot)
+            _two_nearest(centers, rows, count, centers, batch, tile, found, squares)  # the nearest is itself
+            for slot in range(count):
+                at = 3 * read(rows, slot)
+                write(motion, at + 1, runner_up if read(motion, at) == farthest else farthest)
+                write(motion, at + 2, 0.5 * math.sqrt(read(squares, TILE + slot)) * read(margins, 1))

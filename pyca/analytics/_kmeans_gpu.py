@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from pyca.analytics._arrays import Array, ceil_div, namespace
-from pyca.analytics._cuda import DEFAULT_SHARED_BYTES, c_type, kernel, launch, multiprocessors
+from pyca.analytics._cuda import DEFAULT_SHARED_BYTES, attribute, c_type, kernel, launch, multiprocessors
 from pyca.analytics._kmeans_plan import Plan
 
 _SEED_CHUNK = 1024
 _MAX_CHUNK = 4096
+_SEGMENT = 1 << 18  # values that one block searches for the farthest point
 # The GPU decides when a batch has settled. The host asks only this often, to stop queueing empty launches.
 _ITERATIONS_PER_CHECK = 16
 
@@ -41,32 +42,38 @@ def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
     cupy = namespace(x)
     batches, n, d = x.shape
     k = centers.shape[1]
-    macros = _row_macros(x) | tiling(d, k, x.itemsize, plan.bounded)
+    macros = _row_macros(x) | tiling(d, k, x.itemsize, plan.bounded, attribute("ComputeCapabilityMajor"))
     assign = kernel("kmeans_assign.cu", "assign", **macros)
-    update, measure_gaps = (kernel("kmeans_update.cu", name, **macros) for name in ("update", "measure_gaps"))
+    search, update, measure_gaps = (
+        kernel("kmeans_update.cu", name, **macros) for name in ("search_segments", "update", "measure_gaps")
+    )
     chunk = _chunk(batches, n, macros)
     blocks = batches * ceil_div(n, chunk)
+    # Few batches leave the GPU idle during `update`, so each takes a large block.
+    update_threads = 1024 if batches < multiprocessors() else min(1024, 32 * k)
+    segments = min(update_threads, ceil_div(n * d, _SEGMENT))
 
     known = cupy.asarray(np.concatenate([plan.scale.ravel(), plan.mean.ravel(), plan.threshold]))
-    n_iter, settled = cupy.zeros((2, batches), np.int32)
+    n_iter, settled = cupy.zeros(batches, np.int32), cupy.zeros(batches, np.int32)
     labels = cupy.empty((batches, n), np.uint8 if k <= 256 else np.int32)
     inertia = cupy.empty((batches, blocks // batches))
     arrays = (  # in the order of `struct Fit`
         *(x, known, known[batches * d :], known[2 * batches * d :], centers, cupy.empty_like(centers)),
-        cupy.empty((batches, d + 1, k + macros["TILE"]), x.dtype),
+        cupy.zeros((batches, d + macros["SLAB"], k + macros["TILE"]), x.dtype),
         labels,
         cupy.zeros((batches, k, 2 * d + 1), np.int64),
         cupy.empty((batches, n if plan.bounded else 0, 2), x.dtype),
         cupy.empty((batches, k, 4), x.dtype),
+        cupy.empty((batches, segments, 2), x.dtype),
         *(n_iter, settled, inertia),
     )
-    state = _struct([*(array.data.ptr for array in arrays), n])
+    state = _struct([*(array.data.ptr for array in arrays), n, segments])
 
-    # Few batches leave the GPU idle during `update`, so each takes a large block.
-    update_threads = 1024 if batches < multiprocessors() else min(1024, 32 * k)
     launch(update, batches, update_threads, state, 0)
     for iteration in range(1, plan.max_iter + 1):
         launch(assign, blocks, macros["THREADS"], state, chunk, iteration)
+        if segments > 1:
+            launch(search, batches * segments, 256, state)
         launch(update, batches, update_threads, state, iteration)
         if plan.bounded:
             launch(measure_gaps, batches * k, 32, state)
@@ -87,25 +94,33 @@ def _row_macros(x: Array) -> dict[str, Any]:
     return {"REAL": c_type(x.dtype), "D": d, "WIDTH": math.gcd(16, x.data.ptr, d * x.itemsize) // x.itemsize}
 
 
-def tiling(d: int, k: int, itemsize: int, bounded: bool) -> dict[str, Any]:
+def tiling(d: int, k: int, itemsize: int, bounded: bool, generation: int) -> dict[str, Any]:
     """Fit `assign` to the registers and shared memory that a shape needs."""
     row_bytes = d * itemsize
-    # Screening with dot products halves the arithmetic, which matters once it outweighs reading the points.
-    screen = 12 <= d <= 512 and k >= 16
-    if row_bytes <= 64:
-        slab, rows, tile, blocks = d, 2 if row_bytes > 16 else 4, 4 if k <= 4 else 8, 6
+    # Screening with dot products saves arithmetic, which matters once that outweighs reading the points.
+    screen = 12 <= d <= 1024 and k >= 16
+    tensor = screen and itemsize == 4 and generation >= 8
+    if tensor and d <= 32:
+        slab, rows, tile, blocks = 16 * ceil_div(d, 16), 1, 16, 4
+    elif tensor:
+        slab, rows, tile, blocks = 16, 1, min(64, 8 * ceil_div(k, 8)), 2 if k > 32 else 3
+    elif row_bytes <= 64:
+        slab, rows, tile, blocks = d, 2 if row_bytes > 16 else 4, 4, 8 if row_bytes <= 32 else 6
     elif row_bytes <= 128:
-        slab, rows, tile, blocks = d, 4 if screen else 2, 32 // itemsize, 2 if screen else 4
+        slab, rows, tile, blocks = d, 3 if screen else 2, 32 // itemsize, 3 if screen else 4
     else:  # a row does not fit in registers, so it is read again for each tile of centers
-        slab, rows, tile, blocks = 32 // itemsize, 4, min(128 // itemsize, 4 * ceil_div(k, 4)), 2
-    room = DEFAULT_SHARED_BYTES - 512 - bounded * 2 * _MAX_CHUNK - screen * row_bytes
-    table_bytes, sums_bytes = (d + 1) * ceil_div(k, tile) * tile * itemsize, k * (16 * d + 4)
+        slab, rows, tile, blocks = 32 // itemsize, 3, min(128 // itemsize, 4 * ceil_div(k, 4)), 2
+    room = DEFAULT_SHARED_BYTES - 4096 - bounded * 2 * _MAX_CHUNK - screen * row_bytes
+    table_rows = 1 + (slab * ceil_div(d, slab) if tensor else d)
+    table_bytes, sums_bytes = table_rows * ceil_div(k, tile) * tile * itemsize, k * (16 * d + 4)
     shared_table = table_bytes <= room
     return {
         "K": k,
         "LABEL": "unsigned char" if k <= 256 else "int",
         "BOUNDS": bounded,
         "SCREEN": screen,
+        "TENSOR": tensor,
+        "PREFETCH": screen,
         "SLAB": slab,  # features in registers at once
         "ROWS": rows,
         "TILE": tile,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pyca.analytics._arrays import Array, namespace, to_host
+from pyca.analytics._arrays import Array, to_host
 from pyca.analytics.moments import SummaryStats
 
 # A coordinate becomes a 63-bit integer, summed as two 32-bit halves in 64 bits each.
@@ -26,17 +26,17 @@ class Plan:
 def make_plan(
     features: SummaryStats, init: Array | None, dtype: Any, max_iter: int, tol: float, bounded: bool
 ) -> Plan:
-    fields = [features.min, features.max, features.mean, features.variance]
-    low, high, mean, variance = to_host(namespace(features.mean).stack(fields))
+    low, high, mean, variance = to_host(features._records[6:10])  # one copy from a GPU, not four
     d = low.shape[-1]
     limits = np.finfo(dtype)
+    smallest, largest = np.sqrt(limits.tiny) / limits.eps, np.sqrt(limits.max / 16 / d)
+    # NumPy reduces short axes slowly, so each check first asks a cheaper question.
     reach = high - low
-    widest = reach.max(axis=-1)
-    if ((widest > 0) & (widest < np.sqrt(limits.tiny) / limits.eps)).any():
+    if reach.min() < smallest and ((reach.max(axis=-1) < smallest) & reach.any(axis=-1)).any():
         raise ValueError(f"the points are so close that squared distances underflow {dtype}; rescale them")
-    if init is not None:
+    if init is not None and max(high.max(), init.max()) - min(low.min(), init.min()) > largest:
         reach = np.maximum(high, init.max(axis=-2)) - np.minimum(low, init.min(axis=-2))
-    if reach.max() > np.sqrt(limits.max / 16 / d):
+    if reach.max() > largest:
         raise ValueError(f"values are so far apart that squared distances overflow {dtype}; rescale them")
     exponent = np.frexp(np.maximum(-low, high))[1]
     scale = np.ldexp(1.0, np.minimum(62 - exponent, 1000))

@@ -8,8 +8,8 @@ import numpy as np
 
 from pyca.analytics._arrays import Array, ceil_div
 from pyca.analytics._jit import in_threads, jit
-from pyca.analytics._kmeans_tiles import TILE, fill_tile, four_distances, frozen, squared_distance
-from pyca.analytics._simd import LANES, load, read, splat, store, total, where_less, widen, write
+from pyca.analytics._kmeans_tiles import TILE, fill_tile, four_distances, frozen, read_ahead, squared_distance
+from pyca.analytics._simd import LANES, load, read, scratch, splat, store, total, where_less, widen, write
 
 
 def seed_centers(x: Array, first: int, draws: Array) -> Array:
@@ -23,7 +23,7 @@ def seed_centers(x: Array, first: int, draws: Array) -> Array:
     closest[:, :n] = np.inf
     weights = np.empty((batches, candidates, tiles))
     for step in range(k):
-        in_threads(_score, batches * tiles, x, probes, closest, weights, work=x.size * candidates)
+        in_threads(_score, batches * tiles, x, frozen(probes), closest, weights, work=x.size * candidates)
         best = _best_candidates(weights)
         centers[:, step] = probes[:, 0] = probes[np.arange(batches), 1 + best]
         if step + 1 < k:
@@ -43,14 +43,15 @@ def _best_candidates(weights: Array) -> Array:
 def _score(start: int, stop: int, x: Array, probes: Array, closest: Array, weights: Array) -> None:
     _, n, d = x.shape
     _, candidates, tiles = weights.shape
-    tile, rows = np.empty(TILE * d, x.dtype), np.empty(TILE, np.int64)
-    distances = np.empty((candidates + 4) * TILE, x.dtype)
+    tile, rows = scratch(TILE * d, x), np.empty(TILE, np.int64)
+    distances = scratch((candidates + 4) * TILE, x)
     for task in range(start, stop):
         batch, first = task // tiles, task % tiles * TILE
         for slot in range(TILE):
             write(rows, slot, batch * n + (first + slot if first + slot < n else n - 1))
         fill_tile(tile, x, rows, rows.size)
         for slot in range(0, TILE, LANES):
+            read_ahead(x, batch * n + first + TILE + slot)
             for probe in range(0, candidates + 1, 4):
                 four = four_distances(tile, slot, probes, batch, probe)
                 for index in range(4):

@@ -1,8 +1,8 @@
 """Distances on the CPU: points are copied feature by feature into a tile, one point to a vector lane."""
 
 from pyca.analytics._arrays import Array
-from pyca.analytics._jit import jit
-from pyca.analytics._simd import LANES, filled, fma, load, read, splat, write
+from pyca.analytics._jit import inner
+from pyca.analytics._simd import LANES, filled, fma, four_columns, load, prefetch, read, splat, store, write
 
 TILE = 8 * LANES
 
@@ -14,25 +14,39 @@ def frozen(x: Array) -> Array:
     return view
 
 
-@jit(no_cpython_wrapper=True)
+@inner()
 def fill_tile(tile: Array, x: Array, rows: Array, count: int) -> None:
-    """Copy these rows of `x`, counted across batches, into the (TILE / LANES, d, LANES) tile."""
+    """Copy these rows of `x`, counted across batches, into the (TILE / LANES, d, LANES) tile.
+
+    The last vector is filled up, so `rows` must be valid that far.
+    """
     d = x.shape[2]
-    for feature in range(0, d - 3, 4):
-        for slot in range(count):
-            source = read(rows, slot) * d + feature
-            target = (slot & -LANES) * d + feature * LANES + (slot & (LANES - 1))
-            write(tile, target, read(x, source))
-            write(tile, target + LANES, read(x, source + 1))
-            write(tile, target + 2 * LANES, read(x, source + 2))
-            write(tile, target + 3 * LANES, read(x, source + 3))
-    for feature in range(d & -4, d):
-        for slot in range(count):
-            target = (slot & -LANES) * d + feature * LANES + (slot & (LANES - 1))
-            write(tile, target, read(x, read(rows, slot) * d + feature))
+    for slot in range(0, count, LANES):
+        if d < 4:
+            for feature in range(d):
+                for lane in range(LANES):
+                    write(
+                        tile,
+                        slot * d + feature * LANES + lane,
+                        read(x, read(rows, slot + lane) * d + feature),
+                    )
+            continue
+        for step in range(0, d, 4):
+            feature = step if step + 4 <= d else d - 4
+            columns = four_columns(x, feature, d, rows, slot)
+            for index in range(4):
+                store(tile, slot * d + (feature + index) * LANES, columns[index])
 
 
-@jit(no_cpython_wrapper=True, forceinline=True)
+@inner(forceinline=True)
+def read_ahead(x: Array, row: int) -> None:
+    """Ask for a vector's worth of rows, so that memory works while the tile before them is computed."""
+    d = x.shape[2]
+    for offset in range(0, LANES * d * x.itemsize, 64):
+        prefetch(x, row * d, offset)
+
+
+@inner(forceinline=True)
 def four_distances(tile: Array, slot: int, centers: Array, batch: int, first: int) -> tuple[Array, ...]:
     """Squared distances from a vector of points to 4 centers. Past the last center, it is repeated."""
     _, k, d = centers.shape
@@ -52,7 +66,7 @@ def four_distances(tile: Array, slot: int, centers: Array, batch: int, first: in
     return sum0, sum1, sum2, sum3
 
 
-@jit(no_cpython_wrapper=True)
+@inner()
 def squared_distance(a: Array, row_a: int, b: Array, row_b: int) -> float:
     """Between two rows, counted across batches, rounded exactly as `four_distances` rounds."""
     d = a.shape[2]

@@ -5,8 +5,20 @@ import math
 import numpy as np
 
 from pyca.analytics._arrays import Array
-from pyca.analytics._jit import in_threads, jit, thread_count
-from pyca.analytics._simd import LANES, filled, fma, half_power, load, read, splat, store, widen, write
+from pyca.analytics._jit import in_threads, inner, jit, thread_count
+from pyca.analytics._simd import (
+    LANES,
+    filled,
+    fma,
+    half_power,
+    load,
+    read,
+    scratch,
+    splat,
+    store,
+    widen,
+    write,
+)
 
 _BLOCK = 128  # points whose kernel values stay in the first-level cache
 
@@ -25,7 +37,7 @@ def climb(points: Array, handicaps: Array, max_iter: int, tol: float) -> tuple[A
     return ends, density, min(slowest, max_iter), slowest <= max_iter
 
 
-@jit(no_cpython_wrapper=True)
+@inner()
 def _pull(points: Array, handicaps: Array, at: Array, kernels: Array, sums: Array) -> None:
     """For the (d, LANES) climbers `at`, sum kernel * offset for each feature, then the kernel itself."""
     n, d = points.shape
@@ -74,7 +86,7 @@ def _climb(
 ) -> None:
     """A lane whose climber settles takes the next. One that never does is left with max_iter + 1 steps."""
     n, d = points.shape
-    at, kernels = np.empty(d * LANES, points.dtype), np.empty(_BLOCK * LANES, points.dtype)
+    at, kernels = scratch(d * LANES, points), scratch(_BLOCK * LANES, points)
     sums, last_step = np.empty((d + 1) * LANES), np.empty(LANES)
     climbers = np.empty(LANES, np.int64)
     store(climbers, 0, filled(climbers, -1))

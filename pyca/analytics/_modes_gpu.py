@@ -34,4 +34,6 @@ def climb(points: Array, handicaps: Array, max_iter: int, tol: float) -> tuple[A
 
 def _rows_per_thread(climbers: int, row_bytes: int) -> int:
     """More climbers a thread share each load, if registers allow and blocks still fill the GPU."""
-    return 2 if row_bytes <= 64 and climbers >= 256 * multiprocessors() else 1
+    if row_bytes > 64 or climbers < 256 * multiprocessors():
+        return 1
+    return 3 if row_bytes <= 32 else 2

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from pyca.analytics._arrays import Array, ceil_div
-from pyca.analytics._jit import in_threads, jit
+from pyca.analytics._jit import in_threads, inner, jit
 from pyca.analytics._simd import (
     LANES,
     fma,
@@ -32,18 +32,18 @@ _PART = 1 << 16
 
 
 def summarise(x: Array, ddof: int) -> tuple[Array, bool]:
-    """Reduce the middle axis of (outer, length, inner) to finished records, and say if all are finite."""
-    outer, length, inner = x.shape
-    unit_stride = x.strides[2 if inner > 1 else 1] == x.itemsize
+    """Reduce the middle axis of (outer, length, columns) to finished records, and say if all are finite."""
+    outer, length, columns = x.shape
+    unit_stride = x.strides[2 if columns > 1 else 1] == x.itemsize
     if not (unit_stride and x.flags.aligned and min(x.strides) >= 0):
         x = np.ascontiguousarray(x)
     outer_step, step = x.strides[0] // x.itemsize, x.strides[1] // x.itemsize
-    extent = (outer - 1) * outer_step + (length - 1) * step + inner
+    extent = (outer - 1) * outer_step + (length - 1) * step + columns
     flat = as_strided(x, (extent,), (x.itemsize,), writeable=False)
-    span = max(_PART // inner, 4 * _STRETCH)
-    parts = np.zeros((8, outer, ceil_div(length, span), inner))
+    span = max(_PART // columns, 4 * _STRETCH)
+    parts = np.zeros((8, outer, ceil_div(length, span), columns))
     tasks = outer * parts.shape[2]
-    if inner == 1:
+    if columns == 1:
         in_threads(_sum_rows, tasks, flat, outer_step, length, span, parts, work=x.size)
     else:
         in_threads(_sum_columns, tasks, flat, outer_step, step, length, span, parts, work=x.size)
@@ -51,13 +51,13 @@ def summarise(x: Array, ddof: int) -> tuple[Array, bool]:
 
 
 def merge(parts: Array, ddof: int) -> tuple[Array, bool]:
-    """Merge (8, outer, parts, inner) records along the parts, and finish them."""
+    """Merge (8, outer, parts, columns) records along the parts, and finish them."""
     records = np.empty((13, parts.shape[1] * parts.shape[3]))
     in_threads(_finish, records.shape[1], parts, ddof, records, work=8 * parts.size)
     return records, bool(np.isfinite(records[5]).all())
 
 
-@jit(no_cpython_wrapper=True)
+@inner()
 def _moved(record: Record, pivot: float) -> tuple[float, float, float, float]:
     """Return the record's sums about another pivot, by the binomial theorem."""
     n, old, s1, s2, s3, s4, _, _ = record
@@ -70,7 +70,7 @@ def _moved(record: Record, pivot: float) -> tuple[float, float, float, float]:
     )
 
 
-@jit(no_cpython_wrapper=True)
+@inner()
 def _merged(a: Record, b: Record) -> Record:
     if b[0] == 0.0:
         return a
@@ -84,7 +84,7 @@ def _merged(a: Record, b: Record) -> Record:
     return n, pivot, a1 + b1, a2 + b2, a3 + b3, a4 + b4, low, high
 
 
-@jit(no_cpython_wrapper=True)
+@inner()
 def _record_at(records: Array, at: int) -> Record:
     gap = records.size // 8
     return (
@@ -99,7 +99,7 @@ def _record_at(records: Array, at: int) -> Record:
     )
 
 
-@jit(no_cpython_wrapper=True, forceinline=True)
+@inner(forceinline=True)
 def _sum_lanes(x: Array, at: int, step: int, count: int, pivot: Array) -> tuple[Array, ...]:
     """Return each lane's four power sums, minimum and maximum over `count` vectors, `step` apart."""
     s1 = s2 = s3 = s4 = splat(0.0)
@@ -113,7 +113,7 @@ def _sum_lanes(x: Array, at: int, step: int, count: int, pivot: Array) -> tuple[
     return s1, s2, s3, s4, low, high
 
 
-@jit(no_cpython_wrapper=True)
+@inner()
 def _extended(record: Record, x: Array, at: int, step: int, count: int) -> Record:
     """Add the values that do not fill a vector."""
     n, pivot, s1, s2, s3, s4, low, high = record
@@ -150,20 +150,20 @@ def _sum_rows(start: int, stop: int, x: Array, outer_step: int, length: int, spa
 def _sum_columns(
     start: int, stop: int, x: Array, outer_step: int, step: int, length: int, span: int, parts: Array
 ) -> None:
-    inner = parts.shape[3]
+    columns = parts.shape[3]
     lanes = np.empty((8, LANES))
     for task in range(start, stop):
         matrix, first = task // parts.shape[2], task % parts.shape[2] * span
         end = first + span if first + span < length else length
         for row in range(first, end, _STRETCH):
             count = _STRETCH if row + _STRETCH < end else end - row
-            for column in range(0, inner, LANES):
+            for column in range(0, columns, LANES):
                 at = matrix * outer_step + row * step + column
                 # Spare lanes read past their row and are ignored, but must not read past the array.
                 whole = count
                 while whole > 0 and at + (whole - 1) * step + LANES > x.size:
                     whole -= 1
-                width = LANES if column + LANES < inner else inner - column
+                width = LANES if column + LANES < columns else columns - column
                 for lane in range(LANES):
                     write(lanes, LANES + lane, read(x, at + lane) if lane < width else 0.0)
                 store(lanes, 0, splat(np.float64(whole)))
@@ -174,7 +174,7 @@ def _sum_columns(
                     stretch = _extended(
                         _record_at(lanes, lane), x, at + whole * step + lane, step, count - whole
                     )
-                    target = task * inner + column + lane
+                    target = task * columns + column + lane
                     record = _merged(_record_at(parts, target), stretch)
                     for field in range(8):
                         write(parts, field * (parts.size // 8) + target, record[field])
@@ -182,11 +182,13 @@ def _sum_columns(
 
 @jit()
 def _finish(start: int, stop: int, parts: Array, ddof: int, records: Array) -> None:
-    _, _, count, inner = parts.shape
+    _, _, count, columns = parts.shape
     for task in range(start, stop):
         record = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, math.nan, math.nan)
         for part in range(count):
-            record = _merged(record, _record_at(parts, (task // inner * count + part) * inner + task % inner))
+            record = _merged(
+                record, _record_at(parts, (task // columns * count + part) * columns + task % columns)
+            )
         n, pivot, s1, s2, s3, s4, low, high = record
         _, m2, m3, m4 = _moved((n, 0.0, s1, s2, s3, s4, low, high), s1 / n)
         variance = m2 / (n - ddof) if n > ddof else math.nan

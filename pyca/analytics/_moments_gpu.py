@@ -8,7 +8,7 @@ from pyca.analytics._arrays import Array, ceil_div, namespace
 from pyca.analytics._cuda import c_type, kernel, launch, multiprocessors
 
 _THREADS = 256
-_VALUES_PER_THREAD = 256
+_VALUES_PER_THREAD = 512
 _RECORDS_PER_THREAD = 16
 
 

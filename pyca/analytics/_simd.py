@@ -10,10 +10,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, types
 from numba.core.datamodel.models import PrimitiveModel
+
+from pyca.analytics._arrays import Array
+from pyca.analytics._jit import jit
 
 LANES = 16
 
@@ -160,6 +164,57 @@ def _half_power(typing: Any, vector: Any) -> Any:
     return vector(vector), generate
 
 
+def _unequal(typing: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which two vectors of integers differ."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.icmp_signed("!=", *values), ir.IntType(LANES))
+        return builder.zext(bits, context.get_value_type(types.intp))
+
+    return types.intp(a, a), generate
+
+
+def _prefetch(typing: Any, array: Any, index: Any, offset: Any) -> Any:
+    """Start loading the cache line `offset` bytes after an element. It may lie outside the array."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.gep(_address(context, builder, signature, values, ir.IntType(8)), [values[2]])
+        prototype = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], prototype)
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])  # to read, keep, as data
+
+    return types.void(array, types.intp, types.intp), generate
+
+
+def _four_columns(typing: Any, array: Any, index: Any, width: Any, rows: Any, slot: Any) -> Any:
+    """Return 4 vectors: lane i of vector j is array[index + rows[slot + i] * width + j]."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def shuffle(a: Any, b: Any, order: Any) -> Any:
+            return builder.shuffle_vector(a, b, ir.VectorType(_INDEX, len(order))(list(order)))
+
+        def load_row(lane: int) -> Any:
+            row = builder.load(builder.gep(first_row, [_INDEX(lane)]))
+            address = builder.gep(start, [builder.mul(row, values[2])])
+            return builder.load(builder.bitcast(address, ir.VectorType(element, 4).as_pointer()), align=1)
+
+        def join(a: Any, b: Any, c: Any, d: Any) -> Any:
+            return shuffle(shuffle(a, b, range(8)), shuffle(c, d, range(8)), range(16))
+
+        def in_fours(a: Any, b: Any, *picks: int) -> Any:
+            return shuffle(a, b, [four + pick for four in range(0, LANES, 4) for pick in picks])
+
+        element = context.get_value_type(array.dtype)
+        start = _address(context, builder, signature, values, element)
+        first_row = builder.gep(context.make_array(rows)(context, builder, values[3]).data, [values[4]])
+        a, b, c, d = (join(*map(load_row, range(lane, LANES, 4))) for lane in range(4))
+        pairs = [[in_fours(*two, at, 16 + at, at + 1, 17 + at) for two in ((a, b), (c, d))] for at in (0, 2)]
+        columns = [in_fours(*pair, at, at + 1, 16 + at, 17 + at) for pair in pairs for at in (0, 2)]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    return types.UniTuple(Vector(array.dtype), 4)(array, types.intp, types.intp, rows, types.intp), generate
+
+
 def _fold(combine: Callable[[Any, Any, Any], Any]) -> Any:
     """Make the intrinsic that combines a vector's lanes pairwise into one number."""
 
@@ -176,6 +231,13 @@ def _fold(combine: Callable[[Any, Any, Any], Any]) -> Any:
     return _numba.intrinsic(fold)
 
 
+@jit(no_cpython_wrapper=True)
+def scratch(count: int, like: Array) -> Array:
+    """Return at least `count` unset values of the dtype of `like`. They start on a cache line, so no vector spans two."""
+    memory = np.empty(count + LANES, like.dtype)
+    return memory[(-np.int64(memory.ctypes.data) & 63) // like.itemsize :]
+
+
 load = _numba.intrinsic(_load)
 store = _numba.intrinsic(_store)
 read = _numba.intrinsic(_read)
@@ -186,6 +248,9 @@ widen = _numba.intrinsic(_widen)
 fma = _numba.intrinsic(_fma)
 where_less = _numba.intrinsic(_where_less)
 half_power = _numba.intrinsic(_half_power)
+unequal = _numba.intrinsic(_unequal)
+prefetch = _numba.intrinsic(_prefetch)
+four_columns = _numba.intrinsic(_four_columns)
 total = _fold(lambda builder, a, b: builder.fadd(a, b))
 least = _fold(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 greatest = _fold(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

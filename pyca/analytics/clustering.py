@@ -17,7 +17,6 @@ import numpy as np
 from pyca.analytics._arrays import (
     Array,
     as_floats,
-    beside,
     namespace,
     on_gpu,
     require_finite,
@@ -82,7 +81,9 @@ def kmeans(
             # Each new center is the best of a few candidates, as in scikit-learn.
             centers = backend.seed_centers(points, first, generator.random((k, 2 + int(math.log(k)))))
         else:
-            centers = xp.broadcast_to(beside(x, centers, "init"), (*batch, k, d)).copy().reshape(-1, k, d)
+            centers = xp.asarray(
+                np.broadcast_to(centers, (*batch, k, d)).astype(x.dtype, "C").reshape(-1, k, d)
+            )
         labels, inertia, n_iter = backend.fit(points, centers, plan)
         if not batch:
             return KMeansResult(centers[0], labels[0], float(inertia[0]), int(n_iter[0]))

@@ -24,7 +24,8 @@ AWKWARD = [
     (900, 5, 256),
     (700, 131, 3),
     (1300, 67, 300),
-    (90, 700, 18),
+    (90, 702, 18),
+    (40, 1100, 17),
 ]
 
 
@@ -147,7 +148,7 @@ def test_an_empty_cluster_restarts_as_in_scikit_learn(device, algorithm):
 
 
 @each_algorithm
-@pytest.mark.parametrize(("n", "d", "k"), [(7, 3, 7), (4099, 32, 64)])
+@pytest.mark.parametrize(("n", "d", "k"), [(7, 3, 7), (4099, 32, 64), (70_001, 8, 9)])
 def test_identical_starting_centers_all_find_points(device, n, d, k, algorithm):
     x, init = blobs(n, d, k), np.zeros((k, d))
     result = kmeans(device.put(x), k, init=init, algorithm=algorithm)

@@ -5,9 +5,11 @@ using label_t = LABEL;
 using half_sum = unsigned long long;  // two's complement; CUDA adds only the unsigned type atomically
 
 constexpr int PADDED_K = (K + TILE - 1) / TILE * TILE;
-// The centers as `assign` reads them: a row for each feature. With SCREEN, the rows hold -2 (center - mean),
-// and one more the squared lengths of (center - mean). Padding is infinitely far from every point.
-constexpr int TABLE = (D + SCREEN) * PADDED_K;
+constexpr int PADDED_D = TENSOR ? (D + SLAB - 1) / SLAB * SLAB : D;
+// The table holds the centers in the order that `assign` reads them. With SCREEN it holds -2 (center - mean),
+// then the squared lengths of (center - mean). Padding is infinitely far from every point.
+constexpr int LENGTHS = PADDED_D * PADDED_K;
+constexpr int TABLE = LENGTHS + SCREEN * PADDED_K;
 // For each cluster, the high halves of its features' fixed-point sums, the low halves, then its count.
 constexpr int SUMS = 2 * D + 1;
 
@@ -25,6 +27,16 @@ struct alignas(4 * sizeof(real)) Motion {
     real own, others, clearance;
 };
 
+// A point, and its squared distance from its center. The farthest comes first, then the lowest row.
+struct Far {
+    real square;
+    int row;
+
+    __device__ bool before(const Far& other) const {
+        return square > other.square || (square == other.square && row < other.row);
+    }
+};
+
 // Where each array of a fit starts; the host passes one by value. Every array has a leading batch axis.
 struct Fit {
     const real* x;
@@ -38,11 +50,18 @@ struct Fit {
     half_sum* sums;
     Bounds* bounds;
     Motion* motion;
+    Far* far;  // the farthest point of each segment
     int* n_iter;
     int* settled;
     double* inertia;  // of each block of `assign`
-    long long n;
+    long long n, segments;
 };
+
+// For the tensor cores, each block of 16 features by 8 centers is 4 values for each lane of a warp.
+__device__ constexpr int table_index(int feature, int center) {
+    if (!TENSOR) return feature * PADDED_K + center;
+    return center / 8 * 8 * PADDED_D + feature / 16 * 128 + center % 8 * 16 + feature % 16;
+}
 
 __device__ inline long long to_fixed(real value, double scale) { return (long long)(value * scale); }
 

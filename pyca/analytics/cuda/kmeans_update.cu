@@ -1,26 +1,6 @@
 // Between passes of `assign`: restart empty clusters, move the centers, and decide whether a batch has settled.
 #include "kmeans.cuh"
 
-struct Far {
-    real square;
-    int row;
-
-    __device__ bool before(const Far& other) const {
-        return square > other.square || (square == other.square && row < other.row);
-    }
-};
-
-// Of rows first, first + step, ..., the farthest from its center that comes after `last`.
-__device__ Far farthest(const Fit& fit, long long batch, long long first, long long step, Far last) {
-    Far found = {0, -1};
-    for (long long row = first; row < fit.n; row += step) {
-        const real* center = fit.centers + (batch * K + fit.labels[batch * fit.n + row]) * D;
-        const Far far = {packed_distance(fit.x + (batch * fit.n + row) * D, center), int(row)};
-        if (last.before(far) && far.before(found)) found = far;
-    }
-    return found;
-}
-
 __device__ Far block_farthest(Far far) {
     __shared__ Far of_warp[32];
     for (int gap = 16; gap; gap /= 2) {
@@ -35,12 +15,39 @@ __device__ Far block_farthest(Far far) {
     return far;
 }
 
-// Give each empty cluster the point farthest from its center, unless that would empty another. The points
-// are read once: each thread keeps the farthest of its stripe, and only a winner's stripe is read again.
-__device__ __noinline__ void restart_empty_clusters(const Fit& fit, long long batch) {
+// The block finds a segment's point that is farthest from its center, of those that come after `last`.
+__device__ Far farthest(const Fit& fit, long long batch, long long segment, Far last) {
+    const long long length = (fit.n + fit.segments - 1) / fit.segments, end = min(fit.n, (segment + 1) * length);
+    Far found = {0, -1};
+    for (long long row = segment * length + threadIdx.x; row < end; row += blockDim.x) {
+        const real* center = fit.centers + (batch * K + fit.labels[batch * fit.n + row]) * D;
+        const Far far = {packed_distance(fit.x + (batch * fit.n + row) * D, center), int(row)};
+        if (last.before(far) && far.before(found)) found = far;
+    }
+    return block_farthest(found);
+}
+
+__device__ inline bool any_empty(const half_sum* sums) {
+    bool empty = false;
+    for (long long cluster = threadIdx.x; cluster < K; cluster += blockDim.x) empty |= !sums[cluster * SUMS + 2 * D];
+    return __syncthreads_or(empty);
+}
+
+// A block a segment, ahead of `update`. It is launched only for batches too large for one block to search.
+extern "C" __global__ void search_segments(const Fit fit) {
+    const long long batch = blockIdx.x / fit.segments;
+    if (fit.settled[batch] || !any_empty(fit.sums + batch * K * SUMS)) return;
+    const Far far = farthest(fit, batch, blockIdx.x % fit.segments, {infinity(), -1});
+    if (threadIdx.x == 0) fit.far[blockIdx.x] = far;
+}
+
+// Give each empty cluster the point farthest from its center, unless that would empty another.
+// Each thread keeps the farthest point of one segment, and only a winner's segment is read again.
+__device__ void restart_empty_clusters(const Fit& fit, long long batch) {
     half_sum* sums = fit.sums + batch * K * SUMS;
     label_t* labels = fit.labels + batch * fit.n;
-    Far own = farthest(fit, batch, threadIdx.x, blockDim.x, {infinity(), -1});
+    Far own = fit.segments == 1 ? farthest(fit, batch, 0, {infinity(), -1}) : Far{0, -1};
+    if (fit.segments > 1 && threadIdx.x < fit.segments) own = fit.far[batch * fit.segments + threadIdx.x];
     for (long long cluster = 0; cluster < K;) {
         if (sums[cluster * SUMS + 2 * D]) {
             ++cluster;
@@ -48,11 +55,11 @@ __device__ __noinline__ void restart_empty_clusters(const Fit& fit, long long ba
         }
         const Far winner = block_farthest(own);
         if (winner.row < 0) return;
-        const long long donor = labels[winner.row], stripe = winner.row % blockDim.x;
+        const long long donor = labels[winner.row];
         const bool can_give = sums[donor * SUMS + 2 * D] > 1;
-        const Far next = block_farthest(
-            farthest(fit, batch, stripe + threadIdx.x * blockDim.x, blockDim.x * blockDim.x, winner));
-        if (threadIdx.x == stripe) own = next;
+        const long long segment = winner.row / ((fit.n + fit.segments - 1) / fit.segments);
+        const Far next = farthest(fit, batch, segment, winner);
+        if (own.row == winner.row) own = next;
         if (!can_give) continue;
         for (int j = threadIdx.x; j < D; j += blockDim.x) {
             const real value = fit.x[(batch * fit.n + winner.row) * D + j];
@@ -86,10 +93,7 @@ extern "C" __global__ __launch_bounds__(1024) void update(const Fit fit, long lo
     if (fit.settled[batch]) return;
     const half_sum* sums = fit.sums + batch * K * SUMS;
     real* table = fit.table + batch * TABLE;
-    bool empty = false;
-    for (long long cluster = threadIdx.x; iteration && cluster < K; cluster += blockDim.x)
-        empty |= !sums[cluster * SUMS + 2 * D];
-    if (__syncthreads_or(empty)) restart_empty_clusters(fit, batch);
+    if (iteration && any_empty(sums)) restart_empty_clusters(fit, batch);
     __syncthreads();
 
     double moves = 0;
@@ -97,7 +101,7 @@ extern "C" __global__ __launch_bounds__(1024) void update(const Fit fit, long lo
         double move = 0, length = 0;
         for (int j = threadIdx.x % 32; j < D; j += 32) {
             if (cluster >= K) {
-                table[j * PADDED_K + cluster] = SCREEN ? 0 : infinity();
+                table[table_index(j, cluster)] = SCREEN ? 0 : infinity();
                 continue;
             }
             real& center = fit.centers[(batch * K + cluster) * D + j];
@@ -105,7 +109,7 @@ extern "C" __global__ __launch_bounds__(1024) void update(const Fit fit, long lo
             const real now = sums[cluster * SUMS + 2 * D] ? mean_of(sums + cluster * SUMS, j, fit.scale[batch * D + j]) : old;
             const real offset = now - real(fit.mean[batch * D + j]);
             center = now;
-            table[j * PADDED_K + cluster] = SCREEN ? -2 * offset : now;
+            table[table_index(j, cluster)] = SCREEN ? -2 * offset : now;
             if (SCREEN) fit.columns[(batch * D + j) * K + cluster] = now;
             move += (double(now) - old) * (double(now) - old);
             length += double(offset) * offset;
@@ -114,7 +118,7 @@ extern "C" __global__ __launch_bounds__(1024) void update(const Fit fit, long lo
         if (SCREEN) length = warp_sum(length);
         if (BOUNDS) move = warp_sum(move);
         if (threadIdx.x % 32) continue;
-        if (SCREEN) table[D * PADDED_K + cluster] = cluster < K ? real(length) : infinity();
+        if (SCREEN) table[LENGTHS + cluster] = cluster < K ? real(length) : infinity();
         if (BOUNDS && cluster < K) fit.motion[batch * K + cluster].own = sqrt(move) * (1 + SLACK);
     }
     moves = block_sum(moves);
