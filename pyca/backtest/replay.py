@@ -2,21 +2,21 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
 import numpy as np
 
+from pyca.backtest.shortcuts import ScratchLedger, SettledExchange, quiet_until
 from pyca.backtest.study import Study, with_rules
 from pyca.clock import VirtualClock
 from pyca.engine.engine import Engine
 from pyca.errors import PycaError
-from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import CandleFeed
 from pyca.ledger.rows import Grant
 from pyca.ledger.writer import Ledger
-from pyca.model import Event, FeeRates, Signals, Trade
+from pyca.model import Event, FeeRates, Signals
 from pyca.rules.book import Book, Fill
 
 Progress = Callable[[float], None]  # told the share of the work that is done, from 0 to 1
@@ -47,16 +47,6 @@ class Replay:
         return [fill for fill in self.fills if fill.rule_id == rule_id]
 
 
-class _SettledExchange(PaperExchange):
-    """Lists each trade once. The engine reads old trades again to find reversals, and a replay has none."""
-
-    _listed = 0
-
-    def trades(self, since: float) -> Iterator[Trade]:
-        first, self._listed = self._listed, len(self._trades)
-        return iter(self._trades[first:])
-
-
 class _LatestSignals:
     """The engine asks several times in one tick."""
 
@@ -73,44 +63,23 @@ class _LatestSignals:
         return known[1]
 
 
-def replay(study: Study, progress: Progress = no_progress) -> Replay:
-    """The engine acts at each candle's open; orders are filled by the prices of that candle."""
-    config = study.config
-    clock = VirtualClock(study.start)
-    fees = FeeRates(config.paper.maker_fee, config.paper.taker_fee)
-    exchange = _SettledExchange(clock, fees, config.paper.balances)
-    symbols = sorted({rule.symbol for rule in config.rules})
-    feeds = []
-    for symbol in symbols:
-        exchange.set_market(study.markets[symbol])
-        feeds.append(CandleFeed(exchange, symbol, study.candles[symbol].rows(), study.interval))
+def replay(study: Study, progress: Progress = no_progress, *, shortcuts: bool = True) -> Replay:
+    """The engine acts at each candle's open, and its orders are filled by the prices of that candle.
 
-    ledger = Ledger.in_memory()
-    failures: list[Event] = []
-    ledger.on_event = lambda event: failures.append(event) if event.kind == "bug" else None
-    engine = Engine(
-        config, ledger, exchange, clock, Random(0), signals=_LatestSignals(study, clock), is_paper=True
-    )
-
-    def tick(now: int) -> None:
-        clock.advance_to(now)
-        for feed in feeds:
-            feed.advance(now)
-        engine.tick()
-        if problem := failures[0].message if failures else engine.trouble:
-            raise PycaError(f"the replay failed, so it has no result: {problem}")
-
-    opens = np.unique(np.concatenate([[study.start], *(study.candles[symbol].time for symbol in symbols)]))
-    for now in _busy_times(opens.tolist(), engine, progress):
-        tick(now)
+    Without `shortcuts` it ticks at every candle, on the daemon's own ledger: the same result, more slowly.
+    """
+    world = _World(study, shortcuts)
+    opens = np.unique(np.concatenate([[study.start], *(study.candles[each].time for each in world.symbols)]))
+    world.run(opens.tolist(), progress)
+    ledger = world.ledger
     last_reasons = {book.name: book.reason for book in ledger.books.values()}
-    # A last tick books the last candle's fills. With the rules off it grants no slot that could never trade.
-    engine.reconfigure(
-        with_rules(config, (rule.model_copy(update={"enabled": False}) for rule in config.rules))
-    )
-    tick(study.end)
 
-    books = {book.name: book for book in ledger.books.values()}
+    # A last tick books the last candle's fills. With the rules off it grants no slot that could never trade.
+    switched_off = (rule.model_copy(update={"enabled": False}) for rule in study.config.rules)
+    world.engine.reconfigure(with_rules(study.config, switched_off))
+    world.tick(study.end)
+
+    books = {rule.name: ledger.books[ledger.names[rule.name]] for rule in study.config.rules}
     orders = Counter(order.rule_id for order in ledger.orders())
     return Replay(
         books,
@@ -121,11 +90,54 @@ def replay(study: Study, progress: Progress = no_progress) -> Replay:
     )
 
 
-def _busy_times(opens: list[int], engine: Engine, progress: Progress) -> Iterator[int]:
-    index = reported = 0
-    while index < len(opens):
-        yield opens[index]
-        index = bisect_left(opens, engine.idle_until(), index + 1)
-        if (index - reported) * _PROGRESS_REPORTS >= len(opens):
-            reported = index
-            progress(index / len(opens))
+class _World:
+    def __init__(self, study: Study, shortcuts: bool) -> None:
+        self._config = config = study.config
+        self._shortcuts = shortcuts
+        self._clock = clock = VirtualClock(study.start)
+        fees = FeeRates(config.paper.maker_fee, config.paper.taker_fee)
+        self._exchange = exchange = SettledExchange(clock, fees, config.paper.balances)
+        self.symbols = sorted({rule.symbol for rule in config.rules})
+        self._feeds = []
+        for symbol in self.symbols:
+            exchange.set_market(study.markets[symbol])
+            self._feeds.append(CandleFeed(exchange, symbol, study.candles[symbol].rows(), study.interval))
+
+        self.ledger = (ScratchLedger if shortcuts else Ledger).in_memory()
+        self.ledger.on_event = self._hear
+        self._bug: str | None = None
+        signals = _LatestSignals(study, clock)
+        listed = with_rules(config, (*config.rules, *study.floors))
+        self.engine = Engine(listed, self.ledger, exchange, clock, Random(0), signals=signals, is_paper=True)
+
+    def _hear(self, event: Event) -> None:
+        if event.kind == "bug":
+            self._bug = event.message
+
+    def _move_to(self, now: int) -> None:
+        self._clock.advance_to(now)
+        for feed in self._feeds:
+            feed.advance(now)
+
+    def tick(self, now: int) -> None:
+        self._move_to(now)
+        self.engine.tick()
+        if problem := self._bug or self.engine.trouble:
+            raise PycaError(f"the replay failed, so it has no result: {problem}")
+
+    def run(self, opens: list[int], progress: Progress) -> None:
+        index = reported = 0
+        while index < len(opens):
+            self.tick(opens[index])
+            index = self._next_busy(opens, index + 1) if self._shortcuts else index + 1
+            if (index - reported) * _PROGRESS_REPORTS >= len(opens):
+                reported = index
+                progress(index / len(opens))
+
+    def _next_busy(self, opens: list[int], first: int) -> int:
+        last = bisect_left(opens, quiet_until(self.engine, self.ledger, self._config), first)
+        for index in range(first, last) if self.ledger.working else ():
+            self._move_to(opens[index])
+            if self._exchange.has_news:
+                return index
+        return last

@@ -28,6 +28,7 @@ class Study:
     candles: Mapping[str, Candles]  # by symbol: those that are traded on, all of one length
     markets: Mapping[str, Market]
     signals: SignalHistory
+    floors: tuple[Rule, ...] = ()  # disabled sells, whose `keep` still binds the others
     warnings: tuple[str, ...] = ()
 
     @property
@@ -117,7 +118,8 @@ def prepare_study(
     # Alerts have no part in a replay, and their URLs are secrets that must not travel to a cluster.
     study = Study(config.model_copy(update={"alerts": Alerts(low_funds=0)}), candles, markets, signals)
     study = study.with_rules(map(study.fitted, rules))
-    return replace(study, warnings=(*warnings, *signals.warnings, *_misfits(study, rules)))
+    floors = tuple(rule for rule in config.sell if rule.keep and not rule.enabled)
+    return replace(study, floors=floors, warnings=(*warnings, *signals.warnings, *_misfits(study, rules)))
 
 
 def _of_one_length(candles: dict[str, Candles], warnings: list[str]) -> dict[str, Candles]:

@@ -1,0 +1,77 @@
+"""A chosen setting as lines of TOML, and written into the config with its comments kept."""
+
+import codecs
+import os
+import shutil
+import tempfile
+import tomllib
+from decimal import Decimal
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from pyca.backtest.grid import Grid, Index, Value, holder_of, spelled
+from pyca.config.loading import parse_config
+from pyca.errors import PycaError
+
+
+def _toml(value: Value) -> str:
+    return f'"{value}"' if isinstance(value, str) else spelled(value)
+
+
+def config_lines(grid: Grid, index: Index) -> list[str]:
+    """The keys to set, under comments that say which table each belongs to."""
+    chosen = sorted(zip(grid.axes, index, strict=True), key=lambda each: (each[0].rule, each[0].path[:-1]))
+    lines = []
+    for (name, place), group in groupby(chosen, lambda each: (each[0].rule, each[0].path[:-1])):
+        side = grid.rule(name, index).side
+        numbers = [part + 1 for part in place if isinstance(part, int)]
+        tables = [f'[[{side}]] "{name}"', f"[[{side}.when]] number {{}}", "condition {} of `all`"]
+        lines.append(f"# in {', '.join([tables[0], *map(str.format, tables[1:], numbers)])}")
+        lines += [f"{axis.path[-1]} = {_toml(axis.values[at])}" for axis, at in group]
+    return lines
+
+
+def write_setting(path: Path, grid: Grid, index: Index, searched: dict[str, Any]) -> None:
+    """All or nothing, since a daemon may be reading the file. `searched` is the file as the search read it."""
+    path = path.resolve()
+    content = path.read_bytes()
+    before = content.decode("utf-8-sig", errors="replace")
+    try:
+        is_unchanged = tomllib.loads(before, parse_float=Decimal) == searched
+    except ValueError:
+        is_unchanged = False
+    if not is_unchanged:
+        raise PycaError(f"{path} was edited during the search, so nothing is written to it")
+
+    document: Any = tomlkit.parse(before.replace("\r\n", "\n"))
+    for axis, at in zip(grid.axes, index, strict=True):
+        tables = document[grid.rule(axis.rule, index).side.value]
+        table = next(each for each in tables if each["name"].strip() == axis.rule)
+        holder_of(table, axis.path)[axis.path[-1]] = tomlkit.value(_toml(axis.values[at]))
+    after = tomlkit.dumps(document)
+    written = {
+        rule.name: rule for rule in parse_config(tomllib.loads(after, parse_float=Decimal), path).rules
+    }
+    if any(written[name] != grid.rule(name, index) for name in grid.rule_names):
+        raise PycaError(f"{path} has a layout that cannot be edited safely; paste the lines instead")
+
+    encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+    _replace_file(path, after.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(encoding))
+
+
+def _replace_file(path: Path, content: bytes) -> None:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}-") as folder:
+        draft = Path(folder, path.name)
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        shutil.copymode(path, draft)
+        # Under sudo, the daemon's user must still be able to read it.
+        old, new = path.stat(), draft.stat()
+        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            shutil.chown(draft, old.st_uid, old.st_gid)
+        draft.replace(path)

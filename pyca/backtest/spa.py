@@ -1,0 +1,56 @@
+"""Hansen's test for superior predictive ability (2005), on Politis and Romano's stationary bootstrap (1994).
+
+Each resample is studentised by its own spread, as Romano and Wolf (2005) advise. A ladder wins a little often
+and loses a lot seldom, and with one fixed spread such skewed scores pass too easily.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+RESAMPLES = 1999
+_SETTINGS_AT_ONCE = 256
+# A resample that misses a setting's few large scores has next to no spread, and would swamp the maximum.
+_LEAST_RESAMPLED_VARIANCE = 0.1
+
+
+def mean_block_length(periods: int) -> float:
+    return float(periods ** (1 / 3))
+
+
+def resample_weights(periods: int, random: np.random.Generator) -> NDArray[np.float32]:
+    """How often each resample draws each period, over the number of periods. Blocks wrap around."""
+    steps = np.arange(periods)
+    starts_block = random.random((RESAMPLES, periods)) < 1 / mean_block_length(periods)
+    block_start = np.maximum.accumulate(np.where(starts_block, steps, 0), axis=1)
+    origins = np.take_along_axis(random.integers(periods, size=(RESAMPLES, periods)), block_start, axis=1)
+    drawn = (origins + steps - block_start) % periods + periods * np.arange(RESAMPLES)[:, None]
+    counts = np.bincount(drawn.ravel(), minlength=RESAMPLES * periods).reshape(RESAMPLES, periods)
+    return (counts / periods).astype(np.float32)
+
+
+def adjusted_p_values(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """For each row of period scores, how often luck would give the best of all rows as good a record.
+
+    The smallest is the p-value of "no row has a positive mean". The seed is fixed, so results repeat.
+    """
+    count, periods = scores.shape
+    weights = resample_weights(periods, np.random.default_rng(0))
+    means, spreads = scores.mean(axis=1), np.maximum(scores.std(axis=1), 1e-9)
+    ratios = means / spreads
+    # Clear losers stay losers in the resamples, so adding bad settings costs a good one nothing.
+    is_loser = ratios < -math.sqrt(2 * math.log(math.log(max(periods, 3))) / periods)
+    offsets = np.where(is_loser, ratios, 0).astype(np.float32)
+
+    best_by_luck = np.zeros(RESAMPLES, np.float32)
+    for start in range(0, count, _SETTINGS_AT_ONCE):
+        part = slice(start, start + _SETTINGS_AT_ONCE)
+        standard = ((scores[part] - means[part, None]) / spreads[part, None]).astype(np.float32).T
+        resampled, variances = weights @ standard, weights @ (standard * standard)
+        variances -= resampled * resampled
+        resampled += offsets[part]
+        resampled /= np.sqrt(np.maximum(variances, _LEAST_RESAMPLED_VARIANCE, out=variances), out=variances)
+        np.maximum(best_by_luck, resampled.max(axis=1), out=best_by_luck)
+    as_good = RESAMPLES - np.searchsorted(np.sort(best_by_luck), ratios)
+    return (as_good + 1) / (RESAMPLES + 1)

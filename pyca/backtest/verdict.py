@@ -1,0 +1,166 @@
+"""From each setting's tallies to its edge, the setting to choose, and whether that is more than luck."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from pyca.backtest.comparison import BASIS_POINTS
+from pyca.backtest.replay import Progress, no_progress
+from pyca.backtest.results import Verdict
+from pyca.backtest.spa import adjusted_p_values
+from pyca.backtest.study import Study
+from pyca.backtest.tape import COINS, GRANTED, GROSS, GROSS_SECONDS, Floats
+from pyca.config.rules import Rule
+from pyca.model import DAY
+from pyca.rules.schedule import Schedule
+
+SIGNIFICANCE = 0.05
+LEAST_EDGE_BPS = 1.0  # the kernel is held to the engine no closer than this, so less counts as none
+FOLDS = 5
+MOST_PERIODS = 60
+LEAST_PERIODS = 20
+SHORTEST_PERIOD = 7 * DAY
+LEAST_SLOTS_PER_PERIOD = 2
+
+
+def period_edges(study: Study, rules: Sequence[Rule]) -> list[int]:
+    """Equal periods over the time in which these rules run; one more edge than there are periods."""
+    schedules = [Schedule.of(rule, study.config) for rule in rules]
+    start = min(max(each.start or 0, study.start) for each in schedules)
+    end = max(max(min(each.end or study.end, study.end) for each in schedules), start + 1)
+    slots = max(map(study.slot_count, rules))
+    count = max(min(MOST_PERIODS, (end - start) // SHORTEST_PERIOD, slots // LEAST_SLOTS_PER_PERIOD), 1)
+    return [start + (end - start) * edge // count for edge in range(count + 1)]
+
+
+class Choice(NamedTuple):
+    """What the periods up to some time say."""
+
+    number: int  # the setting with the highest edge, among the significant ones if there are any
+    edge_bps: float
+    p_value: float
+    p_value_with_exposure: float
+    has_enough_history: bool
+
+
+class Step(NamedTuple):
+    """One fold of the walk forward."""
+
+    first: int  # periods
+    stop: int
+    choice: Choice
+    edge_bps: float
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    choice: Choice
+    steps: list[Step]
+    edge_bps: float  # out of sample
+
+
+@dataclass(frozen=True, slots=True)
+class _Market:
+    sign: int
+    in_coins: bool
+    prices: Floats  # at each edge of the periods
+    last_close: float
+
+
+class Judge:
+    """Its methods take differences from the twin, by setting, rule, period and field."""
+
+    def __init__(self, study: Study, rules: Sequence[Rule], edges: Sequence[int]) -> None:
+        self.periods = len(edges) - 1
+        self._period_seconds = (edges[-1] - edges[0]) / self.periods
+        self._fee = float(study.config.paper.maker_fee)
+        self._markets = []
+        for rule in rules:
+            candles = study.candles[rule.symbol]
+            prices = np.append(candles.open[0], candles.close)[np.searchsorted(candles.time, edges)]
+            self._markets.append(_Market(rule.side.sign, bool(rule.amount.coin), prices, candles.close[-1]))
+
+    def edges_bps(self, differences: Floats, first: int = 0, stop: int | None = None) -> Floats:
+        """The edge of the trades in these periods, valued at their end; by default, at the last close."""
+        return _share_bps(*self._gains_and_grants(differences, first, stop))
+
+    def _gains_and_grants(self, differences: Floats, first: int, stop: int | None) -> tuple[Floats, Floats]:
+        gains, grants = np.zeros((2, len(differences)))
+        for place, market in enumerate(self._markets):
+            sums = differences[:, place, first:stop].sum(axis=1)
+            price = market.last_close if stop is None else market.prices[stop]
+            gains += market.sign * (sums[:, COINS] * price - sums[:, GROSS]) - self._fee * sums[:, GROSS]
+            grants += sums[:, GRANTED] * (price if market.in_coins else 1)
+        return gains, grants
+
+    def scores(self, differences: Floats, stop: int) -> tuple[Floats, Floats]:
+        """Each period's gain over the twin, in bps of a period's grants: as it was, and from timing alone.
+
+        A gain is that of the period's own trades, plus the return on whatever lead or lag the setting
+        brought into it. Earlier gains are not reinvested, so that no one period outweighs the rest. Where
+        prices cannot be foreseen it has a mean of 0, fees apart, whatever came before. Timing leaves out
+        those fees, and what the mean return paid for holding more, or less, than the twin.
+        """
+        whole, timing = np.zeros((2, len(differences), stop))
+        grants = np.zeros((len(differences), 1))
+        for place, market in enumerate(self._markets):
+            part = differences[:, place, :stop]
+            opening, closing = market.prices[:stop], market.prices[1 : stop + 1]
+            returns = closing / opening - 1
+            traded = part[..., COINS if market.in_coins else GROSS]
+            lead = (np.cumsum(traded, axis=1) - traded) * (opening if market.in_coins else 1)
+            gain = market.sign * (part[..., COINS] * closing - part[..., GROSS] + lead * returns)
+            exposure = market.sign * (lead + part[..., GROSS_SECONDS] / self._period_seconds)
+            # A rule sized in coins is scored in coins, or its dearest years would outweigh the rest.
+            scale = opening[0] / opening if market.in_coins else 1
+            whole += (gain - self._fee * part[..., GROSS]) * scale
+            timing += (gain - exposure * returns.mean()) * scale
+            grants += part[..., GRANTED].mean(axis=1, keepdims=True) * (opening[0] if market.in_coins else 1)
+        return _share_bps(whole, grants), _share_bps(timing, grants)
+
+    def choose(self, differences: Floats, stop: int | None = None) -> Choice:
+        """It reads nothing after `stop`."""
+        periods = stop or self.periods
+        edges = self.edges_bps(differences, 0, stop)
+        active = (differences[:, :, :periods, GRANTED] > 0).any(axis=(0, 1)).sum()
+        if active < LEAST_PERIODS:
+            return Choice(int(edges.argmax()), float(edges.max()), 1.0, 1.0, False)
+        whole, timing = (
+            adjusted_p_values(each - LEAST_EDGE_BPS) for each in self.scores(differences, periods)
+        )
+        p_values = np.where(edges > 0, np.maximum(whole, timing), 1.0)
+        is_significant = p_values <= SIGNIFICANCE
+        number = int((np.where(is_significant, edges, -np.inf) if is_significant.any() else edges).argmax())
+        p_value = p_values[number] if is_significant.any() else p_values.min()
+        return Choice(
+            number, float(edges[number]), float(p_value), float(np.where(edges > 0, whole, 1).min()), True
+        )
+
+    def judge(self, differences: Floats, progress: Progress = no_progress) -> Judgement:
+        steps, gain, granted = [], 0.0, 0.0
+        boundaries = sorted({self.periods * part // (FOLDS + 1) for part in range(1, FOLDS + 2)} - {0})
+        for first, stop in pairwise(boundaries):
+            choice = self.choose(differences, first)
+            gains, grants = self._gains_and_grants(differences[choice.number][None], first, stop)
+            steps.append(Step(first, stop, choice, float(_share_bps(gains, grants)[0])))
+            gain, granted = gain + gains[0], granted + grants[0]
+            progress(first / self.periods)
+        edge_bps = float(gain / granted * BASIS_POINTS) if granted else 0.0
+
+        choice = self.choose(differences)
+        if not choice.has_enough_history:
+            verdict = Verdict.TOO_LITTLE_HISTORY
+        elif choice.p_value <= SIGNIFICANCE:
+            verdict = Verdict.BEATS_PLAIN if edge_bps >= LEAST_EDGE_BPS else Verdict.NOT_REPEATED
+        else:
+            verdict = (
+                Verdict.ONLY_EXPOSURE if choice.p_value_with_exposure <= SIGNIFICANCE else Verdict.NO_EDGE
+            )
+        return Judgement(verdict, choice, steps, edge_bps)
+
+
+def _share_bps(gains: Floats, grants: Floats) -> Floats:
+    return np.divide(gains * BASIS_POINTS, grants, out=np.zeros_like(gains), where=grants > 0)

@@ -1,0 +1,107 @@
+"""`pyca tune`: a search over a rule's numbers, with a verdict."""
+
+from typing import Annotated
+
+import typer
+
+from pyca.cli.app import app
+from pyca.cli.options import (
+    ConfigOption,
+    DemoOption,
+    DryRunOption,
+    JsonOption,
+    PricesOption,
+    StateDirOption,
+    SymbolOption,
+)
+from pyca.cli.price_options import DateOrderOption
+from pyca.cli.study_options import FromOption, PageOption, ToOption
+
+VaryOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--vary",
+        metavar="KEY=VALUES",
+        help="Such as daily-btc.discount=0%,0.5%,1% or daily-btc.when.0.pace=1:3:0.25; repeatable. "
+        "At most 100,000 settings in all.",
+    ),
+]
+RuleOption = Annotated[
+    str | None, typer.Option("--rule", metavar="NAME", help="The rule to tune. Default: the first.")
+]
+WriteOption = Annotated[
+    bool, typer.Option("--write", help="Put the best setting in the config, if it beat plain DCA.")
+]
+ForceOption = Annotated[bool, typer.Option("--force", help="With --write: whatever the verdict.")]
+SchedulerOption = Annotated[
+    str | None, typer.Option("--scheduler", metavar="ADDRESS", help="Spread the search over a Dask cluster.")
+]
+DeviceOption = Annotated[
+    str | None, typer.Option("--device", metavar="DEVICE", help="For the sweep: auto, cpu, cuda or cuda:N.")
+]
+
+
+@app.command()
+def tune(
+    prices: PricesOption = None,
+    symbol: SymbolOption = None,
+    vary: VaryOption = None,
+    rule: RuleOption = None,
+    first: FromOption = None,
+    last: ToOption = None,
+    write: WriteOption = False,
+    force: ForceOption = False,
+    out: PageOption = None,
+    scheduler: SchedulerOption = None,
+    device: DeviceOption = None,
+    date_order: DateOrderOption = None,
+    as_json: JsonOption = False,
+    config: ConfigOption = None,
+    state_dir: StateDirOption = None,
+    dry_run: DryRunOption = False,
+    demo: DemoOption = False,
+) -> None:
+    """Search a rule's settings, and test if any beats plain DCA.
+
+    Without --vary it tries discounts, waits between steps, and the first pace.
+    """
+    from pyca.backtest import tuning, workers
+    from pyca.backtest.grid import Grid, default_axes, find_rule, parse_axes
+    from pyca.backtest.study import prepare_study, with_rules
+    from pyca.cli import study_input, tune_view
+    from pyca.cli.analysis_view import parse_device
+    from pyca.cli.context import DEFAULT_PLAN, config_or_default, required_config, state_paths
+    from pyca.cli.output import warn
+    from pyca.config.loading import read_document
+    from pyca.errors import UsageError
+    from pyca.signals.validation import validate_signals
+
+    if force and not write:
+        raise UsageError("--force goes with --write")
+    settings = study_input.only_symbol(
+        (required_config if write else config_or_default)(config), symbol, prices
+    )
+    document = read_document(settings.path) if settings.path else DEFAULT_PLAN
+    chosen = find_rule(settings, rule)
+    grid = Grid(document, parse_axes(vary, settings, rule)) if vary else None
+    if grid and (extra := {each.signals: each for each in grid.variants if each.signals - chosen.signals}):
+        validate_signals(with_rules(settings, extra.values()))
+    spec = settings.analytics.device if device is None else parse_device(device)
+    start, end = study_input.parse_span(first, last, settings)
+    study_input.check_output("--out", out, settings, prices)
+    paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
+
+    with workers.connect(scheduler) as pool:
+        history = study_input.load_history(settings, paths, prices, symbol, date_order)
+        with study_input.showing_progress("Searching") as progress:
+            variants = grid.variants if grid else ()
+            study = prepare_study(settings, history, start, end, variants=variants)
+            grid = grid or Grid(document, default_axes(chosen, study.interval))
+            result = tuning.tune(study, grid, device=spec, workers=pool, progress=progress)
+    for message in result.study.warnings:
+        warn(message)
+    if out:
+        from pyca.reports.study_pages import write_tune_page
+
+        write_tune_page(result, out)
+    tune_view.conclude(result, grid, document, as_json=as_json, write=write, force=force)
