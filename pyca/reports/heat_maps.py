@@ -14,7 +14,9 @@ _MOST_KEYS = 3
 
 class Cell(NamedTuple):
     edge_bps: float | None
-    strength: float  # from 0 to 1, on one scale for every map and both signs
+    strength: (
+        float  # from 0 to 1, on one scale for every map and both signs; a root, so that small edges show
+    )
     is_best: bool
 
 
@@ -53,7 +55,9 @@ def _slice(result: TuneResult, shown: tuple[int, ...], scale: float) -> HeatMap:
         index = tuple(moved.get(axis, at) for axis, at in enumerate(best))
         edge = float(result.edges_bps[index])
         return (
-            Cell(edge, abs(edge) / scale, index == tuple(best)) if np.isfinite(edge) else Cell(None, 0, False)
+            Cell(edge, (abs(edge) / scale) ** 0.5, index == tuple(best))
+            if np.isfinite(edge)
+            else Cell(None, 0, False)
         )
 
     return HeatMap(

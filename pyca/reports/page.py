@@ -1,9 +1,9 @@
 """The page of `pyca report` and `pyca dashboard`."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from functools import partial
+from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
 from pyca import text
@@ -37,11 +37,14 @@ def build_page(
     finder: RegimeFinder | None = None,
     refreshes: bool = False,
 ) -> str:
-    with read_ledger(paths.ledger) as ledger, ThreadPoolExecutor(1) as beside:
+    # Unlike an executor, this pool is not waited for, so Ctrl-C works while a plugin hangs.
+    with read_ledger(paths.ledger) as ledger, ThreadPool(1) as beside:
         found = status.status_of(ledger, paths, config.zone)
         books = [rule.book for rule in found.rules]
         symbols = sorted({book.symbol for book in books})
-        pending_regimes = beside.submit((finder or RegimeFinder()).find, config, paths.candles, symbols)
+        pending_regimes = beside.apply_async(
+            (finder or RegimeFinder()).find, (config, paths.candles, symbols)
+        )
         reader = ActivityReader(ledger)
         activities = reader.activities(books)
         events, fills = ledger.recent_events(_RECENT), reader.recent_fills(_RECENT)
@@ -59,7 +62,7 @@ def build_page(
         # Matplotlib takes about as long to load as the regimes take, so it loads while they are computed.
         from pyca.reports.cards import Cards
 
-        regimes = pending_regimes.result()
+        regimes = pending_regimes.get()
     if regimes.problem and not problems:
         problems.append(f"Regimes are not shaded: {regimes.problem}")
 
