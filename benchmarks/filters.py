@@ -184,7 +184,7 @@ def gpu_rows():
     for order in (1, 2):
         yield denoise_row(cupy, 4096, order, 1, target=50)
         # From here on 200 steps fall far short of the optimum, so the peer does only part of the work.
-        yield from (denoise_row(cupy, 4096, order, lam) for lam in (10, 100))
+        yield from (denoise_row(cupy, 4096, order, lam) for lam in (3, 100))
     yield from (noise_row(cupy, *shape) for shape in ((100_000, 128), (4096, 2048), (1, 4_000_000)))
     yield from logistic_rows(cupy, 2**27, expit, "cupyx expit")
 

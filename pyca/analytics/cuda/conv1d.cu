@@ -18,7 +18,9 @@ struct alignas(GROUP * sizeof(REAL) < 16 ? GROUP * sizeof(REAL) : 16) Weights {
 __device__ __forceinline__ void stage(REAL* target, const REAL* source, bool present) {
 #if __CUDA_ARCH__ >= 800
     const unsigned address = __cvta_generic_to_shared(target);
-    if (present) asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(source), "n"(sizeof(REAL)));
+    if (present)
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(source),
+                     "n"(sizeof(REAL)));
     else *target = 0;
 #else
     *target = present ? *source : 0;
@@ -32,8 +34,8 @@ __device__ __forceinline__ void finish_stage() {
     __syncthreads();
 }
 
-__device__ __forceinline__ void accumulate(REAL (&sums)[GROUP][SPANS][4], const Four* row, const Weights* weights,
-                                           int taps) {
+__device__ __forceinline__ void accumulate(REAL (&sums)[GROUP][SPANS][4], const Four* row,
+                                           const Weights* weights, int taps) {
     Four older[SPANS], newer[SPANS];
 #pragma unroll
     for (int s = 0; s < SPANS; s++) newer[s] = row[s * THREADS];
@@ -62,8 +64,8 @@ __device__ __forceinline__ void accumulate(REAL (&sums)[GROUP][SPANS][4], const 
 
 // Passes the sums through shared memory, so that stores coalesce in either layout and at any alignment.
 // Returns whether they were finite.
-__device__ __forceinline__ bool store(const REAL (&sums)[GROUP][SPANS][4], REAL* buffer, REAL* out, int filters,
-                                      int times, long long filter_step, long long time_step) {
+__device__ __forceinline__ bool store(const REAL (&sums)[GROUP][SPANS][4], REAL* buffer, REAL* out,
+                                      int filters, int times, long long filter_step, long long time_step) {
 #pragma unroll
     for (int f = 0; f < GROUP; f++)
 #pragma unroll
@@ -94,18 +96,20 @@ __device__ __forceinline__ bool store(const REAL (&sums)[GROUP][SPANS][4], REAL*
 
 // The `_step` arguments are strides in values. A stage holds `stage_rows` rows of `stage_taps` taps.
 extern "C" __global__ void __launch_bounds__(THREADS, 512 / THREADS)
-correlate(const REAL* __restrict__ x, long long length, long long x_batch_step, long long x_channel_step,
-          long long x_time_step, const REAL* __restrict__ bank, long long filters, long long channels,
-          long long taps, long long tap_step, long long first, long long stride, int phases, int phase_taps,
-          int stage_rows, int stage_taps, REAL* __restrict__ out, long long times, long long out_filter_step,
-          long long out_time_step, unsigned groups, unsigned tiles, int* fault) {
+    correlate(const REAL* __restrict__ x, long long length, long long x_batch_step, long long x_channel_step,
+              long long x_time_step, const REAL* __restrict__ bank, long long filters, long long channels,
+              long long taps, long long tap_step, long long first, long long stride, int phases,
+              int phase_taps, int stage_rows, int stage_taps, REAL* __restrict__ out, long long times,
+              long long out_filter_step, long long out_time_step, unsigned groups, unsigned tiles,
+              int* fault) {
     extern __shared__ Four memory[];
     const int width = TILE + stage_taps, rows = channels * phases;
     REAL* staged = reinterpret_cast<REAL*>(memory);
     REAL* weights = staged + stage_rows * width;
     const long long batch = blockIdx.x / groups / tiles;
     const long long begin = (long long)(blockIdx.x / groups % tiles) * TILE;
-    const long long first_filter = blockIdx.x % groups * GROUP, own_filter = first_filter + threadIdx.x % GROUP;
+    const long long first_filter = blockIdx.x % groups * GROUP,
+                    own_filter = first_filter + threadIdx.x % GROUP;
 
     REAL sums[GROUP][SPANS][4] = {};
     for (int first_row = 0; first_row < rows; first_row += stage_rows) {
@@ -114,7 +118,8 @@ correlate(const REAL* __restrict__ x, long long length, long long x_batch_step, 
             int channel = first_row / phases, phase = first_row % phases;
             for (int r = 0; r < rows_now; r++) {
                 unsigned long long time = first + (begin + first_tap + threadIdx.x) * stride + phase;
-                const REAL* value = x + batch * x_batch_step + channel * x_channel_step + (long long)time * x_time_step;
+                const REAL* value =
+                    x + batch * x_batch_step + channel * x_channel_step + (long long)time * x_time_step;
 #pragma unroll 4
                 for (int i = threadIdx.x; i < width; i += THREADS) {
                     stage(staged + r * width + i, value, time < length);
@@ -139,6 +144,7 @@ correlate(const REAL* __restrict__ x, long long length, long long x_batch_step, 
     }
     REAL* corner = out + batch * filters * times + first_filter * out_filter_step + begin * out_time_step;
     const int filters_now = min((long long)GROUP, filters - first_filter);
-    if (!store(sums, staged, corner, filters_now, min((long long)TILE, times - begin), out_filter_step, out_time_step))
+    if (!store(sums, staged, corner, filters_now, min((long long)TILE, times - begin), out_filter_step,
+               out_time_step))
         *fault = 1;
 }

@@ -81,7 +81,8 @@ __device__ __forceinline__ double residual_size(Fit& fit, const Series& y) {
         const int j = fit.piece_at(i);
         const Piece p = fit.piece(j);
         const double smooth =
-            ORDER == 1 ? p.slope : fit.value[j] + (fit.value[j + 1] - fit.value[j]) * p.inverse * (i - p.left);
+            ORDER == 1 ? p.slope
+                       : fit.value[j] + (fit.value[j + 1] - fit.value[j]) * p.inverse * (i - p.left);
         squares += (y[i] - smooth) * (y[i] - smooth);
     }
     __syncthreads();
@@ -118,7 +119,8 @@ __device__ __forceinline__ double draw(const Fit& fit, const Series& y, int j, i
     double first = fit.value[j] + y.trend(left), last = fit.value[j + 1] + y.trend(right);
     const double size = fmax(fmax(fabs(first), fabs(last)) * 1.01, 1e-280);
     const int exponent = (__double2hiint(size) >> 20) + 1 - DIGITS;  // with its bias
-    const double grain = __hiloint2double(exponent << 20, 0), per_grain = __hiloint2double((2046 - exponent) << 20, 0);
+    const double grain = __hiloint2double(exponent << 20, 0),
+                 per_grain = __hiloint2double((2046 - exponent) << 20, 0);
     if (flat) {
         const double rise = rint((last - first) / width * per_grain) * grain;
         return rint((first + (last - first - rise * width) / 2) * per_grain) * grain + rise * offset;
@@ -129,7 +131,8 @@ __device__ __forceinline__ double draw(const Fit& fit, const Series& y, int j, i
     return (first + rise * offset + fmax(0.0, offset - longer)) * grain;
 }
 
-__device__ __forceinline__ int solve_row(Fit& fit, const REAL* x, int length, double goal, bool adapt, REAL* out) {
+__device__ __forceinline__ int solve_row(Fit& fit, const REAL* x, int length, double goal, bool adapt,
+                                         REAL* out) {
     double largest = 0;
     bool finite = isfinite(goal);
     for (int i = threadIdx.x; i < length; i += THREADS)
@@ -151,7 +154,8 @@ __device__ __forceinline__ int solve_row(Fit& fit, const REAL* x, int length, do
     const double farthest = 32 * fit.lam * unit;  // as in `_draw`
     for (int i = threadIdx.x; i < length; i += THREADS) {
         const int j = fit.piece_at(i);
-        const double smooth = ORDER == 2 ? draw(fit, y, j, i, flat) : y.trend(0) + (flat ? 0 : fit.piece(j).slope);
+        const double smooth =
+            ORDER == 2 ? draw(fit, y, j, i, flat) : y.trend(0) + (flat ? 0 : fit.piece(j).slope);
         const REAL rounded = out[i] =
             flat ? smooth * unit : fmin(fmax(smooth * unit, x[i] - farthest), x[i] + farthest);
         finite &= isfinite(rounded);
@@ -162,9 +166,9 @@ __device__ __forceinline__ int solve_row(Fit& fit, const REAL* x, int length, do
 // A block's arrays are, in cells of 8 bytes: two lists of `list_cells`, then `length + 1` each for Y, for
 // the values of order 2, and for the low part of Y if it has one. `goals` may be null, for `goal` everywhere.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
-denoise(const REAL* __restrict__ x, long long rows, long long length, const double* goals, double goal,
-        long long adapt, double* scratch, long long list_cells, long long block_cells, REAL* __restrict__ out,
-        int* status) {
+    denoise(const REAL* __restrict__ x, long long rows, long long length, const double* goals, double goal,
+            long long adapt, double* scratch, long long list_cells, long long block_cells,
+            REAL* __restrict__ out, int* status) {
     extern __shared__ double memory[];
     __shared__ unsigned long long cells[2 * WARPS];
     double* const own = IN_SHARED ? memory : scratch + blockIdx.x * block_cells;
@@ -173,7 +177,8 @@ denoise(const REAL* __restrict__ x, long long rows, long long length, const doub
     fit.total = own + 2 * list_cells, fit.value = fit.total + length + 1, fit.error = fit.value + length + 1;
     fit.long_exchange = memory, fit.span = length + 1 - ORDER;
     for (long long row = blockIdx.x; row < rows; row += gridDim.x) {
-        const int fault = solve_row(fit, x + row * length, length, goals ? goals[row] : goal, adapt, out + row * length);
+        const int fault =
+            solve_row(fit, x + row * length, length, goals ? goals[row] : goal, adapt, out + row * length);
         if (fault) atomicMax(status, fault);
     }
 }

@@ -1,7 +1,7 @@
 // A first guess at the knots, by FISTA on the dual in float32 registers. Where knots are dense, a hundred
 // of these cheap steps replace most rounds of the active-set method. A wrong guess costs only time.
 
-constexpr int STEPS_PER_LOOK = 32, MOST_STEPS = 384, SPARSEST = 100, STEADY = 32;
+constexpr int STEPS_PER_LOOK = 32, MOST_STEPS = 384, SPARSEST = 100, STEADY = 16;
 
 // The dual, Y - X, is mapped from ±lam to [0, 1], where clipping is a free modifier of the last FMA.
 struct Dual {
@@ -19,7 +19,8 @@ struct Dual {
         if (!active) return;
         float wide[CHUNK + 2 * ORDER];
 #pragma unroll
-        for (int k = -ORDER; k < CHUNK + ORDER; k++) wide[k + ORDER] = k < 0 || k >= CHUNK ? edges[k] : ahead[k];
+        for (int k = -ORDER; k < CHUNK + ORDER; k++)
+            wide[k + ORDER] = k < 0 || k >= CHUNK ? edges[k] : ahead[k];
 #pragma unroll
         for (int k = 0; k < CHUNK; k++) {
             const float* z = wide + k + ORDER;
@@ -44,7 +45,8 @@ struct Dual {
 };
 
 // For a series that fits one tile. Its spare list must have CHUNK + 4 cells more than its positions.
-template <typename Series> __device__ __forceinline__ void guess_knots(Fit& fit, const Series& y) {
+template <typename Series>
+__device__ __forceinline__ void guess_knots(Fit& fit, const Series& y) {
     const int first = threadIdx.x * CHUNK, pitch = fit.span + CHUNK + 4;
     float* const edges = reinterpret_cast<float*>(fit.spare);
     for (int i = threadIdx.x; i < 2 * pitch; i += THREADS) edges[i] = 0.5f;
@@ -73,7 +75,8 @@ template <typename Series> __device__ __forceinline__ void guess_knots(Fit& fit,
         }
         const unsigned before = clipped;
         clipped = dual.clipped();
-        const unsigned tally = fit.block.reduce(unsigned(__popc(clipped) << 16 | __popc(clipped ^ before)), Add());
+        const unsigned tally =
+            fit.block.reduce(unsigned(__popc(clipped) << 16 | __popc(clipped ^ before)), Add());
         const int found = tally >> 16, changed = tally & 0xffff;
         // Steps needed grow as the gap between knots to the power ORDER, so give up on sparse ones at once.
         if (found * SPARSEST < fit.span || changed * STEADY <= found) break;

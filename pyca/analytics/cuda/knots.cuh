@@ -52,7 +52,8 @@ struct Fit {
     double lam, spread;
 
     __device__ double rise_of_total(int left, int right) const {
-        return COMPENSATED ? (total[right] - total[left]) + (error[right] - error[left]) : total[right] - total[left];
+        return COMPENSATED ? (total[right] - total[left]) + (error[right] - error[left])
+                           : total[right] - total[left];
     }
 
     __device__ Piece piece(int j) const {
@@ -124,8 +125,9 @@ struct Fit {
         bool wrong = false;
         for (int j = 1 + threadIdx.x; j < count; j += THREADS) {
             const Piece a = piece(j - 1), b = piece(j);
-            const double turn = ORDER == 1 ? a.slope - b.slope
-                                           : (value[j + 1] - value[j]) * b.inverse - (value[j] - value[j - 1]) * a.inverse;
+            const double turn =
+                ORDER == 1 ? a.slope - b.slope
+                           : (value[j + 1] - value[j]) * b.inverse - (value[j] - value[j - 1]) * a.inverse;
             const float bend = float(turn) * knots[j].sign(), kept = fmaxf(knots[j].bend, 0.f);
             moves[j] = {bend, bend < 0 ? fminf(kept / (kept - bend), 1.f) : 2.f};
             wrong |= bend < 0;
@@ -160,7 +162,8 @@ struct Fit {
     }
 
     // Sets the signed excess of |Y - X| over lam at CHUNK positions, and returns a bit for each knot there.
-    __device__ __forceinline__ unsigned measure(int first, int j, double leniency, float (&excess)[CHUNK]) const {
+    __device__ __forceinline__ unsigned measure(int first, int j, double leniency,
+                                                float (&excess)[CHUNK]) const {
         const double limit = lam * (1 + SLACK * fmin(leniency, 1000.0));
         const double rounding = ROUNDING * leniency;
         unsigned at_knots = (knots[j].position() == first) * 1u;

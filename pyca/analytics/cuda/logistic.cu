@@ -12,7 +12,8 @@ __device__ REAL evaluate(REAL x, bool gradient, bool& finite) {
 }
 
 extern "C" __global__ void __launch_bounds__(256)
-logistic(const REAL* __restrict__ x, long long size, long long gradient, REAL* __restrict__ out, int* fault) {
+    logistic(const REAL* __restrict__ x, long long size, long long gradient, REAL* __restrict__ out,
+             int* fault) {
     const long long first = blockIdx.x * 256LL * LOADS + threadIdx.x, packs = size / LANES;
     bool finite = true;
     Pack held[LOADS];

@@ -78,7 +78,7 @@ __device__ __forceinline__ REAL median(Block& block, const Key (&keys)[ITEMS], i
 
 // One block for each row whose details fit its registers. A row that is not finite gets NaN.
 extern "C" __global__ void __launch_bounds__(THREADS)
-short_rows(const REAL* __restrict__ x, long long rows, long long length, REAL* __restrict__ noise) {
+    short_rows(const REAL* __restrict__ x, long long rows, long long length, REAL* __restrict__ noise) {
     __shared__ unsigned long long cells[2 * WARPS];
     __shared__ REAL details[ITEMS * THREADS];
     Block block{cells, 0};
@@ -112,8 +112,8 @@ struct Search {
 };
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-write_details(const REAL* __restrict__ x, long long length, long long parts, REAL* __restrict__ details,
-              REAL* noise) {
+    write_details(const REAL* __restrict__ x, long long length, long long parts, REAL* __restrict__ details,
+                  REAL* noise) {
     const long long row = blockIdx.x / parts, count = (length + 5) / 2;
     for (int k = blockIdx.x % parts * THREADS + threadIdx.x; k < count; k += parts * THREADS) {
         const REAL value = details[row * count + k] = detail(x + row * length, length, k);
@@ -124,8 +124,8 @@ write_details(const REAL* __restrict__ x, long long length, long long parts, REA
 // Tallies the digit at `shift` of the keys that match a search so far. `centres` is the finished search
 // for the median, once the deviations from it are the keys.
 extern "C" __global__ void __launch_bounds__(THREADS)
-tally_digits(const REAL* __restrict__ details, long long count, long long parts, const Search* centres,
-             const Search* searches, long long shift, unsigned* tallies) {
+    tally_digits(const REAL* __restrict__ details, long long count, long long parts, const Search* centres,
+                 const Search* searches, long long shift, unsigned* tallies) {
     __shared__ unsigned bins[2 * BINS];
     const long long row = blockIdx.x / parts;
     const bool deviations = centres != searches;
@@ -152,7 +152,7 @@ tally_digits(const REAL* __restrict__ details, long long count, long long parts,
 
 // One block for each search: takes the digit that holds its rank, and clears the tallies.
 extern "C" __global__ void __launch_bounds__(THREADS)
-choose_digits(long long count, Search* searches, long long shift, unsigned* tallies) {
+    choose_digits(long long count, Search* searches, long long shift, unsigned* tallies) {
     __shared__ unsigned long long cells[2 * WARPS];
     Block block{cells, 0};
     constexpr int OWN = BINS / THREADS;
@@ -164,15 +164,17 @@ choose_digits(long long count, Search* searches, long long shift, unsigned* tall
     unsigned below = search.below + block.scan(sum, Add()).before;
     for (int i = 0; i < OWN; i++) {
         const unsigned long long digit = threadIdx.x * OWN + i;
-        if (below <= rank && rank < below + own[i]) searches[blockIdx.x] = {search.prefix | digit << shift, below};
+        if (below <= rank && rank < below + own[i])
+            searches[blockIdx.x] = {search.prefix | digit << shift, below};
         below += own[i];
         own[i] = 0;
     }
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS)
-add_medians(const Search* searches, long long rows, REAL* noise) {
+    add_medians(const Search* searches, long long rows, REAL* noise) {
     const long long row = (long long)blockIdx.x * THREADS + threadIdx.x;
     if (row >= rows) return;
-    noise[row] += midpoint(searches[2 * row].prefix, searches[2 * row + 1].prefix) * REAL(SIGMAS_PER_DEVIATION);
+    noise[row] +=
+        midpoint(searches[2 * row].prefix, searches[2 * row + 1].prefix) * REAL(SIGMAS_PER_DEVIATION);
 }

@@ -19,7 +19,9 @@ struct Table {
         const unsigned mixed = name * 0x9e3779b1u;
         return first + __umulhi((mixed ^ mixed >> 15) * 0x85ebca6bu, buckets);
     }
-    __device__ unsigned after(unsigned bucket) const { return bucket + 1 == first + buckets ? first : bucket + 1; }
+    __device__ unsigned after(unsigned bucket) const {
+        return bucket + 1 == first + buckets ? first : bucket + 1;
+    }
 };
 
 __device__ unsigned thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
@@ -28,7 +30,8 @@ __device__ unsigned long long rank(unsigned degree, unsigned vertex) {
     return (unsigned long long)degree << 32 | vertex;
 }
 
-extern "C" __global__ void count_degrees(const unsigned* __restrict__ ends, long long size, unsigned* degrees) {
+extern "C" __global__ void count_degrees(const unsigned* __restrict__ ends, long long size,
+                                         unsigned* degrees) {
     // Low numbers are often hubs, whose counters would queue in one cache line: count those per block.
     constexpr int NEAR = 1024;
     __shared__ unsigned near[NEAR];
@@ -53,8 +56,9 @@ extern "C" __global__ void count_outgoing(const unsigned* __restrict__ ends, lon
 }
 
 extern "C" __global__ void insert_edges(const unsigned* __restrict__ ends, long long edges,
-                                        const unsigned* __restrict__ degrees, const unsigned* __restrict__ starts,
-                                        unsigned* names, unsigned* listed, Edge* lists, unsigned* slots) {
+                                        const unsigned* __restrict__ degrees,
+                                        const unsigned* __restrict__ starts, unsigned* names,
+                                        unsigned* listed, Edge* lists, unsigned* slots) {
     const unsigned i = thread_number();
     if (i >= edges) return;
     const unsigned a = ends[2 * i], b = ends[2 * i + 1];
@@ -68,7 +72,8 @@ extern "C" __global__ void insert_edges(const unsigned* __restrict__ ends, long 
     for (unsigned slot = 4 * table.home(name);; slot = slot % 4 == 3 ? 4 * table.after(slot / 4) : slot + 1) {
         // A slot is written once, so a stale read can only show it empty.
         const unsigned seen = names[slot] ? names[slot] : atomicCAS(&names[slot], 0u, name);
-        if (!seen) lists[starts[source] + atomicAdd(&listed[source], 1u)] = {name, degrees[target], slot, source};
+        if (!seen)
+            lists[starts[source] + atomicAdd(&listed[source], 1u)] = {name, degrees[target], slot, source};
         if (!seen || seen == name) {
             slots[i] = slot;
             return;
@@ -87,7 +92,8 @@ __device__ unsigned find(const uint4* __restrict__ buckets, Table table, unsigne
 
 // One thread for each listed edge. Neighbouring threads walk the same list, and each keeps to one table.
 extern "C" __global__ void close_wedges(const Edge* __restrict__ lists, long long edges,
-                                        const unsigned* __restrict__ starts, const unsigned* __restrict__ listed,
+                                        const unsigned* __restrict__ starts,
+                                        const unsigned* __restrict__ listed,
                                         const uint4* __restrict__ buckets, unsigned* counts,
                                         unsigned long long* total) {
     const Edge side = thread_number() < edges ? lists[thread_number()] : Edge{};
