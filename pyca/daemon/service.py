@@ -93,7 +93,7 @@ class Service:
         self._systemd = Notifier()
         self._alerts = Dispatcher(config, paths, self._clock)
         self._heartbeat = Heartbeat(paths.mode, self._clock)
-        self._has_ticked = False
+        self._may_be_offline = paths.mode == "paper"
         self._ledger_inode = paths.ledger.stat().st_ino
         self._analytics = AnalyticsProcess(config, paths)
         self._engine = Engine(
@@ -144,7 +144,9 @@ class Service:
     def _request(self, method: str, url: str, headers: Mapping[str, str], timeout: float) -> Reply:
         """A request that ends, however it ends, is progress: one long recovery is no hang."""
         try:
-            return self._transport(method, url, headers, timeout)
+            reply = self._transport(method, url, headers, timeout)
+            self._may_be_offline = False
+            return reply
         finally:
             self._systemd.progress()
 
@@ -205,13 +207,12 @@ class Service:
         self._systemd.progress()
         problems = self._engine.problems()
         self._systemd.status(logs.redact(f"{self._mode}: {self._summary(problems)}"))
-        if trouble := self._engine.trouble:
-            if self._paths.mode == "paper" and not self._has_ticked:
-                log.warning("%s", _OFFLINE.format(trouble))
-        else:
+        if not self._engine.trouble:
             self._heartbeat.after_tick(self._config, problems)
             self._alerts.after_tick()
-        self._has_ticked = True
+        elif self._may_be_offline:
+            log.warning("%s", _OFFLINE.format(self._engine.trouble))
+        self._may_be_offline = False
 
     def _summary(self, problems: list[str]) -> str:
         if self._engine.trouble:

@@ -158,6 +158,13 @@ def test_a_burst_is_batched_and_nothing_in_it_is_lost(alerting, hook):
     assert all(hook.text.count(f"<b>alert {index}</b>.") == 1 for index in range(60))
 
 
+def test_a_message_too_long_for_its_service_is_split(alerting, hook):
+    world = alerting()
+    world.alert("word " * 7000)  # apprise's limit for JSON is 32,768 characters
+    world.flush()
+    assert (len(hook.messages), hook.text.count("word")) == (2, 7000)
+
+
 def test_a_target_that_stays_dead_loses_fills_before_trouble():
     queue = Queue([Note("outage", "Gemini is down", "warning")])
     for index in range(MOST_WAITING + 9):

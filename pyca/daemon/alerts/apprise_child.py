@@ -30,6 +30,10 @@ def _send(url: str, message: dict[str, str] | None) -> str:
     target = apprise.Apprise()
     if not target.add(url):
         return BAD_URL
+    if "overflow=" not in url:
+        # A service that refused a long message would refuse it for ever, and all that wait behind it.
+        for service in target:
+            service.overflow_mode = apprise.OverflowMode.SPLIT
     if message is None or target.notify(
         title=message["title"],
         body=message["body"],
