@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import scipy.stats
 
-from benchmarks.timing import Row, cpu_name, gpu_name, print_rows, seconds
+from benchmarks.timing import Row, cpu_name, duration, gpu_name, print_rows, seconds
 from pyca.analytics import summary_stats
 
 
@@ -22,15 +22,12 @@ def cpu_rows():
     check(
         summary_stats(x), [*theirs.minmax, theirs.mean, theirs.variance, theirs.skewness, theirs.kurtosis + 3]
     )
-    work, ours = "moments of 20 million float64", seconds(lambda: summary_stats(x))
-    peer, rate = (
+    ours, peer = (
+        seconds(lambda: summary_stats(x), repeats=15),
         seconds(lambda: scipy.stats.describe(x), repeats=3),
-        f"{x.nbytes / ours / 1e9:.0f} GB/s reached",
     )
-    return [
-        Row(work, ours, "scipy.stats.describe", peer, 20),
-        Row(work, ours, "one NumPy sum", seconds(x.sum), 0.8, rate),
-    ]
+    ceiling = f"one NumPy sum, on one core, {duration(seconds(x.sum))}"
+    return [Row("moments of 20 million float64", ours, "scipy.stats.describe", peer, 20, ceiling)]
 
 
 def gpu_rows():

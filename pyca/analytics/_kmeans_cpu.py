@@ -7,14 +7,24 @@ count. Each part of a batch's points has its own, so threads share nothing.
 import math
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from pyca.analytics._arrays import Array
 from pyca.analytics._jit import in_threads, inner, jit
 from pyca.analytics._kmeans_plan import Plan
 from pyca.analytics._kmeans_seeding import seed_centers
 from pyca.analytics._kmeans_tiles import TILE, fill_tile, four_distances, frozen, read_ahead, squared_distance
-from pyca.analytics._simd import LANES, filled, load, read, scratch, store, unequal, where_less, write
+from pyca.analytics._simd import (
+    LANES,
+    filled,
+    load,
+    lowest_bit,
+    read,
+    scratch,
+    store,
+    unequal,
+    where_less,
+    write,
+)
 
 __all__ = ["bounds_pay", "fit", "seed_centers"]
 
@@ -216,7 +226,7 @@ def _assign(
                 if lanes == LANES and not skip:
                     changed = unequal(load(labels, read(rows, first)), load(found, first))
                 while changed:
-                    slot = first + trailing_zeros(changed)
+                    slot = first + lowest_bit(changed)
                     point, changed = read(rows, slot), changed & (changed - 1)
                     old, new = read(labels, point), read(found, slot)
                     if new != old:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pyca.analytics._arrays import Array, ceil_div, namespace
-from pyca.analytics._cuda import DEFAULT_SHARED_BYTES, attribute, c_type, kernel, launch, multiprocessors
+from pyca.analytics._cuda import DEFAULT_SHARED_BYTES, c_type, kernel, launch, multiprocessors
 from pyca.analytics._kmeans_plan import Plan
 
 _SEED_CHUNK = 1024
@@ -42,7 +42,7 @@ def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
     cupy = namespace(x)
     batches, n, d = x.shape
     k = centers.shape[1]
-    macros = _row_macros(x) | tiling(d, k, x.itemsize, plan.bounded, attribute("ComputeCapabilityMajor"))
+    macros = _row_macros(x) | tiling(d, k, x.itemsize, plan.bounded, int(x.device.compute_capability))
     assign = kernel("kmeans_assign.cu", "assign", **macros)
     search, update, measure_gaps = (
         kernel("kmeans_update.cu", name, **macros) for name in ("search_segments", "update", "measure_gaps")
@@ -94,12 +94,12 @@ def _row_macros(x: Array) -> dict[str, Any]:
     return {"REAL": c_type(x.dtype), "D": d, "WIDTH": math.gcd(16, x.data.ptr, d * x.itemsize) // x.itemsize}
 
 
-def tiling(d: int, k: int, itemsize: int, bounded: bool, generation: int) -> dict[str, Any]:
+def tiling(d: int, k: int, itemsize: int, bounded: bool, capability: int) -> dict[str, Any]:
     """Fit `assign` to the registers and shared memory that a shape needs."""
     row_bytes = d * itemsize
     # Screening with dot products saves arithmetic, which matters once that outweighs reading the points.
     screen = 12 <= d <= 1024 and k >= 16
-    tensor = screen and itemsize == 4 and generation >= 8
+    tensor = screen and itemsize == 4 and capability >= 80
     if tensor and d <= 32:
         slab, rows, tile, blocks = 16 * ceil_div(d, 16), 1, 16, 4
     elif tensor:
@@ -135,4 +135,5 @@ def _chunk(batches: int, n: int, macros: dict[str, Any]) -> int:
     """Points a block: enough to repay its set-up, and few enough that the last wave of blocks is short."""
     stride = int(macros["THREADS"] * macros["ROWS"])
     wanted = batches * n // (8 * macros["BLOCKS"] * multiprocessors())
-    return stride * ceil_div(ceil_div(n, ceil_div(n, min(_MAX_CHUNK, max(stride, wanted)))), stride)
+    chunks = ceil_div(n, min(_MAX_CHUNK // stride * stride, max(stride, wanted)))
+    return stride * ceil_div(n, chunks * stride)

@@ -174,6 +174,10 @@ def _unequal(typing: Any, a: Any, b: Any) -> Any:
     return types.intp(a, a), generate
 
 
+def _lowest_bit(typing: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, signature, values: builder.cttz(values[0], cgutils.true_bit)
+
+
 def _prefetch(typing: Any, array: Any, index: Any, offset: Any) -> Any:
     """Start loading the cache line `offset` bytes after an element. It may lie outside the array."""
 
@@ -249,6 +253,7 @@ fma = _numba.intrinsic(_fma)
 where_less = _numba.intrinsic(_where_less)
 half_power = _numba.intrinsic(_half_power)
 unequal = _numba.intrinsic(_unequal)
+lowest_bit = _numba.intrinsic(_lowest_bit)
 prefetch = _numba.intrinsic(_prefetch)
 four_columns = _numba.intrinsic(_four_columns)
 total = _fold(lambda builder, a, b: builder.fadd(a, b))

@@ -258,3 +258,18 @@ def test_gpu_takes_huge_arrays(large_gpu, shape):
     np.testing.assert_array_equal(centers, [np.zeros(8), np.arange(8) + 2])
     assert labels[-4:].all()
     assert labels.sum() == 4
+
+
+@pytest.mark.parametrize(
+    ("d", "k", "dtype"), [(8, 9, np.float32), (32, 64, np.float32), (13, 17, np.float64)]
+)
+def test_gpu_elkan_matches_lloyd_when_huge_inputs_fill_every_chunk(large_gpu, d, k, dtype):
+    import cupy
+
+    x = cupy.random.default_rng(0).standard_normal((2**25, d), dtype=dtype)
+    lloyd, elkan = (kmeans(x, k, max_iter=5, algorithm=algorithm) for algorithm in ("lloyd", "elkan"))
+    assert_identical(lloyd, elkan)
+    sample = x[::1001].get()
+    squares = squared_distances(sample, lloyd.centers.get())
+    chosen = squares[np.arange(len(sample)), lloyd.labels[::1001].get()]
+    np.testing.assert_allclose(chosen, squares.min(axis=1), rtol=1e-6)
