@@ -1,10 +1,12 @@
 """From a command's options to its config and state folder. Import it inside commands: it loads pydantic."""
 
+import os
 from pathlib import Path
 
 from pyca.config.loading import find_config, load_config, parse_config, search_paths
 from pyca.config.settings import Config
 from pyca.config.state import Mode, StatePaths, default_state_dir
+from pyca.daemon.ownership import hand_back_at_exit
 from pyca.errors import ConfigError, UsageError
 from pyca.signals.validation import validate_signals
 
@@ -39,7 +41,9 @@ def state_paths(
     if dry_run and demo:
         raise UsageError("give --dry-run or --demo, not both")
     mode: Mode = "demo" if demo else "paper" if dry_run else config.gemini.environment or "paper"
-    return StatePaths((state_dir or config.state_dir or default_state_dir()).expanduser(), mode)
+    folder = Path(os.path.expanduser(state_dir or config.state_dir or default_state_dir()))
+    hand_back_at_exit(folder)
+    return StatePaths(folder, mode)
 
 
 def located_ledger(

@@ -63,7 +63,7 @@ def search_paths() -> list[Path]:
 def find_config(given: Path | None = None) -> Path | None:
     """A path that the user named is returned even if it is missing, so that reading it fails loudly."""
     if named := given or os.environ.get("PYCA_CONFIG"):
-        return Path(named).expanduser()
+        return Path(os.path.expanduser(named))
     return next((path for path in search_paths() if os.path.exists(path)), None)
 
 

@@ -1,5 +1,6 @@
 """The whole config file, and its tables other than the rules."""
 
+import os
 import re
 from collections import Counter
 from datetime import datetime
@@ -36,7 +37,7 @@ _GEMINI_URLS = {"live": "https://api.gemini.com", "sandbox": "https://api.sandbo
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     # Not the working directory: a command run from elsewhere must find the same ledger.
     folder: Path = info.context["folder"] if info.context else Path.cwd()
-    return folder / path.expanduser()
+    return folder / os.path.expanduser(path)
 
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)

@@ -10,7 +10,7 @@ from pyca.engine.markets import Markets, MarketTrouble
 from pyca.engine.world import Plan, World
 from pyca.ledger.commands import Command
 from pyca.ledger.rows import Grant
-from pyca.model import ONE, ZERO
+from pyca.model import MINUTE, ONE, ZERO
 from pyca.rules import budget, ladder
 from pyca.rules.book import Book, Standing
 from pyca.rules.edits import match_books
@@ -38,7 +38,9 @@ def register_rules(world: World) -> None:
             ledger.save_book(book)
             for name in new_names:
                 ledger.add_name(name, book)
-            plans[book.id] = Plan(rule, Schedule.of(rule, world.config), ladder.price_terms(rule))
+            plans[book.id] = Plan(
+                rule, Schedule.of(rule, world.config), ladder.order_terms(rule, world.config)
+            )
         for book in list(ledger.books.values()):
             if book.id not in plans or not plans[book.id].rule.enabled:
                 listed = Standing.DISABLED if book.id in plans else Standing.REMOVED
@@ -68,10 +70,12 @@ class Accrual:
                 message = f"a slot is under the market's minimum of {book.money(book.minimum)}, so slots add up first"
                 self._world.tell("warning", message, book)
             if plan.rule.enabled:
-                book = replace(book, begins_at=book.begins_at or int(first_run))
-                book = budget.with_reserve(book, plan.rule.reserve)
+                book = self._adopt(book, plan, first_run)
             for command in commands:
-                book = self._obey(self._close_slots(book, plan, min(command.time, now), now), command)
+                # One dated in the future was typed under a wrong clock. It is taken at its most cautious.
+                cautious = now if command.action == "resume" else 0
+                typed_at = min(command.time, now) if command.time <= now + MINUTE else cautious
+                book = self._obey(self._close_slots(book, plan, typed_at, now), command)
             book = self._close_slots(book, plan, now, now)
             if plan.rule.enabled and book.begins_at is not None:
                 book = replace(
@@ -84,11 +88,23 @@ class Accrual:
             self._ledger.save_book(book if plan.rule.enabled else replace(book, next_slot=None))
         self._adopted[book.id] = plan
 
+    def _adopt(self, book: Book, plan: Plan, first_run: float) -> Book:
+        # Before the first slot there is nothing to anchor a new schedule on, so it begins afresh.
+        if book.begins_at is None or (book.last_slot is None and book.schedule != plan.schedule.stored):
+            book = replace(book, begins_at=int(first_run))
+        adopted = budget.with_reserve(book, plan.rule.reserve)
+        if adopted.forgone != book.forgone:
+            message = (
+                f"`reserve` was lowered, so {book.money(adopted.forgone - book.forgone)} of it is forgone"
+            )
+            self._world.tell("warning", message, book)
+        return adopted
+
     def _with_market(self, book: Book, plan: Plan) -> Book:
         """Note the currencies, and the smallest order, which the cap must never cut below."""
         with suppress(MarketTrouble):
             market = self._markets.market(book.symbol)
-            book = replace(book, base=market.base, quote=market.quote)
+            book = book.on_market(market.base, market.quote)
             if best := self._markets.quote(book.symbol).best(book.side):
                 discount = self._world.tilt(plan.rule).discount
                 dearest = max(
@@ -109,7 +125,8 @@ class Accrual:
                 f"and the reserve stands at {book.money(book.reserve)}"
             )
             self._world.tell("recovery", message, book, alert=True)
-        return replace(book, orders_learned=0)
+            book = replace(book, orders_learned=0)
+        return book
 
     def _obey(self, book: Book, command: Command) -> Book:
         pausing = command.action == "pause"
@@ -133,7 +150,14 @@ class Accrual:
                 )
         was_off = book.standing is not Standing.ENABLED and bool(book.schedule or book.last_slot)
         book = replace(book, last_slot=due.newest)
-        if not slots or was_off or budget.has_reached_total(book, rule):
+        if was_off or budget.has_reached_total(book, rule):
+            return book
+        if slots < due.slots:
+            skipped = text.counted(due.slots - slots, "slot")
+            self._world.tell(
+                "warning", f"the schedule has changed; {skipped} of the new one fell before that", book
+            )
+        if not slots:
             return book
 
         due = Due(slots, due.newest)
@@ -144,7 +168,8 @@ class Accrual:
         tilt = self._world.tilt(rule)
         pace, reason = (tilt.pace, tilt.reason) if until == now else (ONE, "")
         granted, paced = budget.grant(book, slots, amount, rule.reserve_per_slot, pace)
-        allowance = paced + budget.catch_up_allowance(rule, schedule)
+        already_spent = sum(map(book.executed_but_unbooked, self._ledger.orders_of(book)), ZERO)
+        allowance = paced + budget.catch_up_allowance(rule, schedule) + already_spent
         granted = budget.capped(granted, rule, allowance, self._world.held(book))
         return self._record(book, replace(granted, pace_reason=reason), due, amount, pace, reason)
 
@@ -162,7 +187,7 @@ class Accrual:
         parts = [f"{which} {self._world.local_time(slot)}: the budget is {book.money(book.budget)}"]
         if book.reserve != before.reserve or book.reserve != ZERO:
             parts.append(f"the reserve is {book.money(book.reserve)}")
-        if forgone:
+        if forgone * 1000 >= amount:  # less is the dust that rounding an order down leaves
             parts.append(f"{book.money(forgone)} is forgone")
         self._world.tell("slot", "; ".join(filter(None, (*parts, reason))), book)
         return book

@@ -5,15 +5,16 @@ from decimal import Decimal
 
 from pyca import text
 from pyca.engine.world import World
-from pyca.model import ZERO, OrderReport, Side, Trade
+from pyca.model import DAY, ZERO, OrderReport, Side, Trade
 from pyca.rules.book import Book, Fill, Order, OrderState
 from pyca.rules.client_ids import parse_client_id
 from pyca.rules.ladder import passes_bound
 
-_HALTED = (
-    "halted: an order of this rule is on Gemini that this ledger did not write, so another copy of pyca "
-    "is running. Stop the other copy, then run `pyca resume`"
+_ANOTHER_COPY = (
+    "an order of this rule is on Gemini that this ledger did not write, so another copy of pyca is running. "
+    "Stop the other copy"
 )
+_STRANGERS_NOTED = "strangers_noted"
 
 
 class Booking:
@@ -80,6 +81,35 @@ class Booking:
             if message:
                 self._world.tell("absent", message, self._ledger.books[order.rule_id])
 
+    def give_up_on(self, order: Order) -> None:
+        """Gemini once showed this order, and no longer does. It may have filled, so the owner decides."""
+        book = self._ledger.books[order.rule_id]
+        spent = book.executed_but_unbooked(order)
+        cause = (
+            f"Gemini accepted order {order.order_id}, and no longer shows it or all of its fills. "
+            "Check that the key is for the same account, and look the order up there"
+        )
+        with self._ledger.transaction():
+            self.write_off(order)
+            book = replace(book, budget=book.budget - spent, forgone=book.forgone + spent)
+            self._ledger.save_book(self._halt(book, cause))
+
+    def _halt(self, book: Book, cause: str) -> Book:
+        self._world.begin_incident("halted", book.id, f"halted: {cause}, then run `pyca resume`", book)
+        return replace(book, halted=True)
+
+    def _note_stranger(self, seen: OrderReport | Trade) -> None:
+        """A new ledger cannot tell a renamed rule from another pyca's, so it says what it sees, once."""
+        is_recent = isinstance(seen, OrderReport) or seen.time > self._world.clock.now() - 30 * DAY
+        if self.is_recovering and is_recent and not self._ledger.fact(_STRANGERS_NOTED):
+            message = (
+                f"this account has recent pyca orders for {seen.symbol} from a rule that is not in this config. They "
+                "count towards no budget or limit here. If that rule was renamed, add its old name as `was`"
+            )
+            with self._ledger.transaction():
+                self._ledger.set_fact(_STRANGERS_NOTED, "yes")
+                self._world.tell("stranger", message, alert=True)
+
     def adopt_learned_orders(self, book: Book) -> None:
         """Give a learned order that is still resting the budget that it holds, and treat it as our own."""
         learned = [order for order in self._ledger.orders_of(book) if order.learned]
@@ -98,6 +128,7 @@ class Booking:
         client_id = parse_client_id(seen.client_id)
         rule_id = self._ledger.tags.get(client_id.tag) if client_id else None
         if client_id is None or rule_id is None:
+            self._note_stranger(seen)
             return None
         book = self._ledger.books[rule_id]
         if seen.side is not book.side or seen.symbol not in (None, book.symbol):
@@ -107,8 +138,7 @@ class Booking:
             if self.recovers(book):
                 book = replace(book, orders_learned=book.orders_learned + 1)
             elif not book.halted:
-                book = replace(book, halted=True)
-                self._world.begin_incident("halted", book.id, _HALTED, book)
+                book = self._halt(book, _ANOTHER_COPY)
             if book.last_slot is None or client_id.slot > book.last_slot:
                 begins = min(book.begins_at or client_id.slot, client_id.slot)
                 book = replace(book, last_slot=client_id.slot, begins_at=begins, next_slot=client_id.slot)
@@ -135,6 +165,9 @@ class Booking:
             *(trade.price, trade.quantity, trade.fee, trade.fee_currency, trade.is_reversed),
         )
         self._ledger.save_fill(fill)
+        if not book.quote and book.symbol.endswith(fill.fee_currency.lower()):
+            # A recovered rule may never read its market, and a tax export needs the currencies.
+            book = book.on_market(book.symbol.upper().removesuffix(fill.fee_currency), fill.fee_currency)
         if not fill.is_reversed:
             book = book.funding(book.cost_of(fill)) if order.learned else book
             self._ledger.save_book(replace(book.with_fill(fill), owed_since=None))

@@ -98,7 +98,7 @@ class Engine:
 
     def tick(self) -> None:
         is_backing_off = self._world.clock.monotonic() < self._health.backoff.until
-        if is_backing_off and self._next_config is None:
+        if is_backing_off and self._next_config is None and not self._has_new_commands():
             return
         with exact_arithmetic():
             try:
@@ -119,6 +119,10 @@ class Engine:
             self._wake_rules()
         pending = self._pending_commands()
         self._world.exchange.clock_skew()
+        # A pause must cancel even when the lookups below are failing.
+        for rule_id in list(self._ledger.working):
+            with self._on_its_own(rule_id) as book:
+                self._stands_down(book, pending.get(rule_id, ()))
         self._reconciler.run()
         if not self.is_recovering:
             self._accrue(pending)
@@ -127,14 +131,12 @@ class Engine:
         active = []
         for rule_id in list(self._ledger.books):
             with self._on_its_own(rule_id) as book:
-                if self._is_stopping:
-                    return
-                if self._review(book, pending.get(rule_id, ())):
+                if not self._is_stopping and self._review(book, pending.get(rule_id, ())):
                     active.append(rule_id)
         for queued in self._trader.queue([self._ledger.books[rule_id] for rule_id in active]):
+            if self._is_stopping or self._has_new_commands():
+                return
             with self._on_its_own(queued.id) as book:
-                if self._is_stopping:
-                    return
                 if not book.halted and book.id not in self._ledger.working:
                     self._trader.place(book, self._world.plans[book.id])
 
@@ -142,6 +144,11 @@ class Engine:
             self._funds.remind_to_withdraw()
             self._health.watch()
             self._refresh_one_mark()
+
+    def _has_new_commands(self) -> bool:
+        with suppress(UnreadableCommands):  # the next full tick reports it
+            return self._read_commands() != self._commands
+        return False
 
     def _pending_commands(self) -> dict[int, list[Command]]:
         commands = self._read_commands()
@@ -168,14 +175,21 @@ class Engine:
                 pending.pop(rule_id, None)
         self._has_traded_once = True
 
-    def _review(self, book: Book, pending: Sequence[Command]) -> bool:
-        """See to the rule's working order. True when the rule may place one."""
-        if reason := self._stop_reason(book, pending):
+    def _stands_down(self, book: Book, pending: Sequence[Command]) -> bool:
+        """If the rule has stopped, cancel its order and say why."""
+        reason = self._stop_reason(book, pending)
+        if reason:
             self._trader.withdraw(book, f"the rule is {reason.kind}")
             if book.id not in self._ledger.working or book.halted:
                 self._world.explain(book, reason)
+        return reason is not None
+
+    def _review(self, book: Book, pending: Sequence[Command]) -> bool:
+        """See to the rule's working order. True when the rule may place one."""
+        if self._stands_down(book, pending):
             return False
         if self.is_recovering:
+            self._trader.withdraw_outdated(book, self._world.plans[book.id])
             wait = text.duration(self._reconciler.settle_time)
             message = f"recovering: nothing is placed until Gemini has answered {wait} after the start (settle_time)"
             self._world.explain(book, Reason("recovering", message, owes=None))
@@ -191,9 +205,7 @@ class Engine:
         if not plan.rule.enabled:
             return Reason("disabled", "disabled in the config", owes=False)
         if book.halted:
-            message = (
-                "halted, as another copy of pyca traded this rule; stop that copy, then run `pyca resume`"
-            )
+            message = self._ledger.incidents[f"halted:{book.id}"].message.removeprefix(f"{book.name}: ")
             return Reason("halted", message, owes=False, routine=True)
         if is_paused(book, pending):
             return Reason("paused", "paused; slots are forgone until `pyca resume`", owes=False)

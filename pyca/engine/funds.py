@@ -33,7 +33,7 @@ class Funds:
         available = self._read()[currency]
         for order in self._ledger.working_orders():
             owner = self._ledger.books[order.rule_id]
-            if currency == (owner.quote if owner.side is Side.BUY else owner.base):
+            if currency == owner.pays_with:
                 hold = order.unbooked * (order.price * (1 + fees.taker) if owner.side is Side.BUY else 1)
                 available += (
                     -hold if order.state is OrderState.UNKNOWN else hold if owner.id == book.id else 0
@@ -53,6 +53,8 @@ class Funds:
 
     def warn_if_low(self, currency: str, just_placed: Decimal) -> None:
         """Called as a buy is placed, from the balance that was read for it."""
+        if self._world.has_incident("funds", currency):
+            return  # It is past warning, and the owner has been told.
         left = self._balances[currency] - just_placed
         horizon = self._world.config.alerts.low_funds
         needed = ZERO
@@ -62,8 +64,6 @@ class Funds:
                 book.standing is Standing.ENABLED and not book.paused and not has_reached_total(book, rule)
             )
             if book.side is Side.BUY and book.quote == currency and is_active and book.next_slot is not None:
-                if self._world.has_incident("funds", book.id):
-                    return  # It is past warning, and the owner has been told.
                 slots = max(round(horizon / schedule.typical_gap), 1)
                 needed += min(slots * rule.amount.value, max(left_of_total(book, rule) - book.budget, ZERO))
         if horizon and left < needed:

@@ -1,5 +1,6 @@
 """Noticing trouble that lasts: with the whole account, with a rule, or with analytics."""
 
+import math
 import sqlite3
 
 from pyca import text
@@ -11,6 +12,7 @@ from pyca.model import Event
 from pyca.rules.book import Book, Standing
 from pyca.rules.tilt import usable_values, why_unusable
 
+STOPPED = ("removed", "disabled", "halted", "paused", "ended", "finished")  # kinds of reason
 _ENDINGS = {
     "outage": "Gemini answers again, and trading has resumed",
     "key": "Gemini accepts the key again, and trading has resumed",
@@ -25,7 +27,7 @@ class Health:
         self.backoff = Backoff()
         self.trouble: str | None = None  # what is stopping every rule
         self._troubled_since: float | None = None
-        self._calm_since = world.clock.monotonic()
+        self._calm_since = -math.inf  # when announced trouble last ended
         self._storage_failed = False
 
     def failed(self, error: Exception) -> None:
@@ -33,13 +35,13 @@ class Health:
         world = self._world
         self.backoff.extend(world)
         is_new = self._troubled_since is None
-        self._calm_since = world.clock.monotonic()
-        self._troubled_since = self._calm_since if self._troubled_since is None else self._troubled_since
+        now = world.clock.monotonic()
+        self._troubled_since = now if self._troubled_since is None else self._troubled_since
         self.trouble = str(error)
         try:
             if isinstance(error, StorageError | sqlite3.Error):
                 raise error
-            self._announce(error, is_new, self._calm_since - self._troubled_since)
+            self._announce(error, is_new, now - self._troubled_since)
         except (StorageError, sqlite3.Error) as failure:
             # The ledger cannot carry this alert, so it goes straight to whoever listens.
             if not self._storage_failed:
@@ -55,16 +57,17 @@ class Health:
         kind = next((kind for error_type, kind in kinds if isinstance(error, error_type)), "outage")
         with world.ledger.transaction():
             if kind != "outage":
-                world.begin_incident(kind, "", f"nothing trades: {error}")
+                # A key that only lacks a role passes every read, so just a placement can show that it is mended.
+                lacks_role = isinstance(error, KeyRefused) and error.reason == "MissingRole"
+                world.begin_incident(kind, "role" if lacks_role else "", f"nothing trades: {error}")
             elif lasted >= world.config.alerts.outage_after:
                 world.begin_incident(
                     kind, "", f"Gemini has not answered for {text.duration(lasted)}: {error}"
                 )
             elif is_new:
                 world.tell("wait", f"Gemini does not answer, and is asked again with back-off: {error}")
-            for rule_id, plan in world.plans.items():
-                book = world.ledger.books[rule_id]
-                if plan.rule.enabled and not book.halted and book.reason_kind != kind:
+            for book in list(world.ledger.books.values()):
+                if book.id in world.plans and book.reason_kind not in (kind, *STOPPED):
                     world.explain(book, Reason(kind, f"waiting: {error}", owes=None, routine=True))
 
     def succeeded(self) -> None:
@@ -72,10 +75,11 @@ class Health:
             self._world.tell(
                 "storage_over", "the ledger can be written again, and trading has resumed", alert=True
             )
-            self._storage_failed = False
-        if self._world.ledger.incidents:
-            for kind, message in _ENDINGS.items():
+            self._storage_failed, self._calm_since = False, self._world.clock.monotonic()
+        for kind, message in _ENDINGS.items() if self._world.ledger.incidents else ():
+            if self._world.has_incident(kind, ""):
                 self._world.end_incident(kind, "", message, alert=True)
+                self._calm_since = self._world.clock.monotonic()
         self.backoff, self.trouble, self._troubled_since = Backoff(), None, None
 
     def problems(self) -> list[str]:
@@ -112,12 +116,26 @@ class Health:
             book = world.ledger.books[rule_id]
             if not self._is_overdue(book):
                 world.end_incident("overdue", rule_id, "no longer overdue", book)
-            elif calm_for > self._patience(book) and not world.has_incident("funds", rule_id):
+            elif calm_for > self._patience(book) and not world.has_incident("funds", book.pays_with):
                 since = world.local_time(book.owed_since or book.next_slot or 0)
                 world.begin_incident(
                     "overdue", rule_id, f"a {book.side} is overdue since {since}: {book.reason}", book
                 )
         self._watch_analytics()
+        if world.ledger.incidents:
+            self._close_incidents_of_stopped_rules()
+
+    def _close_incidents_of_stopped_rules(self) -> None:
+        books = self._world.ledger.books.values()
+        in_use = {book.pays_with for book in books if book.reason_kind not in STOPPED}
+        for book in [book for book in books if book.reason_kind in STOPPED]:
+            subjects: dict[str, object] = dict.fromkeys(("max_move", "overdue"), book.id)
+            if book.pays_with not in in_use:
+                subjects |= dict.fromkeys(("funds", "low_funds"), book.pays_with)
+            for kind, subject in subjects.items():
+                self._world.end_incident(
+                    kind, subject, f"its {kind} alert lapses, as it is {book.reason_kind}", book
+                )
 
     def _watch_analytics(self) -> None:
         world = self._world

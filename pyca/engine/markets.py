@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from pyca.engine.world import World
 from pyca.errors import PycaError
@@ -19,23 +19,29 @@ class MarketTrouble(PycaError):
     """One market cannot be read. Rules on other markets go on."""
 
 
+class _Failure(str):
+    pass
+
+
 class Markets:
     def __init__(self, world: World) -> None:
         self._world = world
-        self._known: dict[tuple[str, str], tuple[float, Any]] = {}
+        self._known: dict[tuple[str, str], tuple[float, object]] = {}
 
     def _read(self, what: str, symbol: str, life: float, fetch: Callable[[str], Value]) -> Value:
         known = self._known.get((what, symbol))
         if known is None or self._world.clock.monotonic() >= known[0]:
             try:
-                value = fetch(symbol)
+                value: object = fetch(symbol)
             except (KeyRefused, ClockWrong):
                 raise
             except ExchangeError as error:
-                raise MarketTrouble(f"cannot read the {what} of {symbol}: {error}") from None
+                # Remembered too, or every rule on a market that hangs would wait out a timeout of its own.
+                value, life = _Failure(f"cannot read the {what} of {symbol}: {error}"), QUOTE_LIFE
             known = self._known[what, symbol] = (self._world.clock.monotonic() + life, value)
-        result: Value = known[1]
-        return result
+        if isinstance(known[1], _Failure):
+            raise MarketTrouble(known[1])
+        return cast(Value, known[1])
 
     def forget(self, symbol: str) -> None:
         """After a rejection, any of these may be what changed."""

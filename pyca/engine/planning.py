@@ -87,9 +87,13 @@ class Planner:
 
     def guard(self, book: Book, rule: Rule, draft: Draft) -> Draft | Reason:
         """Cut the order to what every guard allows. The rule's own working order counts as room."""
-        book = replace(book, base=draft.market.base, quote=draft.market.quote)
+        book = book.on_market(draft.market.base, draft.market.quote)
         minimum = book.money(draft.smallest * draft.unit_cost)
         if draft.quantity < draft.smallest:
+            if not book.spent and left_of_total(book, rule) < draft.smallest * draft.unit_cost:
+                return Reason(
+                    "config", f"waiting: `total` is under the market's minimum of {minimum}; raise it"
+                )
             message = f"saving up: {book.money(book.budget)} is under the market's minimum of {minimum}"
             return Reason(TOO_SMALL, message, owes=False)
         if rule.max_order is not None:
@@ -97,6 +101,13 @@ class Planner:
             if draft.quantity < draft.smallest:
                 return Reason(
                     "config", f"waiting: `max_order` is under the market's minimum of {minimum}; raise it"
+                )
+            draft = draft.cut_to(
+                rule.max_order - self._traded_within_gap(book, rule), draft.unit_cost, "order_gap"
+            )
+            if draft.quantity < draft.smallest:
+                return Reason(
+                    "order_gap", "waiting: `max_order` has traded within the last order_gap", owes=False
                 )
         if ladder.passes_bound(draft.price, rule):
             relation = "above" if book.side is Side.BUY else "below"
@@ -108,6 +119,16 @@ class Planner:
             return reason
         limited = self._cut_to_limits(book, draft)
         return limited if isinstance(limited, Reason) else self._cut_to_funds(book, limited)
+
+    def _traded_within_gap(self, book: Book, rule: Rule) -> Decimal:
+        """Without this, an order that keeps filling in part would be topped up without end."""
+        if not rule.order_gap:
+            return ZERO
+        since = self._world.clock.now() - rule.order_gap
+        fills = self._ledger.fills(since=since)
+        return sum(
+            (book.cost_of(fill) for fill in fills if fill.rule_id == book.id and fill.time > since), ZERO
+        )
 
     def _check_move(self, book: Book, rule: Rule, best: Decimal) -> Reason | None:
         if rule.max_move is None:
@@ -175,13 +196,15 @@ class Planner:
                 return Reason("keep", f"waiting: {kept}", owes=False)
             return draft
         if needed <= available:
-            self._world.end_incident("funds", book.id, "funds cover the order again", book)
+            others = (other for other in self._ledger.books.values() if other.id != book.id)
+            if not any(other.reason_kind == "funds" and other.pays_with == currency for other in others):
+                self._world.end_incident("funds", currency, f"{currency} funds cover the orders again")
             return draft
         message = (
             f"{text.money(needed - available, currency)} short: the order needs {text.money(needed, currency)}, "
             f"and {text.money(available, currency)} is available"
         )
-        self._world.begin_incident("funds", book.id, message, book)
+        self._world.begin_incident("funds", currency, message, book)
         draft = draft.cut_to(available, per_coin, "the balance")
         return (
             draft

@@ -74,10 +74,7 @@ class Reconciler:
         for order in unseen:
             # A trade that was just read may have proved it placed, and then it has changed.
             if self._has_settled(order, began) and self._ledger.order(order.client_id) == order:
-                waited = text.duration(began - self._in_doubt_since[order.client_id])
-                self._booking.write_off(
-                    order, f"after {waited}, Gemini shows no order {order.client_id}; its budget is free"
-                )
+                self._conclude_absent(order, began - self._in_doubt_since[order.client_id])
         for book in list(self._ledger.books.values()):
             if self._booking.recovers(book):
                 self._booking.adopt_learned_orders(book)
@@ -90,6 +87,15 @@ class Reconciler:
         self.first_answered_at = self.first_answered_at or self._world.checked_now()
         if began >= self._started + self.settle_time:
             self._booking.is_recovering = False
+
+    def _conclude_absent(self, order: Order, waited: float) -> None:
+        if order.state is OrderState.UNKNOWN or self._is_paper:
+            message = (
+                f"after {text.duration(waited)}, Gemini shows no order {order.client_id}; its budget is free"
+            )
+            self._booking.write_off(order, message)
+        else:
+            self._booking.give_up_on(order)
 
     def look_up(self, order: Order) -> bool:
         """Ask for one order's status. True when the exchange answered, and did not show it."""

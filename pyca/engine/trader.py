@@ -20,12 +20,15 @@ from pyca.rules.budget import oldest_unspent_slot
 from pyca.rules.client_ids import new_client_id
 
 _LONGEST_WAIT = MINUTE  # between looks at a price, a limit or a balance
+_REJECTED = "rejected"
+_OUTDATED = "it was not placed under the rule's present terms"
 
 
 @dataclass(slots=True)
 class _Wait:
     backoff: Backoff = field(default_factory=Backoff)
     ends_on_change_of: tuple[Decimal, Decimal] | None = None  # granted and spent; errors ignore both
+    attempts: int = 0  # in a row that ended for the same reason
 
 
 class Trader:
@@ -77,20 +80,32 @@ class Trader:
             for each in (order, *others):
                 self._cancel(each, book.step, "a rule has one order at a time")
         elif order.state is not OrderState.LIVE or order.terms != plan.terms:
-            self._cancel(order, book.step, "it was not placed under the rule's present terms")
+            self._cancel(order, book.step, _OUTDATED)
         elif self._world.clock.now() - order.placed_at < plan.rule.reprice_after:
             self._world.explain(book, _resting(book, order, plan))
         else:
             self._reprice(book, plan, order)
 
+    def withdraw_outdated(self, book: Book, plan: Plan) -> None:
+        """An edit may have made the order unsafe, so this cannot wait for recovery to end."""
+        for order in self._ledger.orders_of(book):
+            if order.state is not OrderState.UNKNOWN and order.terms != plan.terms and self._is_ready(book):
+                self._cancel(order, book.step, _OUTDATED)
+
     def place(self, book: Book, plan: Plan) -> None:
+        # The price often moves between a quote and the order. One more try keeps the rule's turn in the queue.
+        if self._try_placing(book, plan) == _REJECTED and self._waits[book.id].attempts == 1:
+            self._try_placing(self._ledger.books[book.id], plan)
+
+    def _try_placing(self, book: Book, plan: Plan) -> str:
+        """Returns the kind of reason that the rule is left with."""
         draft = self._draft(book, plan)
         if isinstance(draft, Draft):
             revision, drafted_at = self._ledger.revision, self._world.clock.monotonic()
             self._reconciler.sweep()
             book = self._ledger.books[book.id]
             if book.halted or book.id in self._ledger.working:
-                return
+                return ""
             if revision != self._ledger.revision or self._world.clock.monotonic() - drafted_at > QUOTE_LIFE:
                 draft = self._draft(book, plan)
         if isinstance(draft, Draft):
@@ -99,15 +114,19 @@ class Trader:
             self._rest(book, plan, draft)
         else:
             self._wait(book, draft)
+        return self._ledger.books[book.id].reason_kind
 
     def _is_ready(self, book: Book) -> bool:
         wait = self._waits.get(book.id)
         if wait is None or self._world.clock.monotonic() >= wait.backoff.until:
             return True
+        if wait.backoff.until == math.inf and book.id in self._ledger.working:
+            return True  # an order has turned up late
         return wait.ends_on_change_of not in (None, (book.granted, book.spent))
 
     def _wait(self, book: Book, reason: Reason, longest: float = _LONGEST_WAIT) -> _Wait:
         wait = self._waits.setdefault(book.id, _Wait())
+        wait.attempts = wait.attempts + 1 if reason.kind == self._ledger.books[book.id].reason_kind else 1
         wait.backoff.extend(self._world, longest)
         wait.ends_on_change_of = (book.granted, book.spent)
         self._world.explain(book, reason)
@@ -148,12 +167,11 @@ class Trader:
         draft = self._planner.price(book, plan.rule, step)
         if isinstance(draft, Reason):
             self._wait(book, draft)  # With no market to move it to, the order is best left where it is.
-        elif order.unbooked < draft.smallest and draft.quantity < draft.smallest and not draft.is_last_step:
-            self._cancel(order, step, "what is left is under the market's minimum, and carries forward")
-        elif not draft.is_last_step:
-            self._cancel(order, step, f"unfilled after {text.duration(plan.rule.reprice_after)}")
-        elif ladder.is_worse(draft.price, order.price, book.side):
-            self._cancel(order, step, f"the best price is now {text.plain(draft.best)}")
+        elif not draft.is_last_step or ladder.is_worse(draft.price, order.price, book.side):
+            stale = text.duration(plan.rule.reprice_after)
+            self._cancel(
+                order, step, f"unfilled after {stale}, with the best price at {text.plain(draft.best)}"
+            )
         elif self._would_grow(book, plan, order, draft):
             self._cancel(order, step, "more budget joins it")
         else:
@@ -169,7 +187,8 @@ class Trader:
     def _cancel(self, order: Order, next_step: int, why: str) -> None:
         book = self._ledger.books[order.rule_id]
         if order.order_id is None or order.state is OrderState.UNKNOWN:
-            self._world.explain(book, _unknown(order))
+            if book.reason_kind != "unknown":  # if it is, the reason already has the cause
+                self._world.explain(book, _unknown(order))
             return
         if order.state is OrderState.LIVE:
             with self._ledger.transaction():
@@ -214,7 +233,8 @@ class Trader:
         )
         # Committed first, so that a crash below leaves an id to look up. If this fails, nothing is sent.
         with self._ledger.transaction():
-            book = self._ledger.save_book(replace(book, base=draft.market.base, quote=draft.market.quote))
+            if (on_market := book.on_market(draft.market.base, draft.market.quote)) is not book:
+                book = self._ledger.save_book(on_market)
             self._ledger.save_order(order)
             self._ledger.save_mark(Mark(book.symbol, draft.best, now))
         try:
@@ -239,10 +259,11 @@ class Trader:
             if not (report.is_live or report.executed):
                 self._markets.forget(book.symbol)
                 message = f"Gemini cancelled the order at once ({report.reason}); it is tried again on a fresh quote"
-                self._wait(book, Reason("rejected", message)).ends_on_change_of = None
+                self._wait(book, Reason(_REJECTED, message)).ends_on_change_of = None
 
     def _announce(self, book: Book, plan: Plan, order: Order, draft: Draft) -> None:
         self.wake(book)
+        self._world.end_incident("key", "role", "the key can trade now", alert=True)
         side_of_book = "bid" if book.side is Side.BUY else "ask"
         away = abs(draft.price / draft.best - 1)
         where = (

@@ -14,12 +14,14 @@ from pyca.config.settings import Config
 from pyca.exchange import Exchange
 from pyca.ledger.rows import Incident
 from pyca.ledger.writer import Ledger
-from pyca.model import MINUTE, ZERO, Event, Signals
+from pyca.model import HOUR, MINUTE, ZERO, Event, Signals
 from pyca.rules.book import Book
 from pyca.rules.schedule import Schedule
 from pyca.rules.tilt import Tilt, tilt
 
 LONGEST_BACKOFF = 5 * MINUTE
+# These can come and go with every tick at the edge of their cause, so each alerts once an hour at most.
+_FLICKERING = ("clock", "key", "funds", "max_move", "analytics")
 
 
 class Plan(NamedTuple):
@@ -60,6 +62,7 @@ class World:
     random: Random
     signals: Callable[[str], Signals]
     plans: dict[int, Plan] = field(default_factory=dict)  # by the id of the rule's book
+    _quiet_until: dict[str, float] = field(default_factory=dict)
 
     def checked_now(self) -> float:
         """The time, with the clock found right on both sides of reading it."""
@@ -101,7 +104,9 @@ class World:
     def begin_incident(self, kind: str, subject: object, message: str, book: Book | None = None) -> None:
         """Alert once, however often this is called, until the incident ends."""
         name = f"{kind}:{subject}"
-        if name not in self.ledger.incidents:
+        if name not in self.ledger.incidents and self.clock.monotonic() >= self._quiet_until.get(
+            name, -math.inf
+        ):
             with self.ledger.transaction():
                 about = f"{book.name}: {message}" if book else message
                 self.ledger.open_incident(Incident(name, self.clock.now(), about))
@@ -114,6 +119,8 @@ class World:
             with self.ledger.transaction():
                 self.ledger.close_incident(f"{kind}:{subject}")
                 self.tell(f"{kind}_over", message, book, alert=alert)
+            if kind in _FLICKERING:
+                self._quiet_until[f"{kind}:{subject}"] = self.clock.monotonic() + HOUR
 
     def has_incident(self, kind: str, subject: object) -> bool:
         return f"{kind}:{subject}" in self.ledger.incidents

@@ -113,6 +113,10 @@ class Book:
     def is_balanced(self) -> bool:
         return self.granted == self.spent + self.budget + self.reserve + self.forgone
 
+    @property
+    def pays_with(self) -> str:
+        return self.quote if self.side is Side.BUY else self.base
+
     def money(self, amount: Decimal) -> str:
         return text.money(amount, self.base if self.in_coins else self.quote)
 
@@ -136,6 +140,13 @@ class Book:
 
     def cost_of(self, fill: Fill) -> Decimal:
         return fill.quantity if self.in_coins else self.cash_of(fill)
+
+    def executed_but_unbooked(self, order: Order) -> Decimal:
+        """Budget that is known to be spent, in fills that are still to be read."""
+        return max(order.executed - order.booked, ZERO) * self.unit_cost(order.price, order.fee_rate)
+
+    def on_market(self, base: str, quote: str) -> Self:
+        return self if (self.base, self.quote) == (base, quote) else replace(self, base=base, quote=quote)
 
     def with_fill(self, fill: Fill, sign: int = 1) -> Self:
         """A sign of -1 takes a reversed fill back out."""

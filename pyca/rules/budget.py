@@ -59,17 +59,15 @@ def capped(book: Book, rule: Rule, allowance: Decimal, held: Decimal) -> Book:
 def with_reserve(book: Book, wanted: Decimal) -> Book:
     """`reserve` is given once. Raising it adds the difference; lowering it forgoes what is still unspent."""
     change = wanted - book.reserve_given
-    if change >= 0:
-        return replace(
-            book, granted=book.granted + change, reserve=book.reserve + change, reserve_given=wanted
-        )
-    taken = min(-change, book.reserve)
-    # What was already drawn stays given, so that lowering and raising again cannot give it twice.
+    if change == 0:
+        return book
+    added, taken = max(change, ZERO), min(max(-change, ZERO), book.reserve)
     return replace(
         book,
-        reserve=book.reserve - taken,
+        granted=book.granted + added,
+        reserve=book.reserve + added - taken,
         forgone=book.forgone + taken,
-        reserve_given=book.reserve_given - taken,
+        reserve_given=wanted,
     )
 
 

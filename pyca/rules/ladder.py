@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from pyca.config.rules import Rule
+from pyca.config.settings import Config
 from pyca.model import Market, Side
 from pyca.text import plain
 
@@ -57,8 +58,11 @@ def quantity_for(cash: Decimal, unit_cost: Decimal, market: Market) -> Decimal:
     return max(cash, Decimal(0)) // (unit_cost * market.quantity_step) * market.quantity_step
 
 
-def price_terms(rule: Rule) -> str:
+def order_terms(rule: Rule, config: Config) -> str:
     """What an order was placed under. When an edit changes it, the order is replaced."""
-    terms = (rule.bound, rule.max_order, rule.total, rule.steps, rule.discount)
-    tilts = (clause.discount for clause in rule.when if clause.discount is not None)
-    return " ".join(plain(term) if isinstance(term, Decimal) else str(term) for term in (*terms, *tilts))
+    terms: list[object] = [rule.bound, rule.max_order, rule.total, rule.steps, rule.discount, rule.max_move]
+    terms += (clause.discount for clause in rule.when if clause.discount is not None)
+    for currency, limit in sorted(config.limits.items()):
+        terms += (limit.per_day, limit.per_month) if rule.symbol.endswith(currency.lower()) else ()
+    terms += sorted({other.keep for other in config.sell if other.keep and other.symbol[:3] in rule.symbol})
+    return " ".join(plain(term) if isinstance(term, Decimal) else str(term) for term in terms)

@@ -132,3 +132,45 @@ def test_one_rule_can_resume_under_a_general_pause():
     world.command("resume", "other")
     world.run(DAY + HOUR, step=HOUR, fill=True)
     assert (world.book().spent, round(world.book("other").spent)) == (0, 100)
+
+
+def test_an_edit_before_the_first_slot_dates_nothing_back():
+    world = World(rule(start="2026-06-01", catch_up="all")).run(20 * DAY, step=DAY)
+    world.edit(rule(catch_up="all"))
+    assert world.run(MINUTE).book().granted == 50
+
+
+def test_deleting_a_spent_reserve_leaves_later_savings_alone():
+    paces = [{"signal": "a.b", "is": "up", "pace": 3}, {"signal": "a.b", "is": "down", "pace": 0}]
+    world = World(rule(reserve=100, when=paces))
+    world.set_signals(a_b="up")
+    world.settle(fill=True).edit(rule(when=paces))
+    for _ in range(2):
+        world.time.sleep(DAY)
+        world.set_signals(a_b="down")
+        world.run(0)
+    assert (world.book().reserve, world.book().forgone) == (100, 0)
+
+
+def test_a_tighter_limit_or_keep_replaces_the_resting_order():
+    sell = rule("eth", symbol="ethusd", amount="0.1 ETH")
+    world = World(rule(amount=450), sells=[sell], balances={"USD": 10**5, "ETH": 1}).settle()
+    world.edit(rule(amount=450), sells=[sell | {"keep": 1}])
+    assert [order.side for order in world.run(6).resting] == ["buy"]
+    world.edit(rule(amount=450), sells=[sell | {"keep": 1}], limits={"USD": {"per_day": 50}})
+    assert cost(world.run(6).resting[0]) == about(50)
+
+
+def test_a_lower_bound_cancels_without_waiting_for_recovery():
+    world = World(rule()).settle()
+    world.document["buy"] = [rule(max_price=70_000)]
+    world.restart()
+    assert not world.run(0).resting
+
+
+def test_a_pause_typed_under_a_wrong_clock_takes_effect_at_once():
+    world = World(rule()).settle(fill=True)
+    world.clock.error = 365 * DAY
+    world.command("pause")
+    world.run(3 * DAY, step=HOUR).clock.error = 0
+    assert world.run(HOUR, step=600).book().forgone == 150

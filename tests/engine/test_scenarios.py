@@ -132,7 +132,7 @@ def test_status_misread():
     world.faults[NEW] = price_falls_first
     world.settle().run(30 * MINUTE)
     assert 5 < len(world.orders) < 40
-    assert len(set(order.price for order in world.orders)) == len(world.orders)
+    assert len({order.price for order in world.orders}) == len(world.orders)
     assert (world.book().spent, world.book().budget, world.book().step) == (0, 50, 1)
     world.faults = {}
     assert world.run(2 * MINUTE).resting

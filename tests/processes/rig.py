@@ -125,11 +125,7 @@ class Rig(ExitStack):
     def wind_down(self, daemon, nonce="increasing"):
         """Pause, so that no order can fill after the ledger's last look, and stop."""
         self.command("pause")
-        wait_until(
-            lambda: all(
-                "paused" in rule["reason"] and not rule["open_order"] for rule in self.status().values()
-            )
-        )
+        self.wait_for("paused; slots are forgone", times=len(self.status()))
         self.stop(daemon)
         assert not self.record(nonce).open_orders()
 

@@ -56,7 +56,7 @@ def draw_rule(random, name, side):
         "name": name,
         "symbol": symbol,
         "amount": amount,
-        "catch_up": random.choice([0, 0, 1, 3, "all"]),
+        "catch_up": random.choice([0, 0, 1, 3, "all", "all"]),
         "jitter": random.choice([None, "0s", "1h"]),
         **draw_schedule(random),
         **draw_price_terms(random, side, symbol),

@@ -198,7 +198,7 @@ def market_closed(sim):
 def dead_quote(sim):
     zero, one = Decimal(0), Decimal(1)
     quote = sim.random.choice([Quote(None, None, one), Quote(zero, zero, zero), Quote(one + one, one, one)])
-    sim.exchange.set_quote(sim.random.choice(sim.symbols), quote)
+    sim.set_quote(sim.random.choice(sim.symbols), quote)
 
 
 @between_ticks

@@ -102,19 +102,46 @@ class Referee:
         require(
             report.reason != "SelfCrossPrevented" or self._could_not_know(report), "P3", "pyca crossed itself"
         )
+        self._check_terms(report, rule, sent_at)
         if report.is_live and not is_overdue:
             live = [
                 each for each in self._timely(self.exchange.truly_open()) if self._of(each).rule == identity
             ]
-            require(
-                len(live) == 1 or self.any_overdue, "P1", f"{identity} has {len(live)} orders working at once"
-            )
+            require(len(live) == 1, "P1", f"{identity} has {len(live)} orders working at once")
             self._check_limits(report, config)
             if report.symbol == "ethusd" and report.side is Side.SELL and sent_at == self.world.time.now():
                 keep = max(rule.keep for rule in config.sell)
                 require(
                     self.any_overdue or self.exchange.balances()["ETH"] >= keep, "P3", "a sell broke `keep`"
                 )
+
+    def _check_terms(self, report, rule, sent_at):
+        require(rule.enabled, "edits", f"{rule.name} traded while disabled")
+        commands = [each for each in self.world.commands if each.rule in (None, rule.name, *rule.was)]
+        since = self.world.commanded_at
+        is_paused = commands and commands[-1].action == "pause" and since[commands[-1].id] < sent_at - 60
+        require(not is_paused, "edits", f"{rule.name} traded while paused")
+        size = report.quantity if rule.amount.coin else self._cash(report, report.quantity)
+        require(size <= (rule.max_order or INFINITY), "P3", f"{report} is over max_order")
+        if isinstance(rule.discount, Decimal) and not self._has_opposite(rule):
+            distances = [*(rule.discount / step for step in range(1, rule.steps)), 0]
+            step = 10 * self.world.listings[rule.symbol].price_step
+            bests = filter(
+                None, (quote.best(rule.side) for quote in self.world.quotes_since(rule.symbol, sent_at - 60))
+            )
+            ladder = [best * (1 - rule.side.sign * distance) for best in bests for distance in distances]
+            on_ladder = any(0 <= rule.side.sign * (price - report.price) < step for price in ladder)
+            require(on_ladder, "P3", f"{report} is on no step of its ladder")
+
+    def _has_opposite(self, rule):
+        others = (versions[-1][1] for versions in self.versions.values())
+        return any(other.symbol == rule.symbol and other.side is not rule.side for other in others)
+
+    def check_recovered(self, ledger, book):
+        """After a lost ledger, the reserve holds only what slots have put there since."""
+        rule = self.versions[self.identities[tag_of(book.name)]][-1][1]
+        saved = sum(grant.slots * (grant.amount + rule.reserve_per_slot) for grant in ledger.grants(book.id))
+        require(book.reserve <= saved, "P1", f"{book.name} was given a second reserve")
 
     def _could_not_know(self, report):
         others = [
@@ -262,6 +289,17 @@ class Referee:
             (_, rule), *edits = self.versions[identity]
             if undisturbed and not edits and not rule.total:
                 self._check_no_slot_lost(book, rule)
+                may_forgo = rule.catch_up.slots is not None or self.any_overdue
+                paused = sum(
+                    grant.forgone
+                    for grant in ledger.grants(book.id)
+                    if self.world.counts["pause"] and "paused" in grant.reason
+                )
+                require(
+                    may_forgo or book.forgone == paused,
+                    "P2",
+                    f"{book.name} keeps all slots, yet forwent {book.forgone}",
+                )
 
     def _check_no_slot_lost(self, book, rule):
         zone, now = self.world.config.zone, self.world.time.now()

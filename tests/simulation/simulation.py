@@ -3,7 +3,7 @@
 import heapq
 import math
 import sqlite3
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from decimal import Decimal
 from itertools import count
 from random import Random
@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from pyca.errors import ConfigError
 from pyca.exchange.gemini.wire import Reply
 from pyca.exchange.paper.feed import quote_at
+from pyca.ledger.commands import Command
 from pyca.model import DAY, HOUR, Signals, exact_arithmetic
 from pyca.rules.book import OrderState
 from pyca.rules.budget import has_reached_total
@@ -42,6 +43,8 @@ class Simulation(World):
         self.backups = []
         self.down = self.disk_is_full = self.frozen_signals = None
         self.removed = {}
+        self.commanded_at = {}
+        self.quotes = defaultdict(lambda: deque(maxlen=400))
         self.is_calm = True
         self._agenda, self._serial = [], count()
         self._landing = self._broken = None
@@ -143,6 +146,7 @@ class Simulation(World):
     def _tick(self):
         try:
             self.engine.tick()
+            self._has_ticked = True
         except Crash:
             self.go_down()
         if self._broken:
@@ -157,6 +161,9 @@ class Simulation(World):
                     f"an order of the only copy was not in its ledger: {event.message}",
                 )
         self.events.clear()
+        if not self.engine.trouble and self._has_ticked:
+            silent = [rule.name for rule in self.config.rules if not self.book(rule.name).reason]
+            require(not silent, "reasons", f"{silent} gave no reason")
 
     def note(self, kind, detail=""):
         self.counts[kind] += 1
@@ -171,7 +178,7 @@ class Simulation(World):
             price = self.prices[symbol] = self.prices[symbol] * math.exp(self.random.gauss(0, spread))
             self.highest[symbol] = max(self.highest[symbol], price)
             market = self.exchange.markets.get(symbol, self.listings[symbol])
-            self.exchange.set_quote(symbol, quote_at(price, market.price_step))
+            self.set_quote(symbol, quote_at(price, market.price_step))
         for order in self.live_orders():
             if self.is_calm:
                 self.exchange.fill(order.order_id)
@@ -183,6 +190,16 @@ class Simulation(World):
             "levels.below": self.random.uniform(0, 0.15),
         }
         self.signals = self.frozen_signals or Signals(values, self.time.now())
+
+    def set_quote(self, symbol, quote):
+        self.exchange.set_quote(symbol, quote)
+        self.quotes[symbol].append((self.time.now(), quote))
+
+    def quotes_since(self, symbol, moment):
+        for time, quote in reversed(self.quotes[symbol]):
+            yield quote
+            if time <= moment:
+                return
 
     def live_orders(self):
         return [order for order in self.exchange.truly_open() if self.referee.identity(order.client_id)]
@@ -264,6 +281,7 @@ class Simulation(World):
 
     def restart(self):
         self.disk.around_commit = self._around_commit
+        self._has_ticked = False
         try:
             super().restart()
         except ConfigError:
@@ -272,9 +290,13 @@ class Simulation(World):
             self.document |= self._rules()
             super().restart()
         self.ledger.on_event = self._on_event
+        begun = {name for name, book in self.ledger.read_books_by_name().items() if book.schedule}
+        self.never_began = {rule.name for rule in self.config.rules if not begun & {rule.name, *rule.was}}
 
     def _on_event(self, event):
         self.events.append(event)
+        if event.kind == "recovery" and event.rule in self.never_began:
+            self._judge(self.referee.check_recovered, self.ledger, self.book(event.rule))
         self.history.append(f"{iso(self.time.now())} {event.rule or ''} {event.message}")
 
     def go_down(self, disk=None):
@@ -292,6 +314,10 @@ class Simulation(World):
         for side, table in self.tables.values():
             rules[side].append({key: value for key, value in table.items() if value is not None})
         return rules
+
+    def command(self, action, name=None):
+        self.commands.append(Command(str(next(self._serial)), self.clock.now(), action, name))
+        self.commanded_at[self.commands[-1].id] = self.time.now()
 
     def put_back_removed(self):
         self.tables |= self.removed

@@ -1,4 +1,4 @@
-"""The quick set of seeds, and proof that it can fail: five bugs are planted, one at a time."""
+"""The quick set of seeds, and proof that it can fail: bugs are planted, one at a time."""
 
 from dataclasses import replace
 from decimal import Decimal
@@ -84,6 +84,14 @@ def size_without_the_fee(patch):
     patch.setattr(Book, "unit_cost", lambda self, price, fee_rate: Decimal(1) if self.in_coins else price)
 
 
+def ignore_pauses(patch):
+    patch.setattr("pyca.engine.engine.unapplied", lambda *arguments: [])
+
+
+def forgo_every_missed_slot(patch):
+    patch.setattr("pyca.rules.budget.catch_up_allowance", lambda *arguments: Decimal(0))
+
+
 @pytest.mark.parametrize(
     "plant",
     [
@@ -92,11 +100,13 @@ def size_without_the_fee(patch):
         replace_before_a_cancel_is_confirmed,
         send_before_the_intent_is_committed,
         size_without_the_fee,
+        ignore_pauses,
+        forgo_every_missed_slot,
     ],
 )
 def test_the_quick_set_catches_a_planted_bug(plant, monkeypatch):
     plant(monkeypatch)
-    with pytest.raises(BrokenPromise, match=r"^seed \d+: P[1-5]") as caught:
+    with pytest.raises(BrokenPromise, match=r"^seed \d+: (P[1-5]|edits)") as caught:
         for seed in QUICK_SEEDS:
             Simulation(seed).play(QUICK_DAYS)
     print(str(caught.value).splitlines()[0])

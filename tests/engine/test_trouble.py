@@ -1,0 +1,167 @@
+"""Trouble that lasts, comes and goes, or strikes one part of the exchange alone."""
+
+from decimal import Decimal
+
+from pyca.exchange.gemini.wire import TransportError
+from pyca.model import DAY, HOUR, MINUTE
+from tests.world import World, about, answer, cost, lose_request, new_disk, rule
+
+NEW, STATUS, TRADES = "/v1/order/new", "/v1/order/status", "/v1/mytrades"
+NOT_FOUND = answer(404, b'{"result":"error","reason":"OrderNotFound","message":"no"}')
+
+
+def test_an_accepted_order_that_vanishes_halts_its_rule_instead_of_being_bought_again():
+    world = World(rule()).settle()
+    world.fill()
+    world.faults = {STATUS: NOT_FOUND, TRADES: answer(200, b"[]")}
+    world.run(HOUR, step=30)
+    assert (len(world.orders), world.alerts()) == (1, ["halted"])
+    assert "same account" in world.book().reason
+
+    world.faults = {}
+    world.run(10 * MINUTE).command("resume")
+    assert world.run(DAY, step=HOUR, fill=True).debited() == world.book().spent == about(100)
+
+
+def test_what_gemini_reported_as_executed_is_not_bought_again_even_after_resume():
+    world = World(rule(discount="1%")).settle()
+    world.faults = {"/v1/order/cancel": lambda send: world.fill() and send(), STATUS: NOT_FOUND}
+    world.faults[TRADES] = answer(200, b"[]")
+    world.run(HOUR, step=30).command("resume")
+    assert len(world.run(HOUR, step=30).orders) == 1
+
+
+def test_an_order_that_turns_up_late_and_live_is_cancelled_at_once():
+    held_up = []
+
+    def hold(send):
+        held_up.append(send)
+        raise TransportError("timed out")
+
+    world = World(rule(), gemini={"nonce": "time"})
+    world.faults[NEW] = hold
+    world.settle()
+    sent_at, world.faults = world.time.now(), {}
+    world.run(10 * MINUTE, fill=True)
+    world.api.clock = type(world.time)(sent_at)
+    held_up[0]()
+    world.api.clock = world.time
+    assert world.resting
+    assert not world.run(6 * MINUTE).resting
+
+
+def test_pause_cancels_while_trades_cannot_be_read():
+    world = World(rule()).settle()
+    world.faults[TRADES] = answer(500)
+    world.run(HOUR, step=30).command("pause")
+    assert not world.run(6).resting
+    assert "paused" in world.run(HOUR, step=30).book().reason
+
+
+def test_a_pause_stops_a_tick_that_has_many_orders_to_place():
+    world = World(*(rule(f"r{n}", amount=5) for n in range(20)))
+    world.faults[NEW] = lambda send: world.command("pause") or send()
+    assert len(world.settle().orders) == 1
+
+
+def test_a_ticker_that_hangs_costs_other_markets_one_timeout():
+    def hang(send):
+        world.time.sleep(10)
+        lose_request(send)
+
+    world = World(*(rule(f"r{n}", symbol="ethusd", amount=5) for n in range(30)), rule())
+    world.faults["/v1/pubticker/ethusd"] = hang
+    began = world.time.now()
+    assert world.settle().orders[0].created_at - began < 120 + 30
+
+
+def test_passing_errors_and_restarts_do_not_silence_an_overdue_buy():
+    world = World(rule())
+    world.faults[NEW] = answer(400, b'{"result":"error","reason":"InvalidPrice","message":"no"}')
+    for _ in range(4):
+        world.run(40 * MINUTE, step=60).faults["/v1/orders"] = answer(502)
+        world.run(6 * MINUTE, step=60).faults.pop("/v1/orders")
+        world.restart()
+    assert world.alerts() == ["overdue"]
+
+
+def test_a_clock_at_the_edge_of_the_limit_does_not_flood():
+    world = World(rule())
+    world.clock.error = 29.8
+    assert len(world.run(HOUR - 60, step=6.37).alerts()) <= 2
+
+
+def test_a_read_only_key_is_not_called_mended_until_it_has_traded():
+    world = World(rule(max_price=80_000))
+    world.api.roles = ("Auditor",)
+    for price in (80_000, 81_000, 80_000, 81_000):
+        world.set_price("btcusd", price)
+        world.run(HOUR, step=60)
+    assert world.alerts() == ["key"]
+    world.api.roles = ("Trader",)
+    world.set_price("btcusd", 80_000)
+    assert world.run(6 * MINUTE).alerts() == ["key", "key_over"]
+
+
+def test_one_empty_account_is_one_alert_which_lapses_with_a_pause():
+    world = World(*(rule(f"r{n}") for n in range(5)), balances={"USD": 0}).run(3 * HOUR, step=60)
+    assert world.alerts() == ["funds"]
+    world.command("pause")
+    assert not world.run(6).ledger.incidents
+
+
+def test_an_unknown_order_keeps_its_cause():
+    world = World(rule())
+    world.faults[NEW] = answer(400, b'{"result":"error","reason":"BrandNew","message":"no"}')
+    assert "BrandNew" in world.settle().run(30).book().reason
+
+
+def test_a_post_only_rejection_does_not_cost_the_oldest_slot_its_turn():
+    def price_falls_once(send):
+        del world.faults[NEW]
+        world.set_price("btcusd", 79_000)
+        return send()
+
+    world = World(rule("first"), rule("second"), limits={"USD": {"per_day": 50}})
+    world.faults[NEW] = price_falls_once
+    assert world.settle(fill=True).book("first").spent == about(50)
+
+
+def test_part_fills_do_not_get_around_order_gap():
+    world = World(rule(amount=450, max_order=50, order_gap="1d")).settle()
+    for _ in range(10):
+        for order in world.resting:
+            world.exchange.fill(
+                order.order_id, round((order.quantity - order.executed) * Decimal("0.9"), 8) or None
+            )
+        world.run(6 * MINUTE, step=30)
+    assert world.debited() == about(50, slack=1)
+
+
+def test_a_total_under_the_minimum_says_so():
+    assert "`total` is under" in World(rule(symbol="ethusd", total=2)).settle().book().reason
+
+
+def test_a_slot_is_not_forgone_because_the_last_fill_is_still_unread():
+    world = World(rule(catch_up=0, discount="1%")).settle()
+    world.faults = {"/v1/order/cancel": lambda send: world.fill() and send(), STATUS: answer(502)}
+    world.faults[TRADES] = answer(200, b"[]")
+    world.run(DAY + HOUR, step=600).faults.clear()
+    assert cost(world.run(MINUTE).resting[0]) == about(50)
+
+
+def test_a_disabled_rule_recovers_its_currencies():
+    world = World(rule()).settle(fill=True)
+    world.document["buy"] = [rule(enabled=False)]
+    world.restore(new_disk())
+    assert (world.settle().book().base, world.book().quote) == ("BTC", "USD")
+
+
+def test_a_new_ledger_warns_once_of_pyca_orders_under_another_name():
+    world = World(rule("old")).settle(fill=True)
+    world.document["buy"] = [rule("new")]
+    world.restore(new_disk())
+    world.run(0)
+    assert "`was`" in world.said("stranger")[0]
+    world.restart()
+    assert world.settle().alerts() == ["stranger"]
