@@ -71,7 +71,7 @@ def conv_row(xp, batch, channels, length, count, taps, target=1):
         lambda: conv1d(x, bank, "valid"),
         (scipy_filters if xp is np else cudnn_filters)(x, bank),
         close(xp, 1e-5 if xp is np else 2e-3),
-        ceiling(xp, x.nbytes + 4 * outputs, outputs * channels * taps if taps < 1000 else 0),
+        ceiling(xp, x.nbytes + 4 * outputs, outputs * channels * taps if taps <= 256 else 0),
         target,
     )
 
