@@ -180,6 +180,18 @@ class World:
     def settle(self, fill=False):
         return self.run(self.config.gemini.settle_time + 1, step=30, fill=fill)
 
+    def land_an_order_late(self):
+        """The first order is held up until pyca has given it up, and has bought the slot with another."""
+        held_up = []
+        self.faults["/v1/order/new"] = lambda send: lose_request(held_up.append(send))
+        self.settle()
+        sent_at, self.faults = self.time.now(), {}
+        self.run(600, fill=True)
+        self.api.clock = VirtualClock(sent_at)
+        held_up[0]()
+        self.api.clock = self.time
+        return self
+
     def fill(self):
         return [self.exchange.fill(order.order_id) for order in self.resting]
 

@@ -104,7 +104,7 @@ class Service:
         )
         self._looper = Looper(self._tick, float(config.seconds_per_tick))
         self._signals: SimpleQueue[int] = SimpleQueue()  # safe to use from a signal handler
-        self._reloads: SimpleQueue[tuple[Config, Credentials | None] | PycaError] = SimpleQueue()
+        self._reloads: SimpleQueue[tuple[Config, Credentials | None] | Exception] = SimpleQueue()
         ledger.on_event = self._on_event
 
     def run(self, *, once: bool) -> None:
@@ -236,17 +236,17 @@ class Service:
         try:
             config = self._reread()
             self._reloads.put((config, _credentials(config, self._paths)))
-        except PycaError as error:
+        except Exception as error:  # whatever is wrong with a new config, the old one must trade on
             self._reloads.put(error)
 
-    def _reload(self, outcome: tuple[Config, Credentials | None] | PycaError) -> None:
+    def _reload(self, outcome: tuple[Config, Credentials | None] | Exception) -> None:
         try:
-            if isinstance(outcome, PycaError):
+            if isinstance(outcome, Exception):
                 raise outcome
             config, credentials = outcome
             _refuse_change_of_account(self._config, config)
             self._engine.reconfigure(config, self._exchange(config, credentials))
-        except PycaError as error:
+        except Exception as error:
             self._tell(
                 "reload_failed", f"the config was not reloaded, and the old one stays: {error}", alert=True
             )
@@ -271,6 +271,8 @@ def _refuse_change_of_account(old: Config, new: Config) -> None:
         "state_dir": old.state_dir == new.state_dir,
         "gemini.environment": old.gemini.environment == new.gemini.environment,
         "gemini.base_url": old.gemini.base_url == new.gemini.base_url,
+        # Adding a missing account is how a master key is mended.
+        "gemini.account": old.gemini.account in (None, new.gemini.account),
     }
     for key, is_same in fixed.items():
         if not is_same:

@@ -22,8 +22,7 @@ class Funds:
 
     def _read(self) -> Mapping[str, Decimal]:
         revision, when = self._read_at
-        life = min(QUOTE_LIFE, float(self._world.config.seconds_per_tick))
-        if revision != self._ledger.revision or self._world.clock.monotonic() >= when + life:
+        if revision != self._ledger.revision or self._world.clock.monotonic() >= when + QUOTE_LIFE:
             self._balances = self._world.exchange.balances()
             self._read_at = (self._ledger.revision, self._world.clock.monotonic())
         return self._balances

@@ -12,7 +12,7 @@ from pyca.model import DAY, HOUR, MINUTE, FeeRates, Market, Quote
 
 Value = TypeVar("Value")
 
-QUOTE_LIFE = 2.0  # seconds; rules on one market share a quote, which keeps them inside the rate limit
+QUOTE_LIFE = 1.0  # seconds; rules on one market share a quote, which keeps them inside the rate limit
 
 
 class MarketTrouble(PycaError):
@@ -55,8 +55,7 @@ class Markets:
         return market
 
     def quote(self, symbol: str) -> Quote:
-        life = min(QUOTE_LIFE, float(self._world.config.seconds_per_tick))
-        return self._read("quote", symbol, life, self._world.exchange.quote)
+        return self._read("quote", symbol, QUOTE_LIFE, self._world.exchange.quote)
 
     def fees(self, symbol: str) -> FeeRates:
         # Gemini sets fee tiers at midnight UTC.

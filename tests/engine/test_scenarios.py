@@ -12,7 +12,6 @@ from decimal import Decimal
 import pytest
 
 from pyca.config.credentials import Credentials
-from pyca.exchange.gemini.wire import TransportError
 from pyca.exchange.paper.api import SECRET
 from pyca.model import DAY, HOUR, MINUTE, FeeRates, Quote, Side
 from pyca.reports.plan import plan_warnings
@@ -66,20 +65,7 @@ def test_a_failed_lookup_proves_nothing_and_stops_no_other_rule(failure):
 
 
 def test_an_order_that_turns_up_late_is_booked_and_later_slots_repay_it():
-    held_up = []
-
-    def hold(send):
-        held_up.append(send)
-        raise TransportError("timed out")
-
-    world = World(rule(), gemini={"nonce": "time"})
-    world.faults[NEW] = hold
-    world.settle()
-    sent_at, world.faults = world.time.now(), {}
-    world.run(10 * MINUTE, fill=True)
-    world.api.clock = type(world.time)(sent_at)
-    held_up[0]()
-    world.api.clock = world.time
+    world = World(rule(), gemini={"nonce": "time"}).land_an_order_late()
     world.fill()
     assert world.run(10 * MINUTE).book().budget < -49
     assert world.alerts() == ["late"]

@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-from pyca.exchange.gemini.wire import TransportError
 from pyca.model import DAY, HOUR, MINUTE
 from tests.world import World, about, answer, cost, lose_request, new_disk, rule
 
@@ -32,20 +31,7 @@ def test_what_gemini_reported_as_executed_is_not_bought_again_even_after_resume(
 
 
 def test_an_order_that_turns_up_late_and_live_is_cancelled_at_once():
-    held_up = []
-
-    def hold(send):
-        held_up.append(send)
-        raise TransportError("timed out")
-
-    world = World(rule(), gemini={"nonce": "time"})
-    world.faults[NEW] = hold
-    world.settle()
-    sent_at, world.faults = world.time.now(), {}
-    world.run(10 * MINUTE, fill=True)
-    world.api.clock = type(world.time)(sent_at)
-    held_up[0]()
-    world.api.clock = world.time
+    world = World(rule(), gemini={"nonce": "time"}).land_an_order_late()
     assert world.resting
     assert not world.run(6 * MINUTE).resting
 

@@ -50,7 +50,7 @@ def test_dry_run_that_trades(rig):
         return practice(method, url, headers, timeout)
 
     rig.url = rig.enter_context(serve(counting))
-    rig.configure([quick_rule("in")], gemini={"environment": "live"})
+    rig.configure([quick_rule("in", reprice_after="5s")], gemini={"environment": "live"})
     # The flag counts before the command too: it must never be dropped on the way to a real run.
     for arguments in (["--dry-run"], ["--dry-run", "run"]):
         daemon = rig.start_daemon(*arguments)
