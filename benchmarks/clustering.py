@@ -107,7 +107,7 @@ def gpu_mean_shift_pass(n, d, flops):
 
     # A pair takes a subtraction and two multiply-adds for each feature, an exponential and an addition.
     ceiling = f"float32 arithmetic {duration(2 * (3 * d + 2) * n * n / flops)}"
-    for name, peer, target in [("cdist", theirs_by_distance, 15), ("softmax", theirs, 1)]:
+    for name, peer in [("cdist", theirs_by_distance), ("softmax", theirs)]:
         np.testing.assert_allclose(ours().get(), peer().cpu().numpy(), atol=1e-3)
         elapsed, peer_elapsed = seconds(ours, gpu=True), seconds(peer, gpu=True, repeats=3)
         yield Row(
@@ -115,7 +115,7 @@ def gpu_mean_shift_pass(n, d, flops):
             elapsed,
             f"chunked PyTorch, {name}",
             peer_elapsed,
-            target,
+            15,
             ceiling,
         )
 

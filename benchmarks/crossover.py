@@ -14,7 +14,7 @@ from pyca.analytics.device import CROSSOVER, choose_device, to_host
 JOBS = {
     "k-means, k = 8, seeded, 20 iterations": (
         lambda x: kmeans(x, 8, max_iter=20, tol=0).labels,
-        [300, 1000, 3000, 10_000, 30_000, 100_000, 1_000_000],
+        [300, 1000, 3000, 5000, 10_000, 100_000, 1_000_000],
         1_000_000,
     ),
     "summary_stats": (lambda x: summary_stats(x).kurtosis, [1000, 100_000, 1_000_000, 10_000_000], 1_000_000),

@@ -17,7 +17,8 @@ _ITERATIONS_PER_CHECK = 16
 
 
 def bounds_pay(n: int, d: int, k: int) -> bool:
-    return k * d >= 4096 and n >= 256 * k
+    # Otherwise reading and writing the bounds costs about as much as the distances that they save.
+    return k >= max(64, 8 * d) and n >= 10**6
 
 
 def seed_centers(x: Array, first: int, draws: Array) -> Array:
@@ -118,12 +119,11 @@ def tiling(d: int, k: int, itemsize: int, bounded: bool, capability: int) -> dic
         "K": k,
         "LABEL": "unsigned char" if k <= 256 else "int",
         "BOUNDS": bounded,
-        "SCREEN": screen,
-        "TENSOR": tensor,
-        "PREFETCH": screen,
+        "SCREEN": screen,  # find centers by dot products, and recheck close calls
+        "TENSOR": tensor,  # on the tensor cores
         "SLAB": slab,  # features in registers at once
-        "ROWS": rows,
-        "TILE": tile,
+        "ROWS": rows,  # points a thread
+        "TILE": tile,  # centers at once
         "THREADS": 128,
         "BLOCKS": blocks,  # to keep on a multiprocessor, which caps the registers
         "SHARED_TABLE": shared_table,

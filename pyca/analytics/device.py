@@ -11,8 +11,8 @@ from pyca.analytics._cuda import explaining_memory
 
 __all__ = ["CROSSOVER", "Device", "DeviceError", "Gpu", "choose_device", "find_gpus", "to_host"]
 
-# Values in a kernel's input below which the CPU is faster; `python -m benchmarks.crossover` measures it.
-CROSSOVER = 100_000
+# Values below which k-means is faster on the CPU, copies included: see `python -m benchmarks.crossover`.
+CROSSOVER = 35_000
 
 
 class DeviceError(ValueError):

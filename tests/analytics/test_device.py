@@ -74,6 +74,17 @@ def test_every_public_name_loads():
     assert not hasattr(pyca.analytics, "k_means")
 
 
+def test_results_do_not_depend_on_the_number_of_threads():
+    code = """
+import numpy as np
+from pyca.analytics import kmeans, mean_shift, summary_stats
+x = np.random.default_rng(0).normal(size=(300_000, 8))
+fit, modes = kmeans(x, 5, max_iter=5), mean_shift(x[:500, :2], 0.3)
+print(fit.centers.tolist(), fit.inertia, modes.centers.tolist(), modes.labels, summary_stats(x).kurtosis)
+"""
+    assert python(code, NUMBA_NUM_THREADS="1") == python(code, NUMBA_NUM_THREADS="5")
+
+
 @pytest.mark.parametrize("cache_is_writable", [True, False])
 def test_kernels_compile_when_install_and_home_are_unwritable(tmp_path, cache_is_writable):
     # Nobody, root included, can make a folder where a file stands.

@@ -80,6 +80,20 @@ def test_gpu_gives_the_cpus_very_result(gpu, n, d, k, dtype):
     assert_identical(kmeans(gpu.put(x), k, seed=5), kmeans(x, k, seed=5))
 
 
+@each_dtype
+@pytest.mark.parametrize(("n", "d", "k"), [*AWKWARD, (40_001, 8, 9)])
+def test_gpu_short_fit_with_empty_clusters(gpu, n, d, k, dtype):
+    """Reaches every CUDA kernel in few launches, so it is the one to run under compute-sanitizer."""
+    x = np.random.default_rng(n).normal(size=(2, n, d)).astype(dtype)
+    init = x[:, :k].copy()
+    init[1, -3:] = init[1, 0]
+    expected = kmeans(x, k, init=init, max_iter=3)
+    for algorithm in ("lloyd", "elkan"):
+        assert_identical(kmeans(gpu.put(x), k, init=init, max_iter=3, algorithm=algorithm), expected)
+    if k < 20:
+        assert_identical(kmeans(gpu.put(x), k, max_iter=1), kmeans(x, k, max_iter=1))
+
+
 @pytest.mark.parametrize("tol", [0, 1e-4, 1e-2])
 def test_stops_where_scikit_learn_does(device, tol):
     x = blobs(3000, 6, 4, spread=0.6)

@@ -113,7 +113,7 @@ extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void assign(const Fit f
             const int slot = min(first + r * 32 + int(threadIdx.x % 32), count - 1);
             rows[r] = skipping ? queue[slot] : slot;
             from[r] = iteration > 1 ? labels[rows[r]] : K;
-            if (PREFETCH && !skipping && slot + THREADS * ROWS < count)
+            if (SCREEN && !skipping && slot + THREADS * ROWS < count)
                 asm volatile("prefetch.global.L2 [%0];" ::"l"(x + (long long)(slot + THREADS * ROWS) * D));
         }
         scan_centers(x, rows, table, shared_mean, nearest, lengths);
@@ -125,7 +125,8 @@ extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void assign(const Fit f
             if (present && to != from[r]) labels[rows[r]] = to;
             if (iteration) {
                 if (BOUNDS && present)
-                    bounds[rows[r]] = {sqrt(nearest[r].best + UNDERFLOW_ERROR) * (1 + SLACK), sqrt(nearest[r].second) * (1 - SLACK)};
+                    bounds[rows[r]] = {sqrt(nearest[r].best + UNDERFLOW_ERROR) * (1 + SLACK),
+                                       sqrt(nearest[r].second) * (1 - SLACK)};
                 moves.push(waiting, present && to != from[r], rows[r], from[r], to);
                 if (waiting >= 32) moves.apply(waiting, x, fit.scale + batch * D, sums, changes);
             } else if (present) {
