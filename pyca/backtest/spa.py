@@ -15,8 +15,19 @@ _SETTINGS_AT_ONCE = 256
 _LEAST_RESAMPLED_VARIANCE = 0.1
 
 
-def mean_block_length(periods: int) -> float:
-    return float(periods ** (1 / 3))
+def mean_block_length(periods: int) -> int:
+    return round(math.cbrt(periods))
+
+
+def _spreads(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    spreads: NDArray[np.float64] = np.maximum(scores.std(axis=1), 1e-9)
+    return spreads
+
+
+def steadiness(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each row's mean over its spread: the statistic that is tested."""
+    ratios: NDArray[np.float64] = scores.mean(axis=1) / _spreads(scores)
+    return ratios
 
 
 def resample_weights(periods: int, random: np.random.Generator) -> NDArray[np.float32]:
@@ -37,7 +48,7 @@ def adjusted_p_values(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     """
     count, periods = scores.shape
     weights = resample_weights(periods, np.random.default_rng(0))
-    means, spreads = scores.mean(axis=1), np.maximum(scores.std(axis=1), 1e-9)
+    means, spreads = scores.mean(axis=1), _spreads(scores)
     ratios = means / spreads
     # Clear losers stay losers in the resamples, so adding bad settings costs a good one nothing.
     is_loser = ratios < -math.sqrt(2 * math.log(math.log(max(periods, 3))) / periods)

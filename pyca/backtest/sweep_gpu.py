@@ -11,6 +11,8 @@ from pyca.analytics._cuda import explaining_memory, launch
 from pyca.backtest.tape import Floats, Records, Tape
 
 _THREADS = 64
+# At 80 registers a thread, an H100 holds the largest grid at once, which is worth a few spills.
+_OPTIONS = ("--std=c++17", "--fmad=false", "--maxrregcount=80")
 _MOST_RING_BYTES = 1 << 30
 _PAST_FILL_BYTES = 16
 
@@ -23,7 +25,7 @@ def source() -> str:
 def _kernel(gpu: int) -> Any:
     import cupy
 
-    return cupy.RawKernel(source(), "sweep", options=("--std=c++17", "--fmad=false"))
+    return cupy.RawKernel(source(), "sweep", options=_OPTIONS)
 
 
 def arguments(arrays: ModuleType, tape: Tape, terms: Records, tilts: Floats) -> dict[str, Any]:
@@ -46,17 +48,24 @@ def arguments(arrays: ModuleType, tape: Tape, terms: Records, tilts: Floats) -> 
     }
 
 
+def start(given: dict[str, Any]) -> None:
+    kernel = _kernel(given["tallies"].device.id)
+    launch(kernel, -(-given["settings"] // _THREADS), _THREADS, *given.values())
+
+
 def sweep(tape: Tape, terms: Records, tilts: Floats, gpu: int) -> tuple[Floats, Floats]:
     """`sweep_cpu.sweep`, on the GPU with this index."""
     import cupy
+    from cupyx import empty_pinned
 
-    tallies, peaks = np.empty((len(terms), tape.period_count, 4)), np.empty((len(terms), 2))
     batch = max(_MOST_RING_BYTES // (tape.ring_size * _PAST_FILL_BYTES), 1)
     with cupy.cuda.Device(gpu), explaining_memory(f"a sweep of {len(terms):,} settings"):
-        for start in range(0, len(terms), batch):
-            part = slice(start, start + batch)
+        # A copy to ordinary memory would take three times as long as the kernel.
+        tallies, peaks = empty_pinned((len(terms), tape.period_count, 4)), empty_pinned((len(terms), 2))
+        for first in range(0, len(terms), batch):
+            part = slice(first, first + batch)
             given = arguments(cupy, tape, terms[part], tilts[part])
-            launch(_kernel(gpu), -(-given["settings"] // _THREADS), _THREADS, *given.values())
+            start(given)
             given["tallies"].get(out=tallies[part])
             given["peaks"].get(out=peaks[part])
     return tallies, peaks

@@ -67,8 +67,12 @@ def tune(
             runner.replay(np.flatnonzero(~runner.by_engine), gap, progress)
             judgement = judge.judge(runner.differences)
             best_edge_bps = judgement.choice.edge_bps
+    summary = _summary(judgement, grid.size)
     if judgement.verdict is Verdict.BEATS_PLAIN:
-        runner.notes.extend(_fill_caveat(runner, judge, judgement.choice.number, best_edge_bps))
+        strict_bps = runner.edge_without_wicks(judge, judgement.choice.number)
+        runner.notes.append(f"If no low or high filled an order, its edge would be {strict_bps:+.1f} bps.")
+        if strict_bps < best_edge_bps / 2:
+            summary += " Most of the edge rests on fills at brief extremes, which a real order may not get."
 
     index = search.index(judgement.choice.number)
     edges_bps = judge.edges_bps(runner.differences).reshape(grid.shape)
@@ -94,7 +98,7 @@ def tune(
         p_value=judgement.choice.p_value,
         periods=judge.periods,
         verdict=judgement.verdict,
-        summary=_summary(judgement, grid.size),
+        summary=summary,
         notes=[*runner.notes, *_idle_keys(grid, edges_bps)],
     )
 
@@ -170,26 +174,19 @@ class _Runner:
         tallies = self.search.replay_apart(number, progress)
         return float(judge.edges_bps(against_twins(tallies[None], twins))[0])
 
-
-def _fill_caveat(runner: _Runner, judge: Judge, number: int, edge_bps: float) -> Iterator[str]:
-    """An edge that needs the tips of candles may be the data's, or the queue's, and not the owner's."""
-    search = runner.search
-    bodies = {
-        symbol: replace(each, low=np.minimum(each.open, each.close), high=np.maximum(each.open, each.close))
-        for symbol, each in search.study.candles.items()
-    }
-    strict = Search(replace(search.study, candles=bodies), search.grid, search.period_ends)
-    if runner.by_engine[number]:
-        differences = strict.replay_differences(number)[None]
-    else:
-        differences = strict.sweep_differences(np.array([number]))[0]
-    strict_bps = float(judge.edges_bps(differences)[0])
-    finding = (
-        f"If only closes filled orders, and no low or high did, the edge would be {strict_bps:+.1f} bps."
-    )
-    if strict_bps < edge_bps / 2:
-        finding += " So it rests on fills at brief extremes, which a real order may not get."
-    yield finding
+    def edge_without_wicks(self, judge: Judge, number: int) -> float:
+        """An edge that needs the tips of candles may belong to the data, or to those ahead in the queue."""
+        study = self.search.study
+        bodies = {
+            symbol: replace(
+                each, low=np.minimum(each.open, each.close), high=np.maximum(each.open, each.close)
+            )
+            for symbol, each in study.candles.items()
+        }
+        strict = Search(replace(study, candles=bodies), self.search.grid, self.search.period_ends)
+        if self.by_engine[number]:
+            return float(judge.edges_bps(strict.replay_differences(number)[None])[0])
+        return float(judge.edges_bps(strict.sweep_differences(np.array([number]))[0])[0])
 
 
 def _neighbours(grid: Grid, index: tuple[int, ...], edges_bps: Floats) -> Iterator[Neighbour]:

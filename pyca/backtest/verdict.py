@@ -10,7 +10,7 @@ import numpy as np
 from pyca.backtest.comparison import BASIS_POINTS
 from pyca.backtest.replay import Progress, no_progress
 from pyca.backtest.results import Verdict
-from pyca.backtest.spa import adjusted_p_values
+from pyca.backtest.spa import adjusted_p_values, steadiness
 from pyca.backtest.study import Study
 from pyca.backtest.tape import COINS, GRANTED, GROSS, GROSS_SECONDS, Floats
 from pyca.config.rules import Rule
@@ -39,7 +39,7 @@ def period_edges(study: Study, rules: Sequence[Rule]) -> list[int]:
 class Choice(NamedTuple):
     """What the periods up to some time say."""
 
-    number: int  # the setting with the highest edge, among the significant ones if there are any
+    number: int
     edge_bps: float
     p_value: float
     p_value_with_exposure: float
@@ -122,21 +122,31 @@ class Judge:
         return _share_bps(whole, grants), _share_bps(timing, grants)
 
     def choose(self, differences: Floats, stop: int | None = None) -> Choice:
-        """It reads nothing after `stop`."""
+        """The highest edge that is significant; failing that, the steadiest. It reads nothing after `stop`.
+
+        The highest of all is mostly whichever setting took the largest risk and was lucky.
+        """
         periods = stop or self.periods
         edges = self.edges_bps(differences, 0, stop)
-        active = (differences[:, :, :periods, GRANTED] > 0).any(axis=(0, 1)).sum()
-        if active < LEAST_PERIODS:
-            return Choice(int(edges.argmax()), float(edges.max()), 1.0, 1.0, False)
-        whole, timing = (
-            adjusted_p_values(each - LEAST_EDGE_BPS) for each in self.scores(differences, periods)
-        )
-        p_values = np.where(edges > 0, np.maximum(whole, timing), 1.0)
-        is_significant = p_values <= SIGNIFICANCE
-        number = int((np.where(is_significant, edges, -np.inf) if is_significant.any() else edges).argmax())
-        p_value = p_values[number] if is_significant.any() else p_values.min()
+        scores = self.scores(differences, periods)
+        active_periods = (differences[:, :, :periods, GRANTED] > 0).any(axis=(0, 1)).sum()
+        has_enough_history = bool(active_periods >= LEAST_PERIODS)
+        with_exposure = p_values = np.ones(len(edges))
+        if has_enough_history:
+            whole, timing = (adjusted_p_values(each - LEAST_EDGE_BPS) for each in scores)
+            with_exposure = np.where(edges > 0, whole, 1.0)
+            p_values = np.maximum(with_exposure, timing)
+
+        p_value = p_values.min()
+        if p_value <= SIGNIFICANCE:
+            number = np.where(p_values <= SIGNIFICANCE, edges, -np.inf).argmax()
+            p_value = p_values[number]
+        elif edges.max() > 0:
+            number = np.where(edges > 0, np.minimum(*map(steadiness, scores)), -np.inf).argmax()
+        else:
+            number = edges.argmax()
         return Choice(
-            number, float(edges[number]), float(p_value), float(np.where(edges > 0, whole, 1).min()), True
+            int(number), float(edges[number]), float(p_value), float(with_exposure.min()), has_enough_history
         )
 
     def judge(self, differences: Floats, progress: Progress = no_progress) -> Judgement:

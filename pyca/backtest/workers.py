@@ -89,7 +89,7 @@ def _load(pickled: bytes, wanted: str) -> object:
 
 
 @contextmanager
-def connect(scheduler: str | None) -> Iterator[Workers]:
+def connect(scheduler: str | None, timeout: float = CONNECT_TIMEOUT) -> Iterator[Workers]:
     """Closing the client cancels whatever the cluster has not yet run."""
     if scheduler is None:
         yield ThisProcess()
@@ -101,12 +101,12 @@ def connect(scheduler: str | None) -> Iterator[Workers]:
     try:
         if not scheduler.strip():
             raise ValueError
-        client = Client(scheduler.strip(), timeout=CONNECT_TIMEOUT, set_as_default=True)
+        client = Client(scheduler.strip(), timeout=timeout, set_as_default=True)
     except (ValueError, TypeError):
         raise UsageError(
             f"--scheduler takes an address such as tcp://127.0.0.1:8786, not {scheduler!r}"
         ) from None
     except OSError:
-        raise PycaError(f"no Dask scheduler answered at {scheduler} within {CONNECT_TIMEOUT}s") from None
+        raise PycaError(f"no Dask scheduler answered at {scheduler} within {timeout:g}s") from None
     with client:
         yield Cluster(client)

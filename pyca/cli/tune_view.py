@@ -77,7 +77,9 @@ def _print_tables(result: TuneResult, lines: Sequence[str]) -> None:
         out.print(f"  {axis.key}: {', '.join(values)}")
     out.print(f"\n{result.summary}", style="bold")
 
-    out.print("\nThe best setting and its neighbours, with hindsight:")
+    is_highest = result.edges_bps[result.best_index] == result.edges_bps.max()
+    how = "" if is_highest else " (chosen for the steadiness of its gain, not the size)"
+    out.print(f"\nThe best setting{how} and its neighbours, with hindsight:")
     out.print(_neighbours(result))
     ahead = int((result.edges_bps.round(1) > 0).sum())
     worst, best = signed_bps(result.edges_bps.min()), signed_bps(result.edges_bps.max())
