@@ -136,12 +136,11 @@ class Search:
         """The kernel's arrays for settings that share a schedule. Each axis is encoded value by value."""
         base = self.rule(name, schedule)
         signal_names, candles, signals = self._market(base)
-        if self._known.get(("schedule", name), (None,))[0] != schedule:
-            self._known["schedule", name] = (
-                schedule,
-                tapes.segment_records(self.study, base, self.period_ends),
-            )
-        segments = self._known["schedule", name][1]
+        latest = self._known.get(("schedule", name))  # read once: a worker's threads share it
+        if latest is None or latest[0] != schedule:
+            latest = schedule, tapes.segment_records(self.study, base, self.period_ends)
+            self._known["schedule", name] = latest
+        segments = latest[1]
 
         base_row = tapes.encode(self.study, base, signal_names)
         rows = np.tile(base_row, (len(positions), 1))
