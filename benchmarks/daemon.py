@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from bisect import bisect_left
+from collections.abc import Iterator
 from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
@@ -39,18 +40,22 @@ def wall_time(*command: str, folder: Path | None = None) -> float:
 def add_history(path: Path, until: float) -> None:
     """A million filled orders of the first rule, one every five minutes, with their events."""
     price, quantity, fee = Decimal(50_000), Decimal("0.0002"), Decimal("0.06")
-    history = [(f"old-{number}", until - 300 * (FILLS - number)) for number in range(FILLS)]
+
+    def history() -> Iterator[tuple[str, float]]:
+        # Not a list: the memory that one left free would hide a leak later on.
+        return ((f"old-{number}", until - 300 * (FILLS - number)) for number in range(FILLS))
+
     with closing(sqlite3.connect(path)) as ledger, ledger:
         ledger.executemany(
             f"INSERT INTO orders VALUES (?1, 1, '{price}', '{quantity}', '0.006', ?2, 'closed', ?1, 1, '', 0,"
             f" '{quantity}', '{quantity}', '{fee}')",
-            history,
+            history(),
         )
         ledger.executemany(
             f"INSERT INTO fills VALUES (?1, ?1, ?1, 1, ?2, '{price}', '{quantity}', '{fee}', 'USD', 0)",
-            history,
+            history(),
         )
-        ledger.executemany("INSERT INTO events VALUES (NULL, ?2, 'filled', ?1, 'in', 0)", history)
+        ledger.executemany("INSERT INTO events VALUES (NULL, ?2, 'filled', ?1, 'in', 0)", history())
         cost = price * quantity + fee
         for column, each in {
             "granted": cost,

@@ -60,6 +60,20 @@ def test_the_demo_on_a_real_year(pyca, tmp_path, test_data, config):
     assert reserves == {0} if config == PLAIN else min(reserves) < 100 < max(reserves)
 
 
+def test_every_built_in_plugin_steers_a_rule_in_the_demo(pyca, tmp_path):
+    numbers = ("stats.volatility", "levels.above", "trend.noise", "herd.index", "fill_odds.discount")
+    tests = [f'signal = "{name}"\nabove = -1' for name in numbers] + [
+        'signal = "regimes.volatility"\nis = "calm"'
+    ]
+    rules = [
+        f'{PLAIN.replace("plain", str(number))}discount = "levels.below"\n[[buy.when]]\n{test}\npace = 0.5\n'
+        for number, test in enumerate(tests)
+    ]
+    (tmp_path / "pyca.toml").write_text('[analytics.regimes]\nmethod = "meanshift"\n' + "".join(rules))
+    pyca("demo", "--config", "pyca.toml", "--days", 40)
+    assert [book["reserve"] > 0 for book in books(pyca)] == [True] * len(tests)
+
+
 def test_check_reads_the_plan_back(pyca, tmp_path):
     (tmp_path / "pyca.toml").write_text(
         PLAIN.replace('every = "1d"', 'cron = "0 9 31 * *"').replace("25", "600")

@@ -67,6 +67,12 @@ def built_in_rules(stage: Stage) -> str:
     )
 
 
+def with_herd(symbols: list[str], config: Config) -> list[str]:
+    """`herd.index` compares three coins or more, so a rule that reads it gets company."""
+    reads_herd = any("herd.index" in rule.signals for rule in config.rules)
+    return list(dict.fromkeys([*symbols, *(("btcusd", "ethusd", "avaxusd") if reads_herd else ())]))
+
+
 def has_dates(config: Config) -> bool:
     return any(rule.start or rule.end for rule in config.rules)
 

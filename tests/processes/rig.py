@@ -59,12 +59,13 @@ class Rig(ExitStack):
         return process
 
     def start_practice(self, *options):
-        process = self._spawn(
-            "practice", "--port", "0", *options, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
-        self.url = next(
-            tomllib.loads(line)["base_url"] for line in process.stdout if line.startswith("base_url")
-        )
+        """Returns the config that it printed."""
+        printed = self.folder / "printed.toml"
+        with printed.open("w") as stdout:
+            self._spawn("practice", "--port", "0", *options, stdout=stdout, stderr=subprocess.DEVNULL)
+        config = wait_until(printed.read_text)
+        self.url = tomllib.loads(config)["gemini"]["base_url"]
+        return config
 
     def configure(self, buy=(), sell=(), gemini=None, **settings):
         document = {

@@ -30,7 +30,14 @@ def demo(
     from pyca.cli.prices import config_symbols, load_prices, market_symbol
     from pyca.config.loading import parse_config, parse_text
     from pyca.demo.play import play
-    from pyca.demo.stage import built_in_rules, generated_stage, has_dates, recorded_stage, without_secrets
+    from pyca.demo.stage import (
+        built_in_rules,
+        generated_stage,
+        has_dates,
+        recorded_stage,
+        with_herd,
+        without_secrets,
+    )
     from pyca.errors import UsageError
     from pyca.ledger.files import read_ledger
     from pyca.reports.plan import headline
@@ -44,7 +51,7 @@ def demo(
     if prices:
         stage = recorded_stage(load_prices(prices, symbol, settings, date_order), days)
     else:
-        stage = generated_stage(symbols, days, seed, from_today=has_dates(settings))
+        stage = generated_stage(with_herd(symbols, settings), days, seed, from_today=has_dates(settings))
     if config is None:
         settings = parse_text(built_in_rules(stage))
     if missing := [each for each in config_symbols(settings) if each not in stage.candles]:

@@ -1,0 +1,130 @@
+"""The manual is held to the product: its keys, options, links, configs and commands."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+import typer
+
+from pyca.cli import app
+from pyca.cli.context import read_config
+from pyca.config import rules, settings
+from tests.processes.rig import Rig
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def section(page, heading):
+    return (ROOT / "docs" / page).read_text().split(f"{heading}\n")[1].split("\n## ")[0]
+
+
+def keys_of(*models):
+    return {field.alias or name for model in models for name, field in model.model_fields.items()}
+
+
+def commands(group=None, prefix="pyca"):
+    for name, command in (group or typer.main.get_command(app)).commands.items():
+        if hasattr(command, "commands"):
+            yield from commands(command, f"{prefix} {name}")
+        else:
+            yield (
+                f"{prefix} {name}",
+                {flag for option in command.params for flag in option.opts if flag.startswith("--")},
+            )
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "keys"),
+    [
+        (
+            "config.md",
+            "## Top level",
+            keys_of(settings.Config) - {"gemini", "limits", "buy", "sell", "analytics", "paper", "alerts"},
+        ),
+        ("config.md", "## gemini", keys_of(settings.Gemini)),
+        ("config.md", "## limits", keys_of(settings.Limit)),
+        ("config.md", "## buy and sell", keys_of(rules.BuyRule, rules.SellRule) - {"when"}),
+        ("config.md", "## when", keys_of(rules.When, rules.SellWhen)),
+        ("config.md", "## analytics", keys_of(settings.Analytics)),
+        ("config.md", "## paper", keys_of(settings.Paper)),
+        ("alerts.md", "# Alerts", keys_of(settings.Alerts)),
+    ],
+)
+def test_every_config_key_is_documented_and_no_other(page, heading, keys):
+    assert set(re.findall(r"^\| `(\w+)` \|", section(page, heading), re.MULTILINE)) == keys
+
+
+def test_every_command_and_option_is_documented():
+    page = (ROOT / "docs" / "commands.md").read_text()
+    for command, options in commands():
+        (row,) = [line for line in page.splitlines() if re.match(rf"\| `{command}[ `]", line)]
+        documented = set(re.findall(r"--[a-z-]+", row + section("commands.md", "## Shared options")))
+        assert options <= documented, command
+
+
+@each_page
+def test_commands_that_a_page_shows_exist_with_those_options(page):
+    known = dict(commands())
+    shown = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
+    for line in shown + re.findall(r"`([^`\n]*pyca [^`\n]*)`", page.read_text()):
+        if call := re.search(r"(?:^|[ /])(pyca (?:history )?(?!pyca\b)[a-z]+)\b(?![./])([^#|>&]*)", line):
+            is_prose = line not in shown and not line.startswith(("pyca", "sudo -u"))
+            if not is_prose and call[1] != "pyca history":
+                assert set(re.findall(r"--[a-z-]+", call[2])) <= known[call[1]] | {"--help"}, line
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in {
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            }
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=lambda page: page.name)
+def test_configs_that_a_page_shows_are_valid(page, tmp_path):
+    for example in blocks(page, "python"):
+        for name in re.findall(r'plugin = "(\w+\.py):', page.read_text()):
+            if "signal_plugin" in example:
+                (tmp_path / name).write_text(example)
+    a_rule = '[[buy]]\nname = "a"\nsymbol = "btcusd"\namount = 25\nevery = "1d"\n'
+    for block in blocks(page, "toml"):
+        if "project" not in tomllib.loads(block):
+            is_a_fragment = "[[buy.when]]" in block and "[[buy]]" not in block
+            (tmp_path / "pyca.toml").write_text(a_rule + block if is_a_fragment else block)
+            assert read_config(tmp_path / "pyca.toml").model_fields_set
+
+
+def test_getting_started_runs_as_written(pyca, tmp_path, user_env):
+    def lines(heading):
+        text = section("getting-started.md", heading)
+        return [
+            line for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) for line in block.splitlines()
+        ]
+
+    for line in (*lines("## 1. The demo"), *lines("## 2. Your plan")):
+        assert pyca(*shlex.split(line)[1:]).stdout
+    assert (tmp_path / "demo.html").exists()
+
+    _, key, doctor, run, status, export = (shlex.split(line)[1:] for line in lines("## 4. Practice"))
+    with Rig(tmp_path, user_env) as rig:
+        rig.environment = user_env | dict(assignment.split("=") for assignment in key)
+        (tmp_path / "practice.toml").write_text(rig.start_practice())
+        rig.command(*doctor)
+        daemon = rig.start_daemon(*run)
+        rig.wait_for("bought")
+        rig.stop(daemon)
+        assert "practice-btc" in rig.command(*status)
+        assert "practice-btc,btcusd,buy" in rig.command(*export)
