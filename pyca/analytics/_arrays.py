@@ -30,6 +30,8 @@ def as_floats(x: object, name: str = "x") -> Array:
     if isinstance(x, np.ma.MaskedArray) and x.mask.any():
         raise ValueError(f"{name} has masked values; drop or fill them first")
     array: Array = x if on_gpu(x) else np.asarray(x)
+    if array.dtype in (np.float32, np.float64):
+        return array
     if array.dtype.kind not in "fiub":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4

@@ -32,7 +32,7 @@ _PART = 1 << 16
 
 
 def summarise(x: Array, ddof: int) -> tuple[Array, bool]:
-    """Reduce the middle axis of (outer, length, columns) to finished records, and say if all are finite."""
+    """Reduce the middle axis of (outer, length, columns) to finished records, and flag any NaN or overflow."""
     outer, length, columns = x.shape
     unit_stride = x.strides[2 if columns > 1 else 1] == x.itemsize
     if not (unit_stride and x.flags.aligned and min(x.strides) >= 0):
@@ -54,7 +54,7 @@ def merge(parts: Array, ddof: int) -> tuple[Array, bool]:
     """Merge (8, outer, parts, columns) records along the parts, and finish them."""
     records = np.empty((13, parts.shape[1] * parts.shape[3]))
     in_threads(_finish, records.shape[1], parts, ddof, records, work=8 * parts.size)
-    return records, bool(np.isfinite(records[5]).all())
+    return records, not np.isfinite(records[5]).all()
 
 
 @inner()

@@ -12,8 +12,8 @@ _VALUES_PER_THREAD = 512
 _RECORDS_PER_THREAD = 16
 
 
-def summarise(x: Array, ddof: int) -> tuple[Array, bool]:
-    """Reduce the middle axis of (outer, length, inner) to finished records, and say if all are finite."""
+def summarise(x: Array, ddof: int) -> tuple[Array, Array]:
+    """Reduce the middle axis of (outer, length, inner) to finished records, and flag any NaN or overflow."""
     # Small inputs give each thread less, so that they still fill the GPU.
     share = min(_VALUES_PER_THREAD, 16 * ceil_div(x.size, 16 * 2048 * multiprocessors()))
     function = kernel("moments.cu", "reduce_values", REAL=c_type(x.dtype))
@@ -21,7 +21,7 @@ def summarise(x: Array, ddof: int) -> tuple[Array, bool]:
     return _reduce(function, [x, *steps], x.shape, share, ddof, x.dtype)
 
 
-def merge(parts: Array, ddof: int) -> tuple[Array, bool]:
+def merge(parts: Array, ddof: int) -> tuple[Array, Array]:
     """Merge (8, outer, parts, inner) records along the parts, and finish them."""
     function = kernel("moments.cu", "reduce_records", REAL="double")
     return _reduce(function, [parts], parts.shape[1:], _RECORDS_PER_THREAD, ddof, np.float64)
@@ -29,12 +29,11 @@ def merge(parts: Array, ddof: int) -> tuple[Array, bool]:
 
 def _reduce(
     function: Any, source: list[Any], shape: tuple[int, ...], share: int, ddof: int, dtype: Any
-) -> tuple[Array, bool]:
+) -> tuple[Array, Array]:
     cupy = namespace(source[0])
     outer, length, inner = shape
     if outer * inner == 0:
-        return cupy.empty((13, 0)), True
-    not_finite = cupy.zeros(1, np.int32)
+        return cupy.empty((13, 0)), False
     columns = inner if inner <= 64 else 32
     while True:
         lanes = min(_THREADS // columns, 1 << (ceil_div(length, min(share, 16)) - 1).bit_length())
@@ -43,8 +42,9 @@ def _reduce(
         out = cupy.empty((13 if parts == 1 else 8, outer * parts * inner))
         blocks = ceil_div(outer * parts, groups) * ceil_div(inner, columns)
         sizes = (outer, length, inner, lanes * share, ddof)
+        not_finite = cupy.zeros((), np.int32) if parts == 1 else 0  # only the last launch uses this pointer
         launch(function, blocks, (columns, lanes, groups), *source, *sizes, out, not_finite)
         if parts == 1:
-            return out, not not_finite.get()[0]
+            return out, not_finite
         function = kernel("moments.cu", "reduce_records", REAL=c_type(dtype))
         source, length, share = [out], parts, _RECORDS_PER_THREAD

@@ -51,9 +51,9 @@ class SummaryStats:
         backend, context = _backend(self._records)
         with context:
             both = namespace(self._records).stack([self._records[:_RECORD], other._records[:_RECORD]], -1)
-            records, finite = backend.merge(both.reshape(_RECORD, self.mean.size, 2, 1), self.ddof)
-        if not finite:
-            raise _overflow()
+            records, overflowed = backend.merge(both.reshape(_RECORD, self.mean.size, 2, 1), self.ddof)
+            if overflowed:
+                raise _overflow()
         return _result(records.reshape(self._records.shape), self.n + other.n, self.ddof)
 
 
@@ -66,15 +66,15 @@ def summary_stats(x: Array, axis: int | tuple[int, ...] | None = None, ddof: int
         axes = tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim, "axis")
         if x.size == 0:
             shape = [length for index, length in enumerate(x.shape) if index not in axes]
-            nothing = namespace(x).zeros((_RECORD, math.prod(shape), 1, 1))
-            records = backend.merge(nothing, ddof)[0]
+            records, overflowed = backend.merge(namespace(x).zeros((_RECORD, math.prod(shape), 1, 1)), ddof)
             records = records.reshape(len(records), *shape)
         else:
-            records, finite = _reduce(backend, x, axes, ddof)
-            if not finite:
-                require_finite(x)
-                raise _overflow()
-    return _result(records, math.prod(x.shape[index] for index in axes), ddof)
+            records, overflowed = _reduce(backend, x, axes, ddof)
+        result = _result(records, math.prod(x.shape[index] for index in axes), ddof)
+        if overflowed:  # asked last, since on a GPU this waits for the kernels
+            require_finite(x)
+            raise _overflow()
+    return result
 
 
 def _backend(x: Array) -> tuple[Any, AbstractContextManager[None]]:
@@ -87,8 +87,11 @@ def _backend(x: Array) -> tuple[Any, AbstractContextManager[None]]:
     return _moments_cpu, nullcontext()
 
 
-def _reduce(backend: Any, x: Array, axes: tuple[int, ...], ddof: int) -> tuple[Array, bool]:
+def _reduce(backend: Any, x: Array, axes: tuple[int, ...], ddof: int) -> tuple[Array, Array]:
     """Reduce the longest run of neighbouring axes where it lies in memory, then merge over the others."""
+    if len(axes) == x.ndim and x.flags.c_contiguous:  # the commonest call needs no planning
+        records, overflowed = backend.summarise(x.reshape(1, -1, 1), ddof)
+        return records.reshape(-1), overflowed
     order = sorted(range(x.ndim), key=lambda index: -abs(x.strides[index] or math.inf))
     shape = [x.shape[index] for index in order]
     runs = [(0, 0)]
@@ -97,19 +100,19 @@ def _reduce(backend: Any, x: Array, axes: tuple[int, ...], ddof: int) -> tuple[A
             runs.append((runs[-1][0] if runs[-1][1] == position else position, position + 1))
     start, stop = max(reversed(runs), key=lambda run: math.prod(shape[run[0] : run[1]]))
     view = x.transpose(order).reshape(math.prod(shape[:start]), math.prod(shape[start:stop]), -1)
-    records, finite = backend.summarise(view, ddof)
+    records, overflowed = backend.summarise(view, ddof)
 
     left = order[:start] + order[stop:]
     records = records.reshape(-1, *shape[:start], *shape[stop:])
     kept = sorted(set(left) - set(axes))
     unmerged = [index for index in left if index in axes]
     records = records.transpose(0, *(1 + left.index(index) for index in kept + unmerged))
-    if unmerged and finite:
+    if unmerged and not overflowed:
         kept_shape = [x.shape[index] for index in kept]
         parts = namespace(x).ascontiguousarray(records[:_RECORD])
-        records, finite = backend.merge(parts.reshape(_RECORD, math.prod(kept_shape), -1, 1), ddof)
+        records, overflowed = backend.merge(parts.reshape(_RECORD, math.prod(kept_shape), -1, 1), ddof)
         records = records.reshape(-1, *kept_shape)
-    return records, finite
+    return records, overflowed
 
 
 def _result(records: Array, n: int, ddof: int) -> SummaryStats:

@@ -70,7 +70,8 @@ extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void assign(const Fit f
     __shared__ Changes changes;
     __shared__ Moves moves_of_warp[THREADS / 32];
     __shared__ __align__(16) real shared_table[SHARED_TABLE ? TABLE : 1];
-    __shared__ __align__(16) real shared_mean[SCREEN ? D : 1];
+    // Padded, since the compiler joins neighbouring loads into one of 16 bytes.
+    __shared__ __align__(16) real shared_mean[SCREEN ? (PADDED_D + 3) / 4 * 4 : 1];
     __shared__ unsigned short queue[BOUNDS ? MAX_CHUNK : 1];
     __shared__ int queued;
 
