@@ -157,7 +157,7 @@ def _lump_sum(record: _Record, close: Decimal) -> Outcome:
     study, book = record.study, record.book
     candles, fee_rate = study.candles[book.symbol], study.config.paper.maker_fee
     time = record.grants[0][0]
-    price = Decimal(str(candles.open[min(candles.time.searchsorted(time), len(candles) - 1)]))
+    price = Decimal(str(candles.open[min(int(candles.time.searchsorted(time)), len(candles) - 1)]))
     amount = min(book.granted, record.rule.total or book.granted)
     quantity = quantity_for(amount, book.unit_cost(price, fee_rate), study.markets[book.symbol])
     fill = Fill("", "", "", book.id, time, price, quantity, price * quantity * fee_rate, book.quote)

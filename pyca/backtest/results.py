@@ -107,7 +107,7 @@ class Neighbour:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TuneResult:
-    study: Study
+    study: Study  # with the best setting in its config
     axes: Sequence[AxisValues]
     edges_bps: NDArray[np.float64]  # of every setting over the whole span; one dimension for each axis
     best_index: tuple[int, ...]

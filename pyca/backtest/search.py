@@ -68,6 +68,9 @@ class Search:
             return self.study.fitted(self.grid.rule(name, index))
         return next(rule for rule in self.study.config.rules if rule.name == name)
 
+    def study_at(self, index: Index) -> Study:
+        return self.study.with_rules(self.rule(rule.name, index) for rule in self.study.config.rules)
+
     @property
     def tuned(self) -> list[Rule]:
         rules = {rule.name: rule for rule in self.study.config.rules}
@@ -95,11 +98,11 @@ class Search:
             if rule.name in self.grid.rule_names:
                 place = self.grid.rule_names.index(rule.name)
                 taken = self._sweep_rule(rule.name, numbers, tallies[:, place], twins[:, place])
-            elif (taken := self._known.get(("peaks", rule.name))) is None:
-                unused = np.empty((1, *shape[2:]))
-                taken = self._known["peaks", rule.name] = self._sweep_rule(
-                    rule.name, numbers[:1], unused, unused
-                )
+            else:
+                if ("peaks", rule.name) not in self._known:
+                    unused = np.empty((1, *shape[2:]))
+                    self._known["peaks", rule.name] = self._sweep_rule(rule.name, numbers[:1], unused, unused)
+                taken = self._known["peaks", rule.name]
             peaks.setdefault(self._pool(rule), []).append(taken)
 
         competes = np.zeros(len(numbers), bool)
@@ -174,8 +177,7 @@ class Search:
 
     def replay_differences(self, number: int) -> Floats:
         """One setting with the whole config around it, by tuned rule, period and field."""
-        index = self.index(number)
-        study = self.study.with_rules(self.rule(rule.name, index) for rule in self.study.config.rules)
+        study = self.study_at(self.index(number))
         twin = study.twin()
         key = ("twin", twin.config.rules)
         if key not in self._known:

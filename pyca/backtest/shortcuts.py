@@ -1,20 +1,23 @@
 """Work that a replay can leave out with no change to any order, since nothing in it crashes or is undone."""
 
 import math
+import sqlite3
+from bisect import bisect_left, insort
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from operator import attrgetter
 
 from pyca.config.settings import Config
 from pyca.engine.engine import Engine
 from pyca.engine.planning import TOO_SMALL
 from pyca.exchange.paper.exchange import PaperExchange
-from pyca.ledger.rows import Mark
+from pyca.ledger.rows import FILLS, ORDERS, Mark
 from pyca.ledger.writer import Ledger
 from pyca.model import Event, Trade
 from pyca.rules.book import Book, Fill, Order
 
 _NO_TRANSACTION = nullcontext()
+_fill_time = attrgetter("time")
 
 
 class SettledExchange(PaperExchange):
@@ -32,17 +35,24 @@ class SettledExchange(PaperExchange):
 
 
 class ScratchLedger(Ledger):
-    """Writes down only what the engine reads back, and never commits."""
+    """Keeps orders and fills as they are, with no SQL, and drops what the engine never reads back."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(connection)
         self._orders: dict[str, Order] = {}
-        self._fills: dict[str, Fill] = {}
-        self._connection.execute("BEGIN")
+        self._fills: list[Fill] = []  # oldest first
+        self._fills_by_id: dict[str, Fill] = {}
+        # A query that is not answered below must fail, and not find nothing.
+        connection.executescript(
+            "DROP TABLE fills; DROP TABLE orders; DROP TABLE marks; DROP TABLE events; BEGIN"
+        )
         self._in_transaction = True
 
     def transaction(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return _NO_TRANSACTION
+
+    def _write(self, statement: str, values: list[object]) -> int | None:
+        return None if statement in (ORDERS.upsert, FILLS.upsert) else super()._write(statement, values)
 
     def save_book(self, book: Book) -> Book:
         if book.id not in self.books or not book.is_balanced:
@@ -50,8 +60,8 @@ class ScratchLedger(Ledger):
         self.books[book.id] = book
         return book
 
-    def read_books(self) -> dict[int, Book]:
-        return dict(getattr(self, "books", {}))
+    def read_books_by_name(self) -> dict[str, Book]:
+        return {name: self.books[rule_id] for name, rule_id in self.names.items()}
 
     def save_order(self, order: Order) -> Order:
         self._orders[order.client_id] = order
@@ -64,11 +74,16 @@ class ScratchLedger(Ledger):
         return iter(self._orders.values())
 
     def save_fill(self, fill: Fill) -> None:
-        self._fills[fill.trade_id] = fill
+        insort(self._fills, fill, key=_fill_time)
+        self._fills_by_id[fill.trade_id] = fill
         super().save_fill(fill)
 
     def fill(self, trade_id: str) -> Fill | None:
-        return self._fills.get(trade_id)
+        return self._fills_by_id.get(trade_id)
+
+    def fills(self, since: float = -math.inf, until: float = math.inf) -> Iterator[Fill]:
+        first, stop = (bisect_left(self._fills, moment, key=_fill_time) for moment in (since, until))
+        return iter(self._fills[first:stop])
 
     def save_mark(self, mark: Mark) -> None:
         pass

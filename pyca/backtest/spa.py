@@ -64,4 +64,4 @@ def adjusted_p_values(scores: NDArray[np.float64]) -> NDArray[np.float64]:
         resampled /= np.sqrt(np.maximum(variances, _LEAST_RESAMPLED_VARIANCE, out=variances), out=variances)
         np.maximum(best_by_luck, resampled.max(axis=1), out=best_by_luck)
     as_good = RESAMPLES - np.searchsorted(np.sort(best_by_luck), ratios)
-    return (as_good + 1) / (RESAMPLES + 1)
+    return np.asarray((as_good + 1) / (RESAMPLES + 1))

@@ -29,7 +29,11 @@ class Study:
     markets: Mapping[str, Market]
     signals: SignalHistory
     floors: tuple[Rule, ...] = ()  # disabled sells, whose `keep` still binds the others
-    warnings: tuple[str, ...] = ()
+    adjustments: tuple[str, ...] = ()  # what had to be changed to make them fit
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self.adjustments, *self.signals.warnings, *_misfits(self))
 
     @property
     def interval(self) -> int:
@@ -117,9 +121,14 @@ def prepare_study(
     markets = {symbol: offline_market(symbol, each.close[0]) for symbol, each in candles.items()}
     # Alerts have no part in a replay, and their URLs are secrets that must not travel to a cluster.
     study = Study(config.model_copy(update={"alerts": Alerts(low_funds=0)}), candles, markets, signals)
-    study = study.with_rules(map(study.fitted, rules))
+    fitted = list(map(study.fitted, rules))
+    warnings += (
+        f"{rule.name}: max_move needs hourly candles, and is left out on candles of {duration(study.interval)}"
+        for rule, kept in zip(rules, fitted, strict=True)
+        if rule.max_move != kept.max_move
+    )
     floors = tuple(rule for rule in config.sell if rule.keep and not rule.enabled)
-    return replace(study, floors=floors, warnings=(*warnings, *signals.warnings, *_misfits(study, rules)))
+    return replace(study.with_rules(fitted), floors=floors, adjustments=tuple(warnings))
 
 
 def _of_one_length(candles: dict[str, Candles], warnings: list[str]) -> dict[str, Candles]:
@@ -142,17 +151,15 @@ def _span(candles: Candles) -> str:
     return f"they run from {iso(int(candles.time[0]))} to {iso(int(candles.time[-1]) + candles.interval_seconds)}"
 
 
-def _misfits(study: Study, rules: list[Rule]) -> Iterable[str]:
+def _misfits(study: Study) -> Iterable[str]:
     candle = duration(study.interval)
-    for rule, fitted in zip(rules, study.config.rules, strict=True):
+    for rule in study.config.rules:
         if rule.reprice_after < study.interval:
             yield (
                 f"{rule.name}: reprice_after is {duration(rule.reprice_after)}, shorter than a candle, "
                 f"so here an order rests for at least {candle}"
             )
-        if rule.max_move != fitted.max_move:
-            yield f"{rule.name}: max_move needs hourly candles, and is left out on candles of {candle}"
-        if not study.slot_count(fitted):
+        if not study.slot_count(rule):
             yield f"{rule.name} has no slot on these candles ({_span(study.candles[rule.symbol])})"
         if unknown := sorted(name for name in rule.signals if not _has_values(study, rule.symbol, name)):
             yield f"{rule.name}: {', '.join(unknown)} never has a value on these candles, and matches nothing"

@@ -65,9 +65,17 @@ def why_unmodelled(study: Study, rule: Rule) -> str | None:
         return "on candles under a minute, the engine's own waits matter"
     if rule.max_move is not None and study.interval != HOUR:
         return "max_move is modelled on hourly candles only"
+    if rule.total is not None and rule.total < _dearest_minimum(study, rule):
+        return "`total` can be under the market's minimum"
     if study.config.paper.balances is not None and len(study.config.rules) + len(study.floors) > 1:
         return "several rules share the funds in [paper] balances"
     return None
+
+
+def _dearest_minimum(study: Study, rule: Rule) -> float:
+    """With room for the largest fee or premium."""
+    coins = float(smallest_quantity(study.markets[rule.symbol]))
+    return coins if rule.amount.coin else 1.2 * coins * study.candles[rule.symbol].open.max()
 
 
 def candle_records(study: Study, rule: Rule, *, with_moves: bool) -> Records:

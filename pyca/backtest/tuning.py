@@ -77,7 +77,7 @@ def tune(
     index = search.index(judgement.choice.number)
     edges_bps = judge.edges_bps(runner.differences).reshape(grid.shape)
     return TuneResult(
-        study=study,
+        study=search.study_at(index),
         axes=[AxisValues(axis.key, tuple(map(spelled, axis.values))) for axis in grid.axes],
         edges_bps=edges_bps,
         best_index=index,

@@ -1,5 +1,6 @@
 """From the options of `backtest` and `tune` to a study. Import it inside commands: it loads NumPy."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -106,6 +107,7 @@ def check_output(option: str, path: Path | None, config: Config, prices: Sequenc
 
 @contextmanager
 def showing_progress(label: str) -> Iterator[Progress]:
+    gc.set_threshold(100_000)  # loading numba and replaying make many objects and few cycles
     with progress_bar() as bar:
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)
