@@ -121,6 +121,7 @@ class TuneResult:
     verdict: Verdict
     summary: str  # the verdict in words
     notes: Sequence[str]  # how the settings were run, and what to keep in mind
+    edge_without_wicks_bps: float | None = None  # of a best setting that beat plain DCA, on closes only
 
     @property
     def beats_plain(self) -> bool:

@@ -67,7 +67,7 @@ def tune(
             runner.replay(np.flatnonzero(~runner.by_engine), gap, progress)
             judgement = judge.judge(runner.differences)
             best_edge_bps = judgement.choice.edge_bps
-    summary = _summary(judgement, grid.size)
+    summary, strict_bps = _summary(judgement, grid.size), None
     if judgement.verdict is Verdict.BEATS_PLAIN:
         strict_bps = runner.edge_without_wicks(judge, judgement.choice.number)
         runner.notes.append(f"If no low or high filled an order, its edge would be {strict_bps:+.1f} bps.")
@@ -100,6 +100,7 @@ def tune(
         verdict=judgement.verdict,
         summary=summary,
         notes=[*runner.notes, *_idle_keys(grid, edges_bps)],
+        edge_without_wicks_bps=strict_bps,
     )
 
 

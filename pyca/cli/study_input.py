@@ -6,20 +6,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from pyca.backtest.grid import Grid
 from pyca.backtest.replay import Progress
 from pyca.backtest.study import with_rules
+from pyca.cli.context import DEFAULT_PLAN, required_config
 from pyca.cli.output import progress_bar, warn
 from pyca.cli.prices import files_by_symbol, load_prices, market_symbol
 from pyca.config import fields
+from pyca.config.loading import find_config, parse_config, read_document
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
-from pyca.errors import UsageError
+from pyca.errors import ConfigError, UsageError
 from pyca.history.store import CandleStore, NoCandles
 from pyca.signals.running import Markets
 from pyca.signals.stored import stored_markets
+from pyca.signals.validation import validate_signals
 
 
 def parse_span(first: str | None, last: str | None, config: Config) -> tuple[int | None, int | None]:
@@ -45,7 +50,21 @@ def _parse_moment(option: str, typed: str) -> datetime:
         ) from None
 
 
-def only_symbol(config: Config, typed: str | None, prices: Sequence[str] | None) -> Config:
+def read_settings(
+    given: Path | None, symbol: str | None, prices: Sequence[str] | None, *, needs_file: bool = False
+) -> tuple[Config, dict[str, Any]]:
+    """The config to test, and the plain values that it came from. With none, the dry run's plan."""
+    if find_config(given) or needs_file:
+        config = required_config(given)
+        return _only_symbol(config, symbol, prices), read_document(Path(str(config.path)))
+    (rule,) = DEFAULT_PLAN["buy"]
+    if symbol is not None and (chosen := market_symbol(symbol)) != rule["symbol"]:
+        rule = rule | {"name": f"daily-{chosen}", "symbol": chosen}
+    warn(f"there is no config, so this tests a rule that buys {rule['symbol']} for {rule['amount']} a day")
+    return parse_config({"buy": [rule]}), {"buy": [rule]}
+
+
+def _only_symbol(config: Config, typed: str | None, prices: Sequence[str] | None) -> Config:
     """With --symbol, the rules of other markets stay only if they were given a file."""
     if typed is None:
         return config
@@ -92,6 +111,16 @@ def load_history(
 
 def _traded_symbols(config: Config) -> list[str]:
     return list(dict.fromkeys(rule.symbol for rule in config.rules if rule.enabled))
+
+
+def check_new_signals(config: Config, grid: Grid) -> None:
+    """A discount given to --vary can name a signal that the config does not."""
+    known = {name for rule in config.rules for name in rule.signals}
+    if new := {rule.signals: rule for rule in grid.variants if rule.signals - known}:
+        try:
+            validate_signals(with_rules(config, new.values()))
+        except ConfigError as error:
+            raise UsageError(f"with the values of --vary, {error}") from None
 
 
 def check_output(option: str, path: Path | None, config: Config, prices: Sequence[str] | None) -> None:

@@ -93,6 +93,8 @@ def _print_tables(result: TuneResult, lines: Sequence[str]) -> None:
         out.print(note)
 
     advice = "To use it:" if result.beats_plain else "The evidence does not favour it, but to use it anyway:"
+    if not result.beats_plain and not round(result.best_edge_bps, 1):
+        advice = "It did just as plain DCA did:"
     out.print(f"\nThe best setting. {advice}\n")
     for line in lines:
         out.print(line, soft_wrap=True)

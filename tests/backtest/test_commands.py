@@ -48,14 +48,15 @@ def test_backtest_reports_and_writes_its_fills(pyca, config, tmp_path):
     assert rule["orders"] > len(fills) > 0 != rule["edge_bps"]
 
 
-def test_backtest_reads_the_store_and_prints_years(pyca, config, tmp_path):
+def test_with_no_config_backtest_reads_the_store_and_prints_years(pyca, tmp_path):
     assert "no btcusd candles" in pyca("backtest", "--state-dir", "kept", code=1).stderr
     (tmp_path / "kept").mkdir()
-    CandleStore(tmp_path / "kept" / "candles.db").add("btcusd", fair_market(0, 370)[-240:])
-    printed = pyca("backtest", "--state-dir", "kept").stdout
+    CandleStore(tmp_path / "kept" / "candles.db").add("ethusd", fair_market(0, 370)[-240:])
+    printed = pyca("backtest", "--state-dir", "kept", "--symbol", "ETH/USD", "--out", "page.html").stdout
     for part in ("Plain twin", "Lump sum", "250.00 USD", "2020  rule", "2021  rule", "trades through it"):
         assert part in printed
     assert os.listdir(tmp_path / "kept") == ["candles.db"]
+    assert "daily-ethusd" in (tmp_path / "page.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -65,6 +66,7 @@ def test_backtest_reads_the_store_and_prints_years(pyca, config, tmp_path):
         (["backtest", "--fills", "cycle.csv"], "would overwrite an input"),
         (["backtest", "--prices", "ethusd=cycle.csv", "--symbol", "ethusd"], "no enabled rule trades ethusd"),
         (["tune", "--vary", "amount=1:1000000:1"], "1,000,000 settings"),
+        (["tune", "--vary", "discount=levels.under"], "there is no signal `levels.under`"),
     ],
 )
 def test_usage_mistakes(pyca, config, arguments, message):
@@ -79,7 +81,7 @@ def test_tune_writes_only_what_beat_plain_dca(pyca, config):
     assert "is unchanged" in short.stderr
     assert config.read_text() == CONFIG
 
-    document = json.loads(pyca(*search, "--json").stdout)
+    document = json.loads(pyca(*search, "--json", "--out", "page.html").stdout)
     assert (document["best"], document["beats_plain"], document["written"]) == (
         {"daily.discount": "2%"},
         True,
@@ -88,6 +90,7 @@ def test_tune_writes_only_what_beat_plain_dca(pyca, config):
     assert document["p_value"] <= 0.05 < 50 < document["edge_bps"]
     assert document["neighbours"] == [{"key": "daily.discount", "value": "0%", "edge_bps": 0}]
     assert config.read_text() == f'{CONFIG}discount = "2%"\n'
+    assert "daily.discount" in config.with_name("page.html").read_text("utf-8")
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_stops_cleanly(config, tmp_path, user_env):

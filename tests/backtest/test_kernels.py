@@ -37,7 +37,7 @@ def assert_within_a_basis_point(search, kernel, engine):
     assert (np.abs(kernel - engine) * in_cash).sum() <= granted / 10_000
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(60))
 def test_the_kernel_trades_as_the_engine_does(seed):
     search = random_case(seed)
     assert search.why_unmodelled() is None

@@ -44,10 +44,10 @@ def backtest(
     from pyca.backtest.study import prepare_study
     from pyca.cli import backtest_view as view
     from pyca.cli import study_input
-    from pyca.cli.context import config_or_default, state_paths
+    from pyca.cli.context import state_paths
     from pyca.cli.output import warn
 
-    settings = study_input.only_symbol(config_or_default(config), symbol, prices)
+    settings, _ = study_input.read_settings(config, symbol, prices)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
     start, end = study_input.parse_span(first, last, settings)
     study_input.check_output("--fills", fills, settings, prices)

@@ -67,25 +67,20 @@ def tune(
     """
     from pyca.backtest import tuning, workers
     from pyca.backtest.grid import Grid, default_axes, find_rule, parse_axes
-    from pyca.backtest.study import prepare_study, with_rules
+    from pyca.backtest.study import prepare_study
     from pyca.cli import study_input, tune_view
     from pyca.cli.analysis_view import parse_device
-    from pyca.cli.context import DEFAULT_PLAN, config_or_default, required_config, state_paths
+    from pyca.cli.context import state_paths
     from pyca.cli.output import warn
-    from pyca.config.loading import read_document
     from pyca.errors import UsageError
-    from pyca.signals.validation import validate_signals
 
     if force and not write:
         raise UsageError("--force goes with --write")
-    settings = study_input.only_symbol(
-        (required_config if write else config_or_default)(config), symbol, prices
-    )
-    document = read_document(settings.path) if settings.path else DEFAULT_PLAN
+    settings, document = study_input.read_settings(config, symbol, prices, needs_file=write)
     chosen = find_rule(settings, rule)
     grid = Grid(document, parse_axes(vary, settings, rule)) if vary else None
-    if grid and (extra := {each.signals: each for each in grid.variants if each.signals - chosen.signals}):
-        validate_signals(with_rules(settings, extra.values()))
+    if grid:
+        study_input.check_new_signals(settings, grid)
     spec = settings.analytics.device if device is None else parse_device(device)
     start, end = study_input.parse_span(first, last, settings)
     study_input.check_output("--out", out, settings, prices)
