@@ -75,9 +75,11 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
     if len(content) > MAX_CONFIG_BYTES:
         raise ConfigError(f"{path}: a config can be at most {MAX_CONFIG_BYTES // 1024} KiB")
-    text = charset_normalizer.from_bytes(
+    readings = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
+    )
+    # Valid UTF-8 is no guess. `best` can rank cp1252 above it, and a garbled name is another rule.
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:
         raise ConfigError(f"{path}: is not text; save it with the encoding UTF-8")
     # Text that was pasted from a web page has no-break spaces.

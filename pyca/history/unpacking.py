@@ -35,7 +35,10 @@ def read_text(path: Path) -> str:
         raise BadPriceFile(f"cannot be unpacked ({error}); download it again, or unpack it first") from None
     except OSError as error:
         raise BadPriceFile(f"cannot be read: {error.strerror or error}") from None
-    text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10).best()
+    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
+    text = min(
+        readings, key=lambda reading: reading.encoding != "utf_8", default=None
+    )  # valid UTF-8 is no guess
     if text is None:
         raise BadPriceFile("is not text; save it as CSV, with the encoding UTF-8")
     return str(text).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").lstrip("\ufeff")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import tomlkit
 
-from pyca.config.loading import load_config, parse_config
+from pyca.config.loading import load_config, parse_config, read_text
 from pyca.daemon.setup import unit
 from pyca.daemon.setup.files import NewFile, create_files, template
 from pyca.daemon.setup.legacy import translate
@@ -33,7 +33,7 @@ def initialise(given: Path | None, state_dir: Path | None, *, legacy: Path | Non
         report += ["What behaves differently:", *map(_bullet, translation.differences), ""]
     elif keeps_config:
         load_config(path)
-        content = path.read_text("utf-8-sig")
+        content = read_text(path)
     else:
         content = template("starter.toml")
         report += ["It buys $25 of bitcoin a day in Gemini's sandbox, which is play money.", ""]
