@@ -27,6 +27,7 @@ $(BIN)/uv:
 	$(BIN)/pip install -q uv
 
 $(VENV)/installed: pyproject.toml | $(BIN)/uv
+	@echo "Installing pyca into $(VENV); the first time takes about a minute."
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -e .
 	touch $@
 

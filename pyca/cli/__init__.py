@@ -6,6 +6,7 @@ import sys
 
 from pyca.cli import commands
 from pyca.cli.app import app
+from pyca.cli.streams import sturdy_output
 from pyca.errors import PycaError
 
 for _module in pkgutil.iter_modules(commands.__path__):
@@ -14,7 +15,8 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 def main() -> None:
     try:
-        app(prog_name="pyca")
+        with sturdy_output():
+            app(prog_name="pyca")
     except PycaError as error:
         print(f"pyca: {error}", file=sys.stderr)
         sys.exit(error.exit_code)

@@ -6,11 +6,9 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter, ValidationError
-from rich import box
-from rich.table import Table
 
 from pyca.analytics.device import Device
-from pyca.cli.output import console, print_json
+from pyca.cli.output import console, print_json, print_rows
 from pyca.cli.prices import config_symbols, load_prices, market_symbol
 from pyca.config import fields
 from pyca.config.settings import Analytics, Config, did_you_mean
@@ -145,35 +143,24 @@ def print_tables(subject: Subject, analysis: "Analysis", device: Device, config:
     if others := [symbol for symbol in subject.markets.candles if symbol != subject.symbol]:
         out.print(f"Also here: {', '.join(others)}. Choose one with --symbol.")
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column("Signal", no_wrap=True)
-    table.add_column("Value", justify="right", no_wrap=True)
-    table.add_column("Unit")
-    table.add_column("Meaning")
-    for each in analysis.signals:
-        table.add_row(each.name, each.shown, each.unit, each.sentence)
-    out.print(table)
+    signals = [(each.name, each.shown, each.unit, each.sentence) for each in analysis.signals]
+    print_rows(("Signal", "Value", "Unit", "Meaning"), signals, numbers=("Value",))
     if analysis.regimes:
         out.print("Returns of the next candle, after each regime")
-        out.print(_regime_table(analysis.regimes))
+        numbers = ("Candles", "Share", "Mean a day", "Volatility a year", "Skewness", "Kurtosis")
+        print_rows(("Regime", *numbers), list(map(_regime_cells, analysis.regimes)), numbers=numbers)
         out.print(
             "A mean within about twice its standard error (±) could be chance. `pyca tune` tests a rule."
         )
 
 
-def _regime_table(rows: Sequence["RegimeReturns"]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column("Regime")
-    for heading in ("Candles", "Share", "Mean a day", "Volatility a year", "Skewness", "Kurtosis"):
-        table.add_column(heading, justify="right")
-    for row in rows:
-        error = "" if row.standard_error is None else f" ±{row.standard_error:.2%}"
-        table.add_row(
-            "all" if row.trend == "all" else f"{row.trend}, {row.volatility}",
-            f"{row.candles:,}",
-            f"{row.share:.0%}",
-            f"{row.mean_per_day:+.2%}{error}",
-            f"{row.volatility_per_year:.0%}",
-            *("-" if each is None else f"{each:.2f}" for each in (row.skewness, row.kurtosis)),
-        )
-    return table
+def _regime_cells(row: "RegimeReturns") -> Sequence[str]:
+    error = "" if row.standard_error is None else f" ±{row.standard_error:.2%}"
+    return (
+        "all" if row.trend == "all" else f"{row.trend}, {row.volatility}",
+        f"{row.candles:,}",
+        f"{row.share:.0%}",
+        f"{row.mean_per_day:+.2%}{error}",
+        f"{row.volatility_per_year:.0%}",
+        *("-" if each is None else f"{each:.2f}" for each in (row.skewness, row.kurtosis)),
+    )

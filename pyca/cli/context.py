@@ -3,14 +3,15 @@
 import os
 from pathlib import Path
 
-from pyca.config.loading import find_config, load_config, parse_config, search_paths
+from pyca.config.loading import find_config, load_config, parse_config, read_document, search_paths
 from pyca.config.settings import Config
 from pyca.config.state import Mode, StatePaths, default_state_dir
 from pyca.daemon.ownership import hand_back_at_exit
-from pyca.errors import ConfigError, UsageError
+from pyca.errors import ConfigError, PycaError, UsageError
 from pyca.signals.validation import validate_signals
 
 DEFAULT_PLAN = {"buy": [{"name": "daily-btc", "symbol": "btcusd", "amount": 25, "every": "1d"}]}
+_PLAN_TABLES = ("buy", "sell", "limits", "analytics", "paper", "alerts")
 
 
 def read_config(path: Path) -> Config:
@@ -34,6 +35,11 @@ def config_or_default(given: Path | None) -> Config:
     return read_config(path) if path else parse_config(DEFAULT_PLAN)
 
 
+def on_real_prices(config: Config) -> Config:
+    """A dry run's config. It shares its candles with live runs, so the sandbox's prices must stay out."""
+    return config.model_copy(update={"gemini": config.gemini.model_copy(update={"environment": None})})
+
+
 def state_paths(
     config: Config, state_dir: Path | None, *, dry_run: bool = False, demo: bool = False
 ) -> StatePaths:
@@ -42,6 +48,8 @@ def state_paths(
         raise UsageError("give --dry-run or --demo, not both")
     mode: Mode = "demo" if demo else "paper" if dry_run else config.gemini.environment or "paper"
     folder = Path(os.path.expanduser(state_dir or config.state_dir or default_state_dir()))
+    if os.path.isfile(folder):
+        raise PycaError(f"{folder} is a file, and the state folder must be a folder")
     hand_back_at_exit(folder)
     return StatePaths(folder, mode)
 
@@ -59,3 +67,36 @@ def located_ledger(
         return paths
     real = (StatePaths(paths.folder, "live"), StatePaths(paths.folder, "sandbox"))
     return next((each for each in real if each.ledger.exists()), paths)
+
+
+def existing_ledger(paths: StatePaths) -> StatePaths:
+    if paths.ledger.exists():
+        return paths
+    if paths.mode == "demo":
+        raise PycaError(f"no ledger at {paths.ledger}. `pyca demo` creates it")
+    ways: dict[Mode, str] = {
+        "live": 'the live one, use a config with environment = "live"',
+        "sandbox": 'the sandbox\'s, use a config with environment = "sandbox"',
+        "paper": "the dry run's, add --dry-run",
+        "demo": "the demo's, add --demo",
+    }
+    others = [f"For {way}" for mode, way in ways.items() if StatePaths(paths.folder, mode).ledger.exists()]
+    creator = "pyca --dry-run" if paths.mode == "paper" else "pyca run"
+    advice = ". ".join(others) or "If pyca has run, give the --config or --state-dir that it ran with"
+    raise PycaError(f"no ledger at {paths.ledger}. `{creator}` creates it. {advice}")
+
+
+def ledger_despite_mistakes(
+    config: Path | None, state_dir: Path | None, *, dry_run: bool, demo: bool = False
+) -> tuple[StatePaths, ConfigError | None]:
+    """The daemon trades on after a bad edit, so a mistake in a rule must not stand in the way of `pause`."""
+    try:
+        return existing_ledger(located_ledger(config, state_dir, dry_run=dry_run, demo=demo)), None
+    except ConfigError as mistake:
+        path = find_config(config)
+        assert path  # only a file can have a mistake
+        kept = {key: value for key, value in read_document(path).items() if key not in _PLAN_TABLES}
+        paths = state_paths(parse_config(kept, path), state_dir, dry_run=dry_run, demo=demo)
+        if not paths.ledger.exists():
+            raise
+        return paths, mistake

@@ -15,6 +15,7 @@ from pyca.model import Side
 from pyca.rules.book import Book
 
 _BARS = "▁▂▃▄▅▆▇█"
+_ASCII_BARS = "_.:-=+*#"
 _SPARKLINE_WIDTH = 52
 _STORY_LINES = 6
 
@@ -88,4 +89,5 @@ def _why(book: Book, grants: list[Grant]) -> list[str]:
 def _sparkline(values: list[Decimal]) -> str:
     width, highest = min(len(values), _SPARKLINE_WIDTH), max(values)
     sampled = (values[column * len(values) // width] for column in range(width))
-    return "".join(_BARS[round(value / highest * (len(_BARS) - 1))] for value in sampled)
+    bars = _ASCII_BARS if console().options.ascii_only else _BARS
+    return "".join(bars[round(value / highest * (len(bars) - 1))] for value in sampled)

@@ -2,12 +2,19 @@
 
 import json
 import sys
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 
-from rich.console import Console
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
 from rich.progress import Progress
+from rich.table import Table
 
 from pyca.text import plain
+
+_PROSE_WIDTH = 24  # a longer cell may wrap, down to this
+_COLUMN_GAP = 3
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -16,6 +23,36 @@ def console(*, stderr: bool = False) -> Console:
     return Console(
         stderr=stderr, markup=False, emoji=False, highlight=False, width=None if stream.isatty() else 120
     )
+
+
+def print_rows(headings: Sequence[str], rows: Sequence[Sequence[str]], *, numbers: Collection[str]) -> None:
+    """A table; or a list for each row, where the terminal is so narrow that a table would cut numbers."""
+    screen = console()
+    columns = list(zip(headings, *rows, strict=True))
+    least = list(map(_least_width, columns))
+    spare = screen.width - sum(width + _COLUMN_GAP for width in least)
+    if spare >= 0:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+        for column, width in zip(columns, least, strict=True):
+            more = min(max(map(cell_len, column)) - width, spare)
+            spare -= more
+            justify: JustifyMethod = "right" if column[0] in numbers else "left"
+            table.add_column(column[0], justify=justify, width=width + more, overflow="fold")
+        for row in rows:
+            table.add_row(*row)
+        screen.print("", table, "")
+        return
+    for row in rows:
+        screen.print(f"\n{row[0]}", style="bold")
+        for heading, cell in zip(headings[1:], row[1:], strict=True):
+            if cell:
+                screen.print(f"  {heading}: {cell}")
+    screen.print()
+
+
+def _least_width(cells: Sequence[str]) -> int:
+    longest_word = max(map(cell_len, " ".join(cells).split()))
+    return max(longest_word, _PROSE_WIDTH) if max(map(cell_len, cells)) > _PROSE_WIDTH else longest_word
 
 
 def progress_bar() -> Progress:

@@ -13,6 +13,7 @@ from pyca.history.combining import combine
 from pyca.text import counted, duration
 
 _SYMBOL_AND_FILE = re.compile(r"\s*([A-Za-z0-9]+[-/_]?[A-Za-z0-9]+)\s*=\s*(.*)", re.DOTALL)
+_QUOTES = ("usd", "usdc", "usdt", "dai", "eur", "gbp", "sgd", "btc", "eth", "bch", "ltc", "fil", "sol")
 
 
 def market_symbol(typed: str) -> str:
@@ -21,6 +22,12 @@ def market_symbol(typed: str) -> str:
     if not re.fullmatch(r"[a-z0-9]{4,20}", symbol):
         raise UsageError(f'{typed!r} is not a symbol; write the coin and its currency, like "btcusd"')
     return symbol
+
+
+def doubt_symbol(symbol: str) -> None:
+    """Only a warning, since Gemini may add a currency."""
+    if not symbol.endswith(_QUOTES):
+        warn(f'{symbol} does not end in a currency that pyca knows; a symbol names both, like "btcusd"')
 
 
 def config_symbols(config: Config) -> list[str]:

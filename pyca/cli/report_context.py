@@ -1,12 +1,8 @@
 """What `status`, `export`, `report` and `dashboard` share. Import it inside commands."""
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from pyca.cli.context import DEFAULT_PLAN, located_ledger
+from pyca.cli.context import DEFAULT_PLAN, existing_ledger, located_ledger
 from pyca.config.loading import find_config, load_config, parse_config
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
@@ -16,18 +12,7 @@ def ledger_and_config(
     config: Path | None, state_dir: Path | None, dry_run: bool, demo: bool
 ) -> tuple[StatePaths, Config]:
     """A demo is read with the config that it played. With no config, times are in UTC."""
-    paths = located_ledger(config, state_dir, dry_run=dry_run, demo=demo)
+    paths = existing_ledger(located_ledger(config, state_dir, dry_run=dry_run, demo=demo))
     played = paths.file("config.toml")
     path = played if demo and played.exists() else find_config(config)
     return paths, load_config(path) if path else parse_config(DEFAULT_PLAN)
-
-
-@contextmanager
-def printing() -> Iterator[None]:
-    """A reader that has seen enough, such as `head`, is no failure."""
-    try:
-        yield
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # Python flushes once more as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,7 +1,7 @@
 """`pyca status` for people."""
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
@@ -15,13 +15,6 @@ _STYLES = {"active": "green", "paused": "yellow", "stopped": "yellow", "halted":
 
 def print_status(status: Status) -> None:
     screen = console()
-    # Rich itself would end the process with a failure at a closed pipe.
-    with screen.capture() as drawn:
-        _draw(status, screen)
-    print(drawn.get(), end="")
-
-
-def _draw(status: Status, screen: Console) -> None:
     screen.print(Text.assemble((status.paths.mode, "bold"), f": {status.headline}"), soft_wrap=True)
     for incident in status.incidents:
         since = short_time(incident.since, status.zone)
@@ -33,12 +26,18 @@ def _draw(status: Status, screen: Console) -> None:
         title = Text.assemble((book.name, "bold"), f": {book.side} {book.symbol}")
         if not (status.is_demo and rule.state == "active"):
             title.append(", ").append(rule.state, _STYLES.get(rule.state, "dim"))
-        body = Group(_numbers(rule), Text(), _notes(rule, status))
+        body = Group(_numbers(rule, is_narrow=screen.width < _WIDTH), Text(), _notes(rule, status))
         screen.print(Panel(body, box.ROUNDED, title=title, title_align="left", width=_WIDTH))
 
 
-def _numbers(rule: RuleStatus) -> RenderableType:
+def _numbers(rule: RuleStatus, *, is_narrow: bool) -> RenderableType:
     table = Table.grid(padding=(0, 2))
+    if is_narrow:
+        table.add_column(style="dim", no_wrap=True)
+        table.add_column(justify="right", overflow="fold")
+        for row in (*figures(rule), ("", ""), *book_figures(rule.book)):
+            table.add_row(*row)
+        return table
     for _ in range(2):
         table.add_column(style="dim", min_width=13)
         table.add_column(justify="right", overflow="fold", min_width=16)

@@ -32,10 +32,16 @@ _BEFORE_THE_END = 30
 
 
 def play(
-    config: Config, stage: Stage, signals: SignalHistory, paths: StatePaths, on_day: Callable[[float], None]
+    config: Config,
+    config_text: str,
+    stage: Stage,
+    signals: SignalHistory,
+    paths: StatePaths,
+    on_day: Callable[[float], None],
 ) -> None:
-    """`on_day` is told what fraction has been played."""
+    """`on_day` is told what fraction has been played. The text is kept for the demo's page."""
     _clear(paths)
+    paths.file("config.toml").write_text(config_text, "utf-8")
     clock = VirtualClock(stage.start)
     exchange = PaperExchange(
         clock, FeeRates(config.paper.maker_fee, config.paper.taker_fee), config.paper.balances

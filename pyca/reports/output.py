@@ -1,12 +1,18 @@
 """Files that appear whole or not at all."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO, cast
 
 from pyca.errors import PycaError
+
+if TYPE_CHECKING:
+    from io import TextIOWrapper
+
+STDOUT = Path("-")
 
 
 def check_target(path: Path) -> None:
@@ -14,6 +20,8 @@ def check_target(path: Path) -> None:
         raise PycaError(f"{path} is a folder; name a file in it")
     if not path.parent.is_dir():
         raise PycaError(f"{path.parent}: no such folder")
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".pdf", ".png"):
+        raise PycaError(f"{path}: pyca writes no {path.suffix} files; exports are .csv, and pages .html")
     if path.suffix in (".db", ".toml") and path.exists():
         raise PycaError(
             f"{path} looks like a ledger or a config, and has been left as it is; choose another name"
@@ -22,6 +30,11 @@ def check_target(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
+    if path == STDOUT:
+        # This is a file's content, so the terminal's encoding has no say.
+        cast("TextIOWrapper", sys.stdout).reconfigure(encoding="utf-8")
+        yield sys.stdout
+        return
     check_target(path)
     if path.exists() and not path.is_file():
         # A pipe or a device, such as /dev/stdout, is written to and never replaced.

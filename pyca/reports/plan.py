@@ -41,6 +41,15 @@ def next_slots(
     return list(islice(schedule.releases(last, begins), count)) if rule.enabled else []
 
 
+def slots_in_words(rule: Rule, config: Config, now: float, book: Book | None) -> str:
+    slots = next_slots(rule, config, now, book)
+    times = [text.local_time(slot, config.zone) for slot in slots if slot > now]
+    delay = " (with a random delay, set by `jitter`)" if times and rule.jitter != 0 else ""
+    if len(times) == len(slots):
+        return f"{', '.join(times)}{delay}"
+    return "at the first start" + (f"; if that is now, then {', '.join(times)}{delay}" if times else "")
+
+
 def headline(rule: Rule, config: Config) -> str:
     amount = text.money(rule.amount.value, unit_of(rule))
     when = f"every {text.duration(rule.every)}" if rule.every else _cron_words(rule, config)

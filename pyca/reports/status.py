@@ -82,7 +82,9 @@ class Status:
             parts.append(self.market)
         if self.ended_at is not None:
             parts.append(f"ended {short_time(self.ended_at, self.zone)}")
-        elif not self.is_demo:
+        elif self.is_demo:
+            parts.append("still playing" if self.is_running else "stopped before its end")
+        else:
             parts.append("pyca is running" if self.is_running else "pyca is not running")
         return "; ".join(parts)
 

@@ -107,7 +107,7 @@ def test_sync_goes_on_past_a_symbol_that_the_exchange_does_not_list(pyca, tmp_pa
         result = pyca("history", "sync", code=1)
     assert "cannot sync nosuchusd" in result.stderr
     assert "btcusd: added 1,463 candles of 1h and 364 candles of 1d" in result.stdout
-    table = [line.split()[:3] for line in pyca("history", "show").stdout.splitlines()[1:]]
+    table = [line.split()[:3] for line in pyca("history", "show").stdout.splitlines() if "btcusd" in line]
     assert table == [["btcusd", "1h", "1,463"], ["btcusd", "1d", "364"]]
 
 

@@ -54,11 +54,7 @@ def check(
             print(f"  {detail}")
         if slots[rule.name]:
             print(f"  about {text.money(plan.monthly_amount(rule, settings), plan.unit_of(rule))} a month")
-            times = (
-                "at the first start" if slot <= now else text.local_time(slot, settings.zone)
-                for slot in slots[rule.name]
-            )
-            print(f"  next slots: {', '.join(times)}")
+            print(f"  next slots: {plan.slots_in_words(rule, settings, now, books.get(rule.name))}")
     print()
     for line in plan.limit_lines(settings):
         print(f"{line[0].upper()}{line[1:]}.")

@@ -1,12 +1,15 @@
 """Commands that work beside a running daemon."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument
 
 from pyca.cli.app import app
 from pyca.cli.options import ConfigOption, DemoOption, DryRunOption, StateDirOption
+
+if TYPE_CHECKING:
+    from pyca.config.state import StatePaths
 
 RuleArgument = Annotated[str | None, Argument(help="A rule's name. Default: every rule.")]
 
@@ -42,12 +45,29 @@ def backup(
     demo: DemoOption = False,
 ) -> None:
     """Copy the ledger, even while it is trading."""
-    from pyca.cli.context import located_ledger
+    from pyca.errors import PycaError
     from pyca.ledger.files import back_up
 
-    paths = located_ledger(config, state_dir, dry_run=dry_run, demo=demo)
-    back_up(paths.ledger, file)
+    paths = _ledger(config, state_dir, dry_run, demo)
+    if file.is_dir():
+        raise PycaError(
+            f"{file} is a folder; name a file in it, such as {file / paths.file('backup.db').name}"
+        )
+    try:
+        back_up(paths.ledger, file)
+    except OSError as error:
+        raise PycaError(f"{file} cannot be written: {error.strerror}") from None
     print(f"Wrote {file}. To restore it, stop pyca and copy it to {paths.ledger}")
+
+
+def _ledger(config: Path | None, state_dir: Path | None, dry_run: bool, demo: bool = False) -> "StatePaths":
+    from pyca.cli.context import ledger_despite_mistakes
+    from pyca.cli.output import warn
+
+    paths, mistake = ledger_despite_mistakes(config, state_dir, dry_run=dry_run, demo=demo)
+    if mistake:
+        warn(f"{mistake}\nGoing on with {paths.ledger}")
+    return paths
 
 
 def _command(
@@ -59,13 +79,12 @@ def _command(
 ) -> None:
     import time
 
-    from pyca.cli.context import located_ledger
     from pyca.config.settings import did_you_mean
     from pyca.errors import PycaError
     from pyca.ledger.commands import CommandFile
     from pyca.ledger.files import is_in_use, read_ledger
 
-    paths = located_ledger(config, state_dir, dry_run=dry_run)
+    paths = _ledger(config, state_dir, dry_run)
     with read_ledger(paths.ledger) as ledger:
         names = list(ledger.read_names())
     if rule is not None and rule not in names:

@@ -27,7 +27,7 @@ def demo(
     from pyca.cli.context import DEFAULT_PLAN, located_ledger, read_config
     from pyca.cli.demo_view import print_outcome
     from pyca.cli.output import console, progress_bar, warn
-    from pyca.cli.prices import config_symbols, load_prices, market_symbol
+    from pyca.cli.prices import config_symbols, doubt_symbol, load_prices, market_symbol
     from pyca.config.loading import parse_config, parse_text
     from pyca.demo.play import play
     from pyca.demo.stage import (
@@ -48,6 +48,8 @@ def demo(
     symbols = [market_symbol(symbol)] if symbol and not config else config_symbols(settings)
     if not symbols:
         raise UsageError(f"{config} has no rule to play")
+    if not config:
+        doubt_symbol(symbols[0])
     if prices:
         stage = recorded_stage(load_prices(prices, symbol, settings, date_order), days)
     else:
@@ -70,12 +72,10 @@ def demo(
         task = progress.add_task("Finding regimes", total=None)
         signals = compute_signals(settings, stage.candles)
         progress.update(task, description="Trading", total=1)
-        play(settings, stage, signals, paths, lambda done: progress.update(task, completed=done))
+        played = without_secrets(settings.path) if settings.path else built_in_rules(stage)
+        play(settings, played, stage, signals, paths, lambda done: progress.update(task, completed=done))
     for warning in signals.warnings:
         warn(warning)
-    paths.file("config.toml").write_text(
-        without_secrets(config) if config else built_in_rules(stage), "utf-8"
-    )
 
     with read_ledger(paths.ledger) as ledger:
         print_outcome(settings, ledger)

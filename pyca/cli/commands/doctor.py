@@ -20,7 +20,7 @@ def doctor(
     """Test the key, clock, funds and alerts, without trading."""
     from dataclasses import asdict
 
-    from pyca.cli.context import config_or_default, required_config, state_paths
+    from pyca.cli.context import config_or_default, on_real_prices, required_config, state_paths
     from pyca.cli.output import print_json
     from pyca.clock import SystemClock
     from pyca.daemon.doctor.examination import examine, lines_of, verdict
@@ -28,7 +28,7 @@ def doctor(
     from pyca.errors import ConfigError
 
     try:
-        settings = config_or_default(config) if dry_run else required_config(config)
+        settings = on_real_prices(config_or_default(config)) if dry_run else required_config(config)
     except ConfigError as error:
         mode, failure_code = None, error.exit_code
         checks = iter(

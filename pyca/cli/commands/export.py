@@ -33,23 +33,22 @@ def export(
 ) -> None:
     """Write the fills as CSV, for a spreadsheet or a tax service."""
     import sys
-    from contextlib import nullcontext
 
     from pyca import text
     from pyca.cli.output import warn
-    from pyca.cli.report_context import ledger_and_config, printing
+    from pyca.cli.report_context import ledger_and_config
     from pyca.ledger.files import read_ledger
     from pyca.reports.exports import write_fills, write_taxes, year_span
-    from pyca.reports.output import replacing
+    from pyca.reports.output import STDOUT, replacing
 
     paths, settings = ledger_and_config(config, state_dir, dry_run, demo)
-    with read_ledger(paths.ledger) as ledger, printing():
+    with read_ledger(paths.ledger) as ledger:
         if paths.mode != "live":
             warn(
                 f"these fills are from the {paths.mode} ledger and are not real; keep them out of a tax return"
             )
         fills = ledger.fills(*year_span(year, settings.zone)) if year else ledger.fills()
-        with replacing(out) if out else nullcontext(sys.stdout) as file:
+        with replacing(out or STDOUT) as file:
             if layout is Format.FILLS:
                 count = write_fills(fills, ledger.read_books(), file)
             else:
@@ -57,5 +56,5 @@ def export(
         within = f" in {year} ({settings.timezone})" if year else ""
         if not count:
             warn(f"{paths.ledger} has no fills{within}")
-        elif out:
+        elif out and out != STDOUT:
             print(f"Wrote {text.counted(count, 'fill')}{within} to {out}", file=sys.stderr)

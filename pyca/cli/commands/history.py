@@ -13,8 +13,6 @@ history = typer.Typer(
 )
 app.add_typer(history, name="history")
 
-_NUMBER_HEADINGS = ("candles", "first close", "last close")
-
 
 @history.command("import")
 def import_file(
@@ -34,7 +32,7 @@ def import_file(
     """
     from pyca.cli.context import config_or_default, state_paths
     from pyca.cli.output import warn
-    from pyca.cli.prices import files_by_symbol, read_price_file
+    from pyca.cli.prices import doubt_symbol, files_by_symbol, read_price_file
     from pyca.clock import SystemClock
     from pyca.errors import PycaError, UsageError
     from pyca.history.store import CandleStore
@@ -45,6 +43,7 @@ def import_file(
     if symbol is None and settings.path is None:
         raise UsageError(f"say which market {file} holds, as in --symbol btcusd")
     ((symbol, (path,)),) = files_by_symbol([file], symbol, settings).items()
+    doubt_symbol(symbol)
     in_file = read_price_file(path, symbol, date_order)
     # An unfinished candle would stand in the way of the finished one.
     candles = in_file.closed_by(SystemClock().now())
@@ -53,7 +52,8 @@ def import_file(
     if unfinished := len(in_file) - len(candles):
         warn(f"{path}: skipped {counted(unfinished, 'candle')} not yet closed")
 
-    store = CandleStore(state_paths(settings, state_dir, dry_run=dry_run).candles)
+    paths = state_paths(settings, state_dir, dry_run=dry_run)
+    store = CandleStore(paths.candles)
     merge = store.merge(symbol, candles, replace=replace)
     if merge.first_conflict is not None and not replace:
         warn(
@@ -66,6 +66,8 @@ def import_file(
     )
     replaced = f", replaced {merge.conflicts:,}" if replace else ""
     print(f"added {merge.added:,}{replaced}, already had {merge.unchanged:,}, in {store.path}")
+    if paths.mode == "sandbox":
+        print("That is the sandbox's store. For the one that dry and live runs share, add --dry-run.")
 
 
 @history.command()
@@ -79,7 +81,7 @@ def sync(
 
     It needs no key. Without --symbol, it fetches those of the config.
     """
-    from pyca.cli.context import config_or_default, state_paths
+    from pyca.cli.context import config_or_default, on_real_prices, state_paths
     from pyca.cli.output import warn
     from pyca.cli.prices import config_symbols, market_symbol
     from pyca.clock import SystemClock
@@ -94,14 +96,15 @@ def sync(
     if not symbols:
         raise UsageError("the config has no rules; say which market, as in --symbol btcusd")
     store = CandleStore(state_paths(settings, state_dir, dry_run=dry_run).candles)
-    # A dry run trades on the real market's prices, whatever the environment.
-    gemini = settings.gemini.model_copy(update={"environment": "live"}) if dry_run else settings.gemini
+    gemini = (on_real_prices(settings) if dry_run else settings).gemini
     result = sync_candles(GeminiClient(gemini, SystemClock()), store, symbols)
     for message in result.warnings:
         warn(message)
     for name, added in result.added.items():
         parts = (f"{counted(count, 'candle')} of {duration(interval)}" for interval, count in added.items())
-        print(f"{name}: added {' and '.join(parts)}")
+        print(f"{name}: added {' and '.join(parts)}" if any(added.values()) else f"{name}: nothing new")
+    if result.added and gemini.environment == "sandbox" and not gemini.base_url:
+        warn("these are the sandbox's prices, and not the market's; for real ones, add --dry-run")
     if result.problems:
         raise PycaError("\n".join(f"cannot sync {name}: {why}" for name, why in result.problems.items()))
 
@@ -119,10 +122,8 @@ def show(
     from dataclasses import asdict
     from decimal import Decimal
 
-    from rich.table import Table
-
     from pyca.cli.context import config_or_default, state_paths
-    from pyca.cli.output import console, print_json
+    from pyca.cli.output import print_json, print_rows
     from pyca.cli.prices import market_symbol
     from pyca.errors import PycaError
     from pyca.history.store import CandleStore
@@ -144,13 +145,14 @@ def show(
     if as_json:
         print_json({"series": records})
         return
-    table = Table(box=None, pad_edge=False)
-    for heading in ("symbol", "interval", "candles", "first", "last", "first close", "last close"):
-        table.add_column(heading, justify="right" if heading in _NUMBER_HEADINGS else "left", overflow="fold")
-    for each, record in zip(series, records, strict=True):
-        cells = record | {
-            "interval_seconds": duration(each.interval_seconds),
-            "rows": f"{each.rows:,}",
-        }
-        table.add_row(*cells.values())
-    console().print(table)
+    rows = [
+        record
+        | {"interval_seconds": duration(each.interval_seconds), "rows": f"{each.rows:,}"}
+        | {name: record[name][:16].replace("T", " ") for name in ("first", "last")}
+        for each, record in zip(series, records, strict=True)
+    ]
+    print_rows(
+        ("symbol", "interval", "candles", "first (UTC)", "last (UTC)", "first close", "last close"),
+        [list(row.values()) for row in rows],
+        numbers=("candles", "first close", "last close"),
+    )

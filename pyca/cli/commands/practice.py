@@ -32,7 +32,7 @@ def practice(
         Path | None, typer.Option(metavar="DIR", help="The state_dir to print. Default: a new one.")
     ] = None,
 ) -> None:
-    """Serve a practice exchange on loopback, and print a config for it."""
+    """Serve a practice exchange, and print a config for it."""
     import signal
     import time
     from contextlib import suppress
@@ -43,6 +43,7 @@ def practice(
     from pyca.config.state import default_state_dir
     from pyca.exchange.paper.practice import Practice
     from pyca.exchange.paper.server import serve
+    from pyca.reports.output import STDOUT, replacing
 
     # No search for a config: `pyca practice > pyca.toml` would find that file empty.
     settings = load_config(config) if config else parse_config(DEFAULT_PLAN)
@@ -53,7 +54,8 @@ def practice(
         # Each start is a new account, which an earlier ledger would not match.
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{url.rpartition(':')[2]}"
         folder = state_dir.expanduser().absolute() if state_dir else default_state_dir() / "practice" / name
-        print(exchange.config_text(url, folder), end="", flush=True)
+        with replacing(STDOUT) as file:
+            print(exchange.config_text(url, folder), end="", file=file, flush=True)
         typer.echo(f"The practice exchange is listening on {url}; Ctrl-C stops it.", err=True)
         while True:
             time.sleep(3600)

@@ -45,7 +45,7 @@ def dashboard(
     dry_run: DryRunOption = False,
     demo: DemoOption = False,
 ) -> None:
-    """Serve the report on this machine only, read-only and refreshing."""
+    """Serve the report on loopback, read-only and refreshing."""
     import signal
     import time
     from contextlib import suppress
@@ -57,7 +57,7 @@ def dashboard(
     from pyca.reports.status import read_status
 
     paths, _ = ledger_and_config(config, state_dir, dry_run, demo)
-    read_status(paths)  # a missing ledger is said here, and not in the browser
+    read_status(paths)  # a damaged ledger is said here, and not in the browser
     finder = RegimeFinder()
 
     def build() -> str:

@@ -11,17 +11,23 @@ def run(
     verbose: VerboseOption = False,
 ) -> None:
     """Trade: the daemon. SIGHUP reloads the config, and SIGTERM stops it."""
-    from pyca.cli.context import config_or_default, read_config, required_config, state_paths
+    from pyca.cli.context import config_or_default, on_real_prices, read_config, required_config, state_paths
+    from pyca.config.settings import Config
     from pyca.daemon.logs import start_logging
     from pyca.daemon.service import serve
     from pyca.errors import ConfigError
 
     start_logging(verbose=verbose)
-    settings = config_or_default(config) if dry_run else required_config(config)
+    settings = on_real_prices(config_or_default(config)) if dry_run else required_config(config)
     if not dry_run and settings.gemini.environment is None:
         raise ConfigError(
             f'{settings.path}: `gemini.environment` is missing; a real run needs "sandbox" or "live". '
             "To trade on paper, run `pyca --dry-run`"
         )
     paths = state_paths(settings, state_dir, dry_run=dry_run)
-    serve(settings, paths, lambda: read_config(settings.path) if settings.path else settings, once=once)
+
+    def reread() -> Config:
+        fresh = read_config(settings.path) if settings.path else settings
+        return on_real_prices(fresh) if dry_run else fresh
+
+    serve(settings, paths, reread, once=once)

@@ -12,16 +12,15 @@ def status(
     demo: DemoOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show what each rule has traded, and why it is doing what it does."""
+    """Show what each rule has traded, and why it waits or trades."""
     from pyca.cli.output import print_json
-    from pyca.cli.report_context import ledger_and_config, printing
+    from pyca.cli.report_context import ledger_and_config
     from pyca.cli.status_view import print_status
     from pyca.reports.status import read_status, status_document
 
     paths, settings = ledger_and_config(config, state_dir, dry_run, demo)
     found = read_status(paths, settings.zone)
-    with printing():
-        if as_json:
-            print_json(status_document(found))
-        else:
-            print_status(found)
+    if as_json:
+        print_json(status_document(found))
+    else:
+        print_status(found)

@@ -29,6 +29,8 @@ def create_files(new_files: Sequence[NewFile]) -> None:
             f"{', '.join(taken)} already {verb}, and init overwrites nothing. Move {them} away, "
             "or name a config in another folder with --config"
         )
+    if blocked := [each.path.parent for each in new_files if each.path.parent.is_file()]:
+        raise PycaError(f"{blocked[0]} is a file, and not a folder to write in")
     with ExitStack() as undo:
         for each in new_files:
             each.path.parent.mkdir(each.folder_mode, parents=True, exist_ok=True)
