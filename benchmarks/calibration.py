@@ -6,7 +6,7 @@ Each market is five years of hourly candles, searched over 100 settings. The eng
 is left out, since it changes no verdict and would take most of the time.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -39,15 +39,16 @@ DOCUMENT = {
     ]
 }
 VARY = ("discount=0%,0.25%,0.5%,1%,2%", "reprice_after=1h,2h,6h,12h", "when.0.pace=0:1:0.25")
+BOUNDS = ("max_price=10000:105000:5000", "discount=0%:1%:0.25%", "catch_up=all")
 CYCLES = {
-    "13 hours": (13 * HOUR, (0.004, 0.006, 0.008, 0.01, 0.012)),
-    "45 days": (45 * DAY, (0.06, 0.08, 0.1, 0.12, 0.14)),
+    "13 hours": (13 * HOUR, (0.008, 0.01, 0.012, 0.014)),
+    "45 days": (45 * DAY, (0.08, 0.1, 0.12, 0.14)),
 }
 
 
-def searched(markets: Iterable[Candles]) -> list[TuneResult]:
+def searched(markets: Iterable[Candles], vary: Sequence[str] = VARY) -> list[TuneResult]:
     config = parse_config(DOCUMENT)
-    grid = Grid(DOCUMENT, parse_axes(VARY, config))
+    grid = Grid(DOCUMENT, parse_axes(vary, config))
     studies = (prepare_study(config, Markets({"btcusd": candles}), device="cpu") for candles in markets)
     return [tune(study, grid, confirm=False) for study in studies]
 
@@ -60,11 +61,14 @@ def false_alarms() -> Iterable[list[str]]:
     kinds = {
         "steady volatility": (range(100), {}),
         "clustered volatility": (range(100, 200), {"clustered": True}),
+        "clustered, moving in jumps": (range(300, 400), {"clustered": True, "jumps": True}),
         "clustered, rising 80% a year": (range(200, 250), {"clustered": True, "drift": 0.8}),
         "clustered, falling 60% a year": (range(250, 300), {"clustered": True, "drift": -0.6}),
     }
-    for name, (seeds, options) in kinds.items():
-        results = searched(fair_market(seed, DAYS, **options) for seed in seeds)
+    searches = [(name, *kind, VARY) for name, kind in kinds.items()]
+    searches.append(("clustered, searching `max_price`", range(400, 500), {"clustered": True}, BOUNDS))
+    for name, seeds, options, vary in searches:
+        results = searched((fair_market(seed, DAYS, **options) for seed in seeds), vary)
         yield [
             name,
             _share([each.beats_plain for each in results]),

@@ -15,7 +15,6 @@ import numpy as np
 
 from benchmarks.timing import print_table
 from pyca.backtest.grid import Grid, parse_axes
-from pyca.backtest.results import TuneResult
 from pyca.backtest.search import Search
 from pyca.backtest.study import Study, prepare_study
 from pyca.backtest.tuning import tune
@@ -81,10 +80,6 @@ def edge_bps(study: Study, grid: Grid, start: int, end: int) -> float:
     return float(Judge(window, window.config.rules, edges).edges_bps(differences)[0])
 
 
-def _without_wicks(result: TuneResult) -> str:
-    return "" if result.edge_without_wicks_bps is None else f"{result.edge_without_wicks_bps:+.0f}"
-
-
 def read_series(folder: Path) -> dict[str, tuple[str, Candles]]:
     with warnings.catch_warnings(action="ignore"):
         paths = sorted(folder.glob("*-*-1h.csv*"))
@@ -119,7 +114,7 @@ def main(folder: Path) -> None:
         result = tune(base, grid)
         best = ", ".join(result.best.values())
         figures = (f"{result.best_edge_bps:+.0f}", f"{result.edge_bps:+.0f}", f"{result.p_value:.3f}")
-        searches.append([label, best, *figures, result.verdict, _without_wicks(result)])
+        searches.append([label, best, *figures, result.verdict])
 
     def row(name: str) -> list[str]:
         low, median, high = np.percentile(yearly[name], [10, 50, 90])
@@ -134,9 +129,7 @@ def main(folder: Path) -> None:
 
     print(f"{len(next(iter(yearly.values())))} one-year windows; * marks a pass of the test, taken alone\n")
     print_table(["Rule", "Median year", "10% to 90%", "Years ahead", *series], map(row, rules))
-    print_table(
-        ["Series", "Best ladder", "In hindsight", "Out of sample", "p", "Verdict", "On closes only"], searches
-    )
+    print_table(["Series", "Best ladder", "In hindsight", "Out of sample", "p", "Verdict"], searches)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ def fair_market(
     days: float,
     *,
     clustered: bool = False,
+    jumps: bool = False,
     volatility: float = 0.6,
     drift: float = 0.0,
     cycle: float = 0.0,
@@ -27,6 +28,7 @@ def fair_market(
     """By default the price is a martingale, inside candles too, so no order has an edge.
 
     `volatility` and `drift` are per year. `cycle` is the amplitude of a sine wave, as a share of the price.
+    With `jumps`, the price moves once a candle, which then has no wicks.
     """
     random = np.random.default_rng(seed)
     count = int(days * DAY // interval)
@@ -40,6 +42,8 @@ def fair_market(
     path = first_price * np.exp(np.append(0, np.cumsum(change)))
     # The exact law of a Brownian bridge's extremes. Wicks drawn any other way give ladders a real edge.
     up, down = np.sqrt(change**2 + 2 * spread**2 * random.standard_exponential((2, count)))
+    if jumps:
+        up = down = np.abs(change)
     opens, closes = path[:-1], path[1:]
     highs, lows = opens * np.exp((change + up) / 2), opens * np.exp((change - down) / 2)
     places = max(2, 5 - math.floor(math.log10(first_price)))

@@ -72,7 +72,8 @@ class Verdict(StrEnum):
     BEATS_PLAIN = "beats_plain"
     NO_EDGE = "no_edge"
     NOT_REPEATED = "not_repeated"  # significant over the whole span, but it lost when walking forward
-    ONLY_EXPOSURE = "only_exposure"  # explained by the market's drift, or by fees on cash left idle
+    NOT_TIMING = "not_timing"  # ahead, but perhaps by drift, by fees on cash left idle, or by the fill model
+    ONLY_EXPOSURE = NOT_TIMING
     TOO_LITTLE_HISTORY = "too_little_history"
 
 
@@ -121,7 +122,6 @@ class TuneResult:
     verdict: Verdict
     summary: str  # the verdict in words
     notes: Sequence[str]  # how the settings were run, and what to keep in mind
-    edge_without_wicks_bps: float | None = None  # of a best setting that beat plain DCA, on closes only
 
     @property
     def beats_plain(self) -> bool:

@@ -12,7 +12,17 @@ from pyca.backtest.comparison import granted_over_time
 from pyca.backtest.grid import Grid, Index
 from pyca.backtest.replay import Progress, no_progress, replay
 from pyca.backtest.study import Study
-from pyca.backtest.tape import COINS, GRANTED, GROSS, GROSS_SECONDS, Floats, Records, Tape
+from pyca.backtest.tape import (
+    AT_CLOSE,
+    COINS,
+    GRANTED,
+    GROSS,
+    GROSS_SECONDS,
+    TALLY_WIDTH,
+    Floats,
+    Records,
+    Tape,
+)
 from pyca.config.rules import Rule
 from pyca.signals.running import pick_device
 
@@ -91,7 +101,7 @@ class Search:
     # The kernel.
 
     def sweep(self, numbers: Numbers) -> Swept:
-        shape = (len(numbers), len(self.grid.rule_names), len(self.period_ends), 4)
+        shape = (len(numbers), len(self.grid.rule_names), len(self.period_ends), TALLY_WIDTH)
         tallies, twins = np.empty(shape), np.empty(shape)
         peaks: dict[tuple[str, str], list[Floats]] = {}
         for rule in self._rivals():
@@ -200,7 +210,7 @@ class Search:
     def _replayed(self, study: Study, progress: Progress = no_progress) -> Floats:
         run = replay(study, progress)
         rules = {rule.name: rule for rule in study.config.rules}
-        tallies = np.zeros((len(self.grid.rule_names), len(self.period_ends), 4))
+        tallies = np.zeros((len(self.grid.rule_names), len(self.period_ends), TALLY_WIDTH))
         for tally, name in zip(tallies, self.grid.rule_names, strict=True):
             times, amounts = np.array(granted_over_time(rules[name], run, study.start), float).T
             np.add.at(tally[:, GRANTED], tapes.period_of(times, self.period_ends), amounts)
@@ -209,6 +219,9 @@ class Search:
             closes = np.rint(times)
             periods = tapes.period_of(closes - study.interval, self.period_ends)
             seconds_left = np.asarray(self.period_ends)[periods] - closes
-            for column, values in ((COINS, 1), (GROSS, prices), (GROSS_SECONDS, prices * seconds_left)):
+            candles = study.candles[rules[name].symbol]
+            at_close = candles.close[np.searchsorted(candles.time, times) - 1]
+            per_coin = {COINS: 1, GROSS: prices, GROSS_SECONDS: prices * seconds_left, AT_CLOSE: at_close}
+            for column, values in per_coin.items():
                 np.add.at(tally[:, column], periods, coins * values)
         return tallies

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-RESAMPLES = 1999
+RESAMPLES = 999
 _SETTINGS_AT_ONCE = 256
 # A resample that misses a setting's few large scores has next to no spread, and would swamp the maximum.
 _LEAST_RESAMPLED_VARIANCE = 0.1
@@ -30,10 +30,10 @@ def steadiness(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     return ratios
 
 
-def resample_weights(periods: int, random: np.random.Generator) -> NDArray[np.float32]:
+def resample_weights(periods: int, block_length: int, random: np.random.Generator) -> NDArray[np.float32]:
     """How often each resample draws each period, over the number of periods. Blocks wrap around."""
     steps = np.arange(periods)
-    starts_block = random.random((RESAMPLES, periods)) < 1 / mean_block_length(periods)
+    starts_block = random.random((RESAMPLES, periods)) < 1 / block_length
     block_start = np.maximum.accumulate(np.where(starts_block, steps, 0), axis=1)
     origins = np.take_along_axis(random.integers(periods, size=(RESAMPLES, periods)), block_start, axis=1)
     drawn = (origins + steps - block_start) % periods + periods * np.arange(RESAMPLES)[:, None]
@@ -47,14 +47,17 @@ def adjusted_p_values(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     The smallest is the p-value of "no row has a positive mean". The seed is fixed, so results repeat.
     """
     count, periods = scores.shape
-    weights = resample_weights(periods, np.random.default_rng(0))
+    # Blocks allow for runs of good periods. But where chance had losses won back, as when a price comes
+    # back under max_price, blocks understate luck; so single periods are drawn too, and the larger p stands.
+    random = np.random.default_rng(0)
+    weights = np.vstack([resample_weights(periods, each, random) for each in (mean_block_length(periods), 1)])
     means, spreads = scores.mean(axis=1), _spreads(scores)
     ratios = means / spreads
     # Clear losers stay losers in the resamples, so adding bad settings costs a good one nothing.
     is_loser = ratios < -math.sqrt(2 * math.log(math.log(max(periods, 3))) / periods)
     offsets = np.where(is_loser, ratios, 0).astype(np.float32)
 
-    best_by_luck = np.zeros(RESAMPLES, np.float32)
+    best_by_luck = np.zeros(len(weights), np.float32)
     for start in range(0, count, _SETTINGS_AT_ONCE):
         part = slice(start, start + _SETTINGS_AT_ONCE)
         standard = ((scores[part] - means[part, None]) / spreads[part, None]).astype(np.float32).T
@@ -63,5 +66,6 @@ def adjusted_p_values(scores: NDArray[np.float64]) -> NDArray[np.float64]:
         resampled += offsets[part]
         resampled /= np.sqrt(np.maximum(variances, _LEAST_RESAMPLED_VARIANCE, out=variances), out=variances)
         np.maximum(best_by_luck, resampled.max(axis=1), out=best_by_luck)
-    as_good = RESAMPLES - np.searchsorted(np.sort(best_by_luck), ratios)
+    worse = (np.searchsorted(each, ratios) for each in np.sort(best_by_luck.reshape(2, RESAMPLES)))
+    as_good = RESAMPLES - np.minimum(*worse)
     return np.asarray((as_good + 1) / (RESAMPLES + 1))

@@ -9,12 +9,12 @@
 #endif
 
 constexpr double DAY = 86400, MAX_DISCOUNT = 0.1;
-enum { COINS, GROSS, GROSS_SECONDS, GRANTED, TALLY_WIDTH };
+enum { COINS, GROSS, GROSS_SECONDS, AT_CLOSE, GRANTED, TALLY_WIDTH };
 enum { PACE, DISCOUNT, DISCOUNT_SIGNAL, CONDITIONS, CLAUSE_WIDTH };
 enum { SIGNAL, ABOVE, BELOW, CONDITION_WIDTH };
 
 struct alignas(16) PastFill { double time, cash_before; };
-struct Candle { double time, best, reach, move; };
+struct Candle { double time, best, reach, move, close; };
 struct Segment { double first, stop, slots, period, period_end; };
 struct Terms {
     double amount, catch_up, bound, max_move, steps, reprice_after, reserve, reserve_per_slot;
@@ -42,7 +42,7 @@ struct Trader {
     bool is_resting = true;
     int fills = 0;
     Window day, longer;
-    double tally[TALLY_WIDTH] = {0, 0, 0, terms.reserve};
+    double tally[TALLY_WIDTH] = {0, 0, 0, 0, terms.reserve};
 
     __device__ double tilt_at(int index) const { return tilt[index * stride]; }
 
@@ -144,7 +144,8 @@ struct Trader {
         }
     }
 
-    __device__ void fill(double time, double period_end) {
+    __device__ void fill(const Candle& candle, double period_end) {
+        const double time = candle.time + terms.interval;
         const PastFill past = {time, cash};
         ring[(fills & ring_mask) * stride] = past;
         if (day.tail == fills) day.oldest = past;
@@ -158,6 +159,7 @@ struct Trader {
         tally[COINS] += coins;
         tally[GROSS] += gross;
         tally[GROSS_SECONDS] += gross * (period_end - time);
+        tally[AT_CLOSE] += coins * candle.close;
     }
 
     __device__ void close_period(double* into) {
@@ -194,9 +196,7 @@ __device__ inline void run_setting(long long setting, SWEEP_PARAMETERS) {
             }
             if (trader.is_resting) break;
             if (!trader.lots || candle.time >= trader.stale_at) trader.act(candle, signals + at * signal_count);
-            if (trader.lots && candle.reach < trader.price) {
-                trader.fill(candle.time + trader.terms.interval, segment.period_end);
-            }
+            if (trader.lots && candle.reach < trader.price) trader.fill(candle, segment.period_end);
         }
     }
     trader.close_period(row + period * TALLY_WIDTH);

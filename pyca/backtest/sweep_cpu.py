@@ -12,6 +12,7 @@ import numpy as np
 from pyca.analytics._jit import in_threads, jit
 from pyca.backtest.tape import (
     ABOVE,
+    AT_CLOSE,
     BELOW,
     CLAUSE_WIDTH,
     COINS,
@@ -24,6 +25,7 @@ from pyca.backtest.tape import (
     GROSS_SECONDS,
     PACE,
     SIGNAL,
+    TALLY_WIDTH,
     Floats,
     Records,
     Tape,
@@ -46,7 +48,7 @@ _step = jit(_nrt=False, forceinline=True)
 
 def sweep(tape: Tape, terms: Records, tilts: Floats) -> tuple[Floats, Floats]:
     """Each setting's tallies by period, and the most that it took of the daily and the monthly limit."""
-    tallies, peaks = np.zeros((len(terms), tape.period_count, 4)), np.zeros((len(terms), 2))
+    tallies, peaks = np.zeros((len(terms), tape.period_count, TALLY_WIDTH)), np.zeros((len(terms), 2))
 
     def run(start: int, stop: int) -> None:
         part = slice(start, stop)
@@ -191,7 +193,8 @@ def _act(book: Any, terms: Any, tilt: Floats, ring: Records, candle: Any, values
 
 
 @_step
-def _fill(book: Any, terms: Any, ring: Records, time: float, period_end: float, tally: Floats) -> None:
+def _fill(book: Any, terms: Any, ring: Records, candle: Any, period_end: float, tally: Floats) -> None:
+    time = candle.time + terms.interval
     past = ring[int(book.fills) & (len(ring) - 1)]
     past.time, past.cash_before = time, book.cash
     book.fills += 1
@@ -205,6 +208,7 @@ def _fill(book: Any, terms: Any, ring: Records, time: float, period_end: float, 
     tally[COINS] += coins
     tally[GROSS] += gross
     tally[GROSS_SECONDS] += gross * (period_end - time)
+    tally[AT_CLOSE] += coins * candle.close
 
 
 @jit(_nrt=False)
@@ -242,5 +246,5 @@ def _run_all(
                 if not book.lots or candle.time >= book.stale_at:
                     _act(book, terms, tilt, ring, candle, signals[at])
                 if book.lots and candle.reach < book.price:
-                    _fill(book, terms, ring, candle.time + terms.interval, segment.period_end, tally)
+                    _fill(book, terms, ring, candle, segment.period_end, tally)
         peaks[setting, 0], peaks[setting, 1] = book.day_peak, book.long_peak

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pyca.analytics._cuda import explaining_memory, launch
-from pyca.backtest.tape import Floats, Records, Tape
+from pyca.backtest.tape import TALLY_WIDTH, Floats, Records, Tape
 
 _THREADS = 64
 # At 80 registers a thread, an H100 holds the largest grid at once, which is worth a few spills.
@@ -42,7 +42,7 @@ def arguments(arrays: ModuleType, tape: Tape, terms: Records, tilts: Floats) -> 
         "settings": count,
         "ring": arrays.empty((tape.ring_size, count, 2)),
         "ring_size": tape.ring_size,
-        "tallies": arrays.zeros((count, tape.period_count, 4)),
+        "tallies": arrays.zeros((count, tape.period_count, TALLY_WIDTH)),
         "period_count": tape.period_count,
         "peaks": arrays.empty((count, 2)),
     }
@@ -61,7 +61,10 @@ def sweep(tape: Tape, terms: Records, tilts: Floats, gpu: int) -> tuple[Floats, 
     batch = max(_MOST_RING_BYTES // (tape.ring_size * _PAST_FILL_BYTES), 1)
     with cupy.cuda.Device(gpu), explaining_memory(f"a sweep of {len(terms):,} settings"):
         # A copy to ordinary memory would take three times as long as the kernel.
-        tallies, peaks = empty_pinned((len(terms), tape.period_count, 4)), empty_pinned((len(terms), 2))
+        tallies, peaks = (
+            empty_pinned((len(terms), tape.period_count, TALLY_WIDTH)),
+            empty_pinned((len(terms), 2)),
+        )
         for first in range(0, len(terms), batch):
             part = slice(first, first + batch)
             given = arguments(cupy, tape, terms[part], tilts[part])

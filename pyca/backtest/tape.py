@@ -29,8 +29,8 @@ def record(*names: str) -> np.dtype[Any]:
     return np.dtype([(name, np.float64) for name in names], align=True)
 
 
-# `reach` is the candle's low, or a sell's high; `move` is what max_move is tested against.
-CANDLE = record("time", "best", "reach", "move")
+# `reach` is the candle's low, or a sell's high; `move` is what max_move is tested against; `close` is in cash.
+CANDLE = record("time", "best", "reach", "move", "close")
 # A run of candles inside one period, with slots falling due at its first candle only.
 SEGMENT = record("first", "stop", "slots", "period", "period_end")
 TERMS = record(
@@ -38,8 +38,9 @@ TERMS = record(
     *("total", "max_order", "order_gap", "end", "funds", "per_day", "per_month", "long_window"),
     *("interval", "in_coins", "lot_size", "lot_value", "smallest", "cash_factor", "hold_factor"),
 )
-# What a setting traded in one period. `gross_seconds` is each fill's gross times the time left in the period.
-COINS, GROSS, GROSS_SECONDS, GRANTED = range(4)
+# A tally is what a setting traded in one period. GROSS_SECONDS is each fill's gross times the time left in
+# the period, and AT_CLOSE its coins times the close of the candle that filled it.
+COINS, GROSS, GROSS_SECONDS, AT_CLOSE, GRANTED, TALLY_WIDTH = range(6)
 # A tilt is a run of clauses, of which the last always matches. Each is these four, then its conditions.
 PACE, DISCOUNT, DISCOUNT_SIGNAL, CONDITIONS, CLAUSE_WIDTH = range(5)
 SIGNAL, ABOVE, BELOW, CONDITION_WIDTH = range(4)
@@ -81,7 +82,7 @@ def _dearest_minimum(study: Study, rule: Rule) -> float:
 def candle_records(study: Study, rule: Rule, *, with_moves: bool) -> Records:
     candles, step = study.candles[rule.symbol], float(study.markets[rule.symbol].price_step)
     records = np.zeros(len(candles), CANDLE)
-    records["time"] = candles.time
+    records["time"], records["close"] = candles.time, candles.close
     bid = np.floor(candles.open / step + _ROUNDING)
     is_buy = rule.side is Side.BUY
     records["best"] = bid if is_buy else np.where(bid > 0, -(bid + 1), 0)

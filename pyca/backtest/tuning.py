@@ -12,7 +12,7 @@ from pyca.backtest.replay import Progress, no_progress, part_of
 from pyca.backtest.results import AxisValues, Fold, Neighbour, TuneResult, Verdict
 from pyca.backtest.search import Numbers, Search, against_twins
 from pyca.backtest.study import Study
-from pyca.backtest.tape import Floats
+from pyca.backtest.tape import TALLY_WIDTH, Floats
 from pyca.backtest.verdict import (
     LEAST_EDGE_BPS,
     LEAST_PERIODS,
@@ -67,12 +67,6 @@ def tune(
             runner.replay(np.flatnonzero(~runner.by_engine), gap, progress)
             judgement = judge.judge(runner.differences)
             best_edge_bps = judgement.choice.edge_bps
-    summary, strict_bps = _summary(judgement, grid.size), None
-    if judgement.verdict is Verdict.BEATS_PLAIN:
-        strict_bps = runner.edge_without_wicks(judge, judgement.choice.number)
-        runner.notes.append(f"If no low or high filled an order, its edge would be {strict_bps:+.1f} bps.")
-        if strict_bps < best_edge_bps / 2:
-            summary += " Most of the edge rests on fills at brief extremes, which a real order may not get."
 
     index = search.index(judgement.choice.number)
     edges_bps = judge.edges_bps(runner.differences).reshape(grid.shape)
@@ -98,9 +92,8 @@ def tune(
         p_value=judgement.choice.p_value,
         periods=judge.periods,
         verdict=judgement.verdict,
-        summary=summary,
+        summary=_summary(judgement, grid.size),
         notes=[*runner.notes, *_idle_keys(grid, edges_bps)],
-        edge_without_wicks_bps=strict_bps,
     )
 
 
@@ -121,7 +114,9 @@ class _Runner:
 
     def __init__(self, search: Search, workers: Workers, device: str) -> None:
         self.search = search
-        self.differences: Floats = np.empty((search.grid.size, len(search.tuned), len(search.period_ends), 4))
+        self.differences: Floats = np.empty(
+            (search.grid.size, len(search.tuned), len(search.period_ends), TALLY_WIDTH)
+        )
         self.by_engine = np.zeros(search.grid.size, bool)
         self.notes: list[str] = []
         self._workers = workers
@@ -175,20 +170,6 @@ class _Runner:
         tallies = self.search.replay_apart(number, progress)
         return float(judge.edges_bps(against_twins(tallies[None], twins))[0])
 
-    def edge_without_wicks(self, judge: Judge, number: int) -> float:
-        """An edge that needs the tips of candles may belong to the data, or to those ahead in the queue."""
-        study = self.search.study
-        bodies = {
-            symbol: replace(
-                each, low=np.minimum(each.open, each.close), high=np.maximum(each.open, each.close)
-            )
-            for symbol, each in study.candles.items()
-        }
-        strict = Search(replace(study, candles=bodies), self.search.grid, self.search.period_ends)
-        if self.by_engine[number]:
-            return float(judge.edges_bps(strict.replay_differences(number)[None])[0])
-        return float(judge.edges_bps(strict.sweep_differences(np.array([number]))[0])[0])
-
 
 def _neighbours(grid: Grid, index: tuple[int, ...], edges_bps: Floats) -> Iterator[Neighbour]:
     for number, axis in enumerate(grid.axes):
@@ -222,10 +203,10 @@ def _summary(judgement: Judgement, settings: int) -> str:
             f"No setting beat plain DCA reliably. The best looks significant over the whole span "
             f"(p = {choice.p_value:.3g}), but choosing it in advance did not pay. {forward}."
         ),
-        Verdict.ONLY_EXPOSURE: (
-            f"No setting beat plain DCA by timing (p = {choice.p_value:.2g}). Some came out ahead, but not by "
-            "clearly more than holding more of a rising market, or less of a falling one, or paying fewer "
-            f"fees explains. {forward}."
+        Verdict.NOT_TIMING: (
+            f"No setting beat plain DCA by timing (p = {choice.p_value:.2g}). Some came out ahead, but that may "
+            "rest on fills inside a candle, which a backtest can only assume, or on the market's drift, or on "
+            f"the fees that idle cash does not pay. {forward}."
         ),
         Verdict.TOO_LITTLE_HISTORY: (
             f"Too little history to tell. A verdict needs a rule that runs for at least "

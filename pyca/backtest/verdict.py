@@ -12,7 +12,7 @@ from pyca.backtest.replay import Progress, no_progress
 from pyca.backtest.results import Verdict
 from pyca.backtest.spa import adjusted_p_values, steadiness
 from pyca.backtest.study import Study
-from pyca.backtest.tape import COINS, GRANTED, GROSS, GROSS_SECONDS, Floats
+from pyca.backtest.tape import AT_CLOSE, COINS, GRANTED, GROSS, GROSS_SECONDS, Floats
 from pyca.config.rules import Rule
 from pyca.model import DAY
 from pyca.rules.schedule import Schedule
@@ -42,7 +42,7 @@ class Choice(NamedTuple):
     number: int
     edge_bps: float
     p_value: float
-    p_value_with_exposure: float
+    p_value_of_whole_gain: float
     has_enough_history: bool
 
 
@@ -101,8 +101,11 @@ class Judge:
 
         A gain is that of the period's own trades, plus the return on whatever lead or lag the setting
         brought into it. Earlier gains are not reinvested, so that no one period outweighs the rest. Where
-        prices cannot be foreseen it has a mean of 0, fees apart, whatever came before. Timing leaves out
-        those fees, and what the mean return paid for holding more, or less, than the twin.
+        prices cannot be foreseen it has a mean of 0, whatever came before, but for fees and fills.
+
+        Timing leaves out those fees, and prices each fill at its candle's close: where prices move in jumps,
+        the fill model alone gives a ladder a few bps over an order at the bid. It also leaves out what the
+        mean return paid for holding more, or less, than the twin.
         """
         whole, timing = np.zeros((2, len(differences), stop))
         grants = np.zeros((len(differences), 1))
@@ -112,12 +115,12 @@ class Judge:
             returns = closing / opening - 1
             traded = part[..., COINS if market.in_coins else GROSS]
             lead = (np.cumsum(traded, axis=1) - traded) * (opening if market.in_coins else 1)
-            gain = market.sign * (part[..., COINS] * closing - part[..., GROSS] + lead * returns)
+            worth = market.sign * (part[..., COINS] * closing + lead * returns)
             exposure = market.sign * (lead + part[..., GROSS_SECONDS] / self._period_seconds)
             # A rule sized in coins is scored in coins, or its dearest years would outweigh the rest.
             scale = opening[0] / opening if market.in_coins else 1
-            whole += (gain - self._fee * part[..., GROSS]) * scale
-            timing += (gain - exposure * returns.mean()) * scale
+            whole += (worth - (market.sign + self._fee) * part[..., GROSS]) * scale
+            timing += (worth - market.sign * part[..., AT_CLOSE] - exposure * returns.mean()) * scale
             grants += part[..., GRANTED].mean(axis=1, keepdims=True) * (opening[0] if market.in_coins else 1)
         return _share_bps(whole, grants), _share_bps(timing, grants)
 
@@ -131,11 +134,11 @@ class Judge:
         scores = self.scores(differences, periods)
         active_periods = (differences[:, :, :periods, GRANTED] > 0).any(axis=(0, 1)).sum()
         has_enough_history = bool(active_periods >= LEAST_PERIODS)
-        with_exposure = p_values = np.ones(len(edges))
+        of_whole_gain = p_values = np.ones(len(edges))
         if has_enough_history:
             whole, timing = (adjusted_p_values(each - LEAST_EDGE_BPS) for each in scores)
-            with_exposure = np.where(edges > 0, whole, 1.0)
-            p_values = np.maximum(with_exposure, timing)
+            of_whole_gain = np.where(edges > 0, whole, 1.0)
+            p_values = np.maximum(of_whole_gain, timing)
 
         p_value = p_values.min()
         if p_value <= SIGNIFICANCE:
@@ -146,7 +149,7 @@ class Judge:
         else:
             number = edges.argmax()
         return Choice(
-            int(number), float(edges[number]), float(p_value), float(with_exposure.min()), has_enough_history
+            int(number), float(edges[number]), float(p_value), float(of_whole_gain.min()), has_enough_history
         )
 
     def judge(self, differences: Floats, progress: Progress = no_progress) -> Judgement:
@@ -166,9 +169,7 @@ class Judge:
         elif choice.p_value <= SIGNIFICANCE:
             verdict = Verdict.BEATS_PLAIN if edge_bps >= LEAST_EDGE_BPS else Verdict.NOT_REPEATED
         else:
-            verdict = (
-                Verdict.ONLY_EXPOSURE if choice.p_value_with_exposure <= SIGNIFICANCE else Verdict.NO_EDGE
-            )
+            verdict = Verdict.NOT_TIMING if choice.p_value_of_whole_gain <= SIGNIFICANCE else Verdict.NO_EDGE
         return Judgement(verdict, choice, steps, edge_bps)
 
 

@@ -12,7 +12,7 @@ from benchmarks.fair_markets import fair_market
 from pyca.analytics.device import DeviceError, choose_device
 from pyca.backtest import sweep_gpu
 from pyca.backtest.search import run_kernel
-from pyca.backtest.tape import COINS, GRANTED, GROSS, GROSS_SECONDS
+from pyca.backtest.tape import AT_CLOSE, COINS, GRANTED, GROSS, GROSS_SECONDS, TALLY_WIDTH
 from pyca.model import DAY
 from tests.backtest.studies import DAILY, grid_of, random_case, search_of, study_of, with_made_up_signals
 
@@ -30,8 +30,8 @@ def assert_within_a_basis_point(search, kernel, engine):
     rule = search.tuned[0]
     price = search.study.candles[rule.symbol].close[-1]
     book_unit = price if rule.amount.coin else 1
-    in_cash = np.zeros(4)
-    in_cash[[COINS, GROSS, GROSS_SECONDS, GRANTED]] = price, 1, 1 / (30 * DAY), book_unit
+    in_cash = np.zeros(TALLY_WIDTH)
+    in_cash[[COINS, GROSS, GROSS_SECONDS, AT_CLOSE, GRANTED]] = price, 1, 1 / (30 * DAY), 1, book_unit
     granted = engine[..., GRANTED].sum() * book_unit
     assert granted > 0
     assert (np.abs(kernel - engine) * in_cash).sum() <= granted / 10_000

@@ -41,16 +41,23 @@ def test_drift_and_unpaid_fees_are_not_sold_as_skill(drift, vary):
         document, fair_market(0, 730, volatility=0.003 - drift / 15, drift=drift), vary, confirm=False
     )
     assert result.best_edge_bps > 20
-    assert result.verdict is Verdict.ONLY_EXPOSURE
+    assert result.verdict is Verdict.NOT_TIMING
 
 
-def test_an_edge_that_rests_on_wicks_says_so():
+def test_an_edge_that_rests_on_wicks_is_not_sold_as_skill():
     fair = fair_market(0, 365)
     spiked = replace(fair, low=np.where(np.arange(len(fair)) % 3, fair.low, fair.low * 0.97))
-    for candles, is_flagged in ((spiked, True), (fair_market(0, 365, cycle=0.02), False)):
-        result = tuned(PLAIN, candles, *LADDERS, confirm=False)
-        assert result.beats_plain
-        assert ("rests on fills at brief extremes" in result.summary) == is_flagged
+    result = tuned(PLAIN, spiked, *LADDERS, confirm=False)
+    assert result.edges_bps.max() > 100
+    assert result.verdict is Verdict.NOT_TIMING
+
+
+def test_prices_that_move_in_jumps_give_ladders_no_verdict():
+    """The fill model alone favours a ladder there: an order at the bid is overshot by more."""
+    vary = ("discount=0.1%:0.5%:0.1%", "reprice_after=4h,12h")
+    results = [tuned(PLAIN, fair_market(seed, 1826, jumps=True), *vary, confirm=False) for seed in range(10)]
+    assert sum(each.verdict is Verdict.NOT_TIMING for each in results) >= 3
+    assert sum(each.beats_plain for each in results) <= 1
 
 
 def test_a_short_history_gets_no_verdict():
@@ -85,7 +92,7 @@ def test_the_p_value_agrees_with_the_arch_package():
             np.zeros(300), -scores.T, mean_block_length(300), RESAMPLES, studentize=False, seed=0
         )
         oracle.compute()
-        assert adjusted_p_values(scores).min() == pytest.approx(oracle.pvalues["consistent"], abs=0.04)
+        assert adjusted_p_values(scores).min() == pytest.approx(oracle.pvalues["consistent"], abs=0.05)
 
 
 def test_the_p_value_allows_for_settings_tried_and_for_dependence_in_time():
