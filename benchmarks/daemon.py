@@ -48,7 +48,7 @@ def add_history(path: Path, until: float) -> None:
     with closing(sqlite3.connect(path)) as ledger, ledger:
         ledger.executemany(
             f"INSERT INTO orders VALUES (?1, 1, '{price}', '{quantity}', '0.006', ?2, 'closed', ?1, 1, '', 0,"
-            f" '{quantity}', '{quantity}', '{fee}')",
+            f" '{quantity}', '{quantity}', '{fee}', '0')",
             history(),
         )
         ledger.executemany(

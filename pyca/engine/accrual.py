@@ -89,9 +89,12 @@ class Accrual:
         self._adopted[book.id] = plan
 
     def _adopt(self, book: Book, plan: Plan, first_run: float) -> Book:
-        # Before the first slot there is nothing to anchor a new schedule on, so it begins afresh.
-        if book.begins_at is None or (book.last_slot is None and book.schedule != plan.schedule.stored):
+        if book.begins_at is None:
             book = replace(book, begins_at=int(first_run))
+        elif book.last_slot is None and book.schedule not in ("", plan.schedule.stored):
+            # Until a first slot is due there is nothing to anchor a new schedule on, so it begins afresh.
+            was_due = plan.schedule.as_stored(book.schedule).due(None, book.begins_at, first_run).slots
+            book = book if was_due else replace(book, begins_at=int(first_run), schedule="")
         adopted = budget.with_reserve(book, plan.rule.reserve)
         if adopted.forgone != book.forgone:
             message = (
@@ -130,10 +133,13 @@ class Accrual:
 
     def _obey(self, book: Book, command: Command) -> Book:
         pausing = command.action == "pause"
-        if not pausing and (book.paused or book.halted):
+        # A restored ledger reads old commands again, and an old resume must not lift a new halt.
+        halt = self._ledger.incidents.get(f"halted:{book.id}")
+        stays_halted = halt is not None and (pausing or command.time < halt.since)
+        if not pausing and (book.paused or book.halted) and not stays_halted:
             self._world.tell("resumed", "resumed", book)
             self._world.end_incident("halted", book.id, "no longer halted", book)
-        return replace(book, paused=pausing, halted=book.halted and pausing, last_command=command.id)
+        return replace(book, paused=pausing, halted=stays_halted, last_command=command.id)
 
     def _close_slots(self, book: Book, plan: Plan, until: float, now: float) -> Book:
         rule, schedule, _ = plan
@@ -141,7 +147,7 @@ class Accrual:
             return book
         due = schedule.due(book.last_slot, book.begins_at, until)
         slots, amount = due.slots, rule.amount.value
-        if book.schedule and book.last_slot is not None:
+        if book.schedule:
             # An edit is for future slots, but nothing says when it was made: missed ones get the lesser terms.
             amount = min(amount, book.slot_amount)
             if book.schedule != schedule.stored:
@@ -169,7 +175,7 @@ class Accrual:
         pace, reason = (tilt.pace, tilt.reason) if until == now else (ONE, "")
         granted, paced = budget.grant(book, slots, amount, rule.reserve_per_slot, pace)
         already_spent = sum(map(book.executed_but_unbooked, self._ledger.orders_of(book)), ZERO)
-        allowance = paced + budget.catch_up_allowance(rule, schedule) + already_spent
+        allowance = paced + budget.catch_up_slots(rule, schedule, due.newest or 0) * amount + already_spent
         granted = budget.capped(granted, rule, allowance, self._world.held(book))
         return self._record(book, replace(granted, pace_reason=reason), due, amount, pace, reason)
 

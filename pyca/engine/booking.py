@@ -1,5 +1,6 @@
 """Writing down what the exchange says of pyca's orders and fills. It makes no request."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from decimal import Decimal
 
@@ -8,7 +9,6 @@ from pyca.engine.world import World
 from pyca.model import DAY, ZERO, OrderReport, Side, Trade
 from pyca.rules.book import Book, Fill, Order, OrderState
 from pyca.rules.client_ids import parse_client_id
-from pyca.rules.ladder import passes_bound
 
 _ANOTHER_COPY = (
     "an order of this rule is on Gemini that this ledger did not write, so another copy of pyca is running. "
@@ -38,16 +38,26 @@ class Booking:
                 order = self._take_fill(order, trade)
             if order.state is OrderState.CLOSED:
                 return
-            executed = max(order.executed, report.executed)
             # Lookups can lag, so a report of a live order never undoes a confirmed end.
-            if not report.is_live or order.state is OrderState.CLOSING:
-                state = OrderState.CLOSING if executed > order.booked else OrderState.CLOSED
-            else:
+            if report.is_live and order.state is OrderState.CLOSING:
+                return
+            if report.is_live:
                 state = OrderState.CANCELLING if order.state is OrderState.CANCELLING else OrderState.LIVE
+            else:
+                has_more = bool(report.trades) and not order.reversed and order.booked > report.executed
+                state = (
+                    OrderState.CLOSED if order.adds_up_to(report.executed) or has_more else OrderState.CLOSING
+                )
             updated = replace(
-                order, order_id=report.order_id, quantity=report.quantity, executed=executed, state=state
+                order,
+                order_id=report.order_id,
+                quantity=report.quantity,
+                executed=report.executed,
+                state=state,
             )
-            self._save(order, updated, report.reason)
+            self._save(
+                order, updated, report.reason, max((trade.time for trade in report.trades), default=None)
+            )
 
     def take_open_order(self, report: OrderReport) -> None:
         """An open order that is not a working one of the ledger's. Most are the owner's, and are ignored."""
@@ -81,17 +91,37 @@ class Booking:
             if message:
                 self._world.tell("absent", message, self._ledger.books[order.rule_id])
 
+    def close_if_filled(self, order: Order) -> bool:
+        """For an order that is no longer open: if its fills add up to all of it, no status is needed."""
+        is_filled = order.booked - order.reversed >= order.quantity
+        if is_filled:
+            with self._ledger.transaction():
+                self._save(order, replace(order, state=OrderState.CLOSED, executed=order.quantity), None)
+        return is_filled
+
     def give_up_on(self, order: Order) -> None:
         """Gemini once showed this order, and no longer does. It may have filled, so the owner decides."""
         book = self._ledger.books[order.rule_id]
-        spent = book.executed_but_unbooked(order)
         cause = (
             f"Gemini accepted order {order.order_id}, and no longer shows it or all of its fills. "
             "Check that the key is for the same account, and look the order up there"
         )
         with self._ledger.transaction():
             self.write_off(order)
-            book = replace(book, budget=book.budget - spent, forgone=book.forgone + spent)
+            if (unlisted := order.executed - order.booked) > 0:
+                # Gemini said that this much traded, so it must count towards the budget, limits and total.
+                fill = Fill(
+                    *(
+                        _stand_in_id(order),
+                        str(order.order_id),
+                        order.client_id,
+                        book.id,
+                        self._world.last_checked_time,
+                    ),
+                    *(order.price, unlisted, order.price * unlisted * order.fee_rate, book.quote),
+                )
+                self._ledger.save_fill(fill)
+                book = book.with_fill(fill)
             self._ledger.save_book(self._halt(book, cause))
 
     def _halt(self, book: Book, cause: str) -> Book:
@@ -110,18 +140,17 @@ class Booking:
                 self._ledger.set_fact(_STRANGERS_NOTED, "yes")
                 self._world.tell("stranger", message, alert=True)
 
-    def adopt_learned_orders(self, book: Book) -> None:
-        """Give a learned order that is still resting the budget that it holds, and treat it as our own."""
-        learned = [order for order in self._ledger.orders_of(book) if order.learned]
-        if not learned or book.halted:
-            return
-        hold = sum(map(book.held_by, learned), ZERO)
-        plan = self._world.plans.get(book.id)
-        with self._ledger.transaction():
-            self._ledger.save_book(book.funding(hold))
-            for order in learned:
-                if plan and not order.terms and not passes_bound(order.price, plan.rule):
-                    self._ledger.save_order(replace(order, terms=plan.terms))
+    def fund_learned_orders(self, book: Book, open_now: Collection[str | None]) -> None:
+        """Give a learned order the budget that it holds.
+
+        Only one that Gemini lists as open once recovery has settled: any other may have been replaced long
+        ago by an order that filled, and funding it would pay for that slot a second time.
+        """
+        learned = [
+            order for order in self._ledger.orders_of(book) if order.learned and order.client_id in open_now
+        ]
+        if learned and not book.halted:
+            self._ledger.save_book(book.funding(sum(map(book.held_by, learned), ZERO)))
 
     def _learn(self, seen: OrderReport | Trade, quantity: Decimal, time: float) -> Order | None:
         """Enter an order that carries one of our rules' tags, and close the slots that it covers."""
@@ -150,40 +179,53 @@ class Booking:
             return self._ledger.save_order(replace(order, order_id=seen.order_id, learned=True))
 
     def _take_fill(self, order: Order, trade: Trade) -> Order:
-        book = self._ledger.books[order.rule_id]
         if known := self._ledger.fill(trade.trade_id):
-            if trade.is_reversed and not known.is_reversed:
-                self._ledger.save_fill(replace(known, is_reversed=True))
-                self._ledger.save_book(book.with_fill(known, -1))
-                returned = book.money(book.cost_of(known))
-                message = f"Gemini reversed trade {known.trade_id}; {returned} returns to the budget"
-                self._world.tell("reversed", message, book, alert=True)
-            return order
+            if not trade.is_reversed or known.is_reversed:
+                return order
+            book = self._undo(known)
+            message = f"Gemini reversed trade {known.trade_id}; {book.money(book.cost_of(known))} returns to the budget"
+            self._world.tell("reversed", message, book, alert=True)
+            return self._ledger.save_order(replace(order, reversed=order.reversed + known.quantity))
 
+        stand_in = self._ledger.fill(_stand_in_id(order)) if order.state is OrderState.ABSENT else None
+        if stand_in and not stand_in.is_reversed:
+            self._undo(stand_in)
+            order = self._ledger.save_order(replace(order, state=OrderState.CLOSING))
+        self._book(order, trade)
+        updated = replace(
+            order,
+            order_id=trade.order_id,
+            booked=order.booked + trade.quantity,
+            reversed=order.reversed + (trade.quantity if trade.is_reversed else ZERO),
+            fees=order.fees + trade.fee,
+        )
+        # Fills alone never end an order: after a reversal they can add up to all of one that is still live.
+        if order.state is OrderState.CLOSING and updated.adds_up_to(order.executed):
+            updated = replace(updated, state=OrderState.CLOSED)
+        elif order.state is OrderState.UNKNOWN or (order.state is OrderState.ABSENT and not order.learned):
+            updated = replace(updated, state=OrderState.LIVE)
+        return self._save(order, updated, None, trade.time)
+
+    def _book(self, order: Order, trade: Trade) -> None:
+        book = self._ledger.books[order.rule_id]
         fill = Fill(
             *(trade.trade_id, trade.order_id, order.client_id, book.id, trade.time),
             *(trade.price, trade.quantity, trade.fee, trade.fee_currency, trade.is_reversed),
         )
         self._ledger.save_fill(fill)
+        if fill.is_reversed:
+            return
         if not book.quote and book.symbol.endswith(fill.fee_currency.lower()):
             # A recovered rule may never read its market, and a tax export needs the currencies.
             book = book.on_market(book.symbol.upper().removesuffix(fill.fee_currency), fill.fee_currency)
-        if not fill.is_reversed:
-            book = book.funding(book.cost_of(fill)) if order.learned else book
-            self._ledger.save_book(replace(book.with_fill(fill), owed_since=None))
+        if order.learned:
+            completed_at = max(book.last_completed_at or 0, fill.time)
+            book = replace(book.funding(book.cost_of(fill)), last_completed_at=completed_at)
+        self._ledger.save_book(replace(book.with_fill(fill), owed_since=None))
 
-        booked = order.booked + fill.quantity
-        state = order.state
-        if state is OrderState.CLOSING:
-            state = OrderState.CLOSED if booked >= order.executed else state
-        elif order.quantity and booked >= order.quantity:
-            state = OrderState.CLOSED
-        elif state is OrderState.UNKNOWN or (state is OrderState.ABSENT and not order.learned):
-            state = OrderState.LIVE
-        updated = replace(
-            order, order_id=trade.order_id, booked=booked, fees=order.fees + fill.fee, state=state
-        )
-        return self._save(order, updated, None, trade.time)
+    def _undo(self, fill: Fill) -> Book:
+        self._ledger.save_fill(replace(fill, is_reversed=True))
+        return self._ledger.save_book(self._ledger.books[fill.rule_id].with_fill(fill, -1))
 
     def _save(self, before: Order, order: Order, cause: str | None, time: float | None = None) -> Order:
         if order == before:
@@ -197,7 +239,9 @@ class Booking:
             self._world.tell("late", message, book, alert=True)
         if order.state is OrderState.CLOSED and before.state is not OrderState.CLOSED:
             if order.booked >= order.quantity:
-                self._ledger.save_book(replace(book, step=1, last_completed_at=time or order.placed_at))
+                self._ledger.save_book(
+                    replace(book, step=1, last_completed_at=time or self._world.last_checked_time)
+                )
             self._announce_end(book, before, order, cause)
         return order
 
@@ -213,3 +257,8 @@ class Booking:
         elif before.state is OrderState.LIVE:
             message = f"the order at {text.plain(order.price)} was cancelled on Gemini ({cause or 'no reason given'})"
             self._world.tell("cancelled", message, book)
+
+
+def _stand_in_id(order: Order) -> str:
+    """The trade id of a fill that Gemini reported and never listed. Real ones replace it if they come."""
+    return f"unlisted-{order.order_id}"

@@ -119,10 +119,11 @@ class Engine:
             self._wake_rules()
         pending = self._pending_commands()
         self._world.exchange.clock_skew()
-        # A pause must cancel even when the lookups below are failing.
+        # A pause or a tighter edit must cancel even when the lookups below are failing.
         for rule_id in list(self._ledger.working):
             with self._on_its_own(rule_id) as book:
-                self._stands_down(book, pending.get(rule_id, ()))
+                if not self._stands_down(book, pending.get(rule_id, ())):
+                    self._trader.withdraw_outdated(book, self._world.plans[rule_id])
         self._reconciler.run()
         if not self.is_recovering:
             self._accrue(pending)
@@ -189,7 +190,6 @@ class Engine:
         if self._stands_down(book, pending):
             return False
         if self.is_recovering:
-            self._trader.withdraw_outdated(book, self._world.plans[book.id])
             wait = text.duration(self._reconciler.settle_time)
             message = f"recovering: nothing is placed until Gemini has answered {wait} after the start (settle_time)"
             self._world.explain(book, Reason("recovering", message, owes=None))

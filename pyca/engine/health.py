@@ -116,7 +116,7 @@ class Health:
             book = world.ledger.books[rule_id]
             if not self._is_overdue(book):
                 world.end_incident("overdue", rule_id, "no longer overdue", book)
-            elif calm_for > self._patience(book) and not world.has_incident("funds", book.pays_with):
+            elif calm_for > self._patience(book) and book.reason_kind != "funds":
                 since = world.local_time(book.owed_since or book.next_slot or 0)
                 world.begin_incident(
                     "overdue", rule_id, f"a {book.side} is overdue since {since}: {book.reason}", book

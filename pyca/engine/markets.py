@@ -31,13 +31,15 @@ class Markets:
     def _read(self, what: str, symbol: str, life: float, fetch: Callable[[str], Value]) -> Value:
         known = self._known.get((what, symbol))
         if known is None or self._world.clock.monotonic() >= known[0]:
+            asked_at = self._world.clock.monotonic()
             try:
                 value: object = fetch(symbol)
             except (KeyRefused, ClockWrong):
                 raise
             except ExchangeError as error:
                 # Remembered too, or every rule on a market that hangs would wait out a timeout of its own.
-                value, life = _Failure(f"cannot read the {what} of {symbol}: {error}"), QUOTE_LIFE
+                value = _Failure(f"cannot read the {what} of {symbol}: {error}")
+                life = max(QUOTE_LIFE, 6 * (self._world.clock.monotonic() - asked_at))
             known = self._known[what, symbol] = (self._world.clock.monotonic() + life, value)
         if isinstance(known[1], _Failure):
             raise MarketTrouble(known[1])
@@ -47,6 +49,9 @@ class Markets:
         """After a rejection, any of these may be what changed."""
         for what in ("details", "quote", "fees"):
             self._known.pop((what, symbol), None)
+
+    def forget_quote(self, symbol: str) -> None:
+        self._known.pop(("quote", symbol), None)
 
     def market(self, symbol: str) -> Market:
         market = self._read("details", symbol, HOUR, self._world.exchange.market)

@@ -27,8 +27,10 @@ class Reconciler:
         self._started = world.clock.monotonic()
         self._next_poll = self._next_sweep = self._next_audit = -math.inf
         self._trades_read_at = self._stored_read_at = float(world.ledger.fact(_TRADES_READ_AT) or 0)
-        self._in_doubt_since: dict[str, float] = {}
+        # Whatever an earlier process sent, it sent before this one started.
+        self._in_doubt_since = {order.client_id: self._started for order in world.ledger.working_orders()}
         self._lookups: dict[str, Backoff] = {}
+        self._open_now: set[str | None] = set()  # client ids, as of the last look
         self.first_answered_at: float | None = None
 
     @property
@@ -64,6 +66,8 @@ class Reconciler:
         began = self._world.clock.monotonic()
         read_at = self._world.exchange_now()
         unread = [book.id for book in self._ledger.books.values() if not book.history_read]
+        if self._booking.is_recovering:
+            self._lookups.clear()  # `run --once` ends with recovery, which must therefore ask about every order
         unseen = self._follow_orders()
         overlap = max(depth, self.settle_time + MAX_CLOCK_SKEW)
         for trade in self._world.exchange.trades(
@@ -75,9 +79,10 @@ class Reconciler:
             # A trade that was just read may have proved it placed, and then it has changed.
             if self._has_settled(order, began) and self._ledger.order(order.client_id) == order:
                 self._conclude_absent(order, began - self._in_doubt_since[order.client_id])
+        has_settled = began >= self._started + self.settle_time
         for book in list(self._ledger.books.values()):
-            if self._booking.recovers(book):
-                self._booking.adopt_learned_orders(book)
+            if has_settled and self._booking.recovers(book):
+                self._booking.fund_learned_orders(book, self._open_now)
         for rule_id in unread:
             self._ledger.save_book(replace(self._ledger.books[rule_id], history_read=True))
         if abs(read_at - self._stored_read_at) >= SWEEP_EVERY:
@@ -85,7 +90,7 @@ class Reconciler:
             self._stored_read_at = read_at
         self._trades_read_at = read_at
         self.first_answered_at = self.first_answered_at or self._world.checked_now()
-        if began >= self._started + self.settle_time:
+        if has_settled:
             self._booking.is_recovering = False
 
     def _conclude_absent(self, order: Order, waited: float) -> None:
@@ -123,14 +128,17 @@ class Reconciler:
         """Bring working orders up to date. Returns those that neither lookup showed."""
         self._next_poll = self._world.clock.monotonic() + _POLL_EVERY
         open_orders = {report.client_id: report for report in self._world.exchange.open_orders()}
+        self._open_now = set(open_orders)
         by_order_id = {report.order_id: report for report in open_orders.values()}
         working = self._ledger.working_orders()
         unseen = []
         for order in working:
             report = open_orders.pop(order.client_id, None) or by_order_id.get(order.order_id or "")
-            if report and report.executed <= order.booked and order.state is not OrderState.CLOSING:
+            if report and order.adds_up_to(report.executed) and order.state is not OrderState.CLOSING:
                 self._lookups.pop(order.client_id, None)
                 self._take(order, report)
+            elif report is None and self._booking.close_if_filled(order):
+                continue
             elif self._may_ask(order) and self.look_up(order) and report is None:
                 unseen.append(order)
             elif report:

@@ -16,7 +16,7 @@ from pyca.ledger.rows import Mark
 from pyca.model import MINUTE, OrderRequest, Side
 from pyca.rules import ladder
 from pyca.rules.book import Book, Order, OrderState
-from pyca.rules.budget import oldest_unspent_slot
+from pyca.rules.budget import left_of_total, oldest_unspent_slot
 from pyca.rules.client_ids import new_client_id
 
 _LONGEST_WAIT = MINUTE  # between looks at a price, a limit or a balance
@@ -68,7 +68,7 @@ class Trader:
     def withdraw(self, book: Book, why: str) -> None:
         """Cancel the orders of a rule that has stopped. Those of another copy are left to it."""
         for order in self._ledger.orders_of(book):
-            if not (order.learned and book.halted) and self._is_ready(book):
+            if not (order.learned and book.halted) and self._may_cancel(book, order):
                 self._cancel(order, book.step, why)
 
     def review(self, book: Book, plan: Plan) -> None:
@@ -79,18 +79,40 @@ class Trader:
         if others:
             for each in (order, *others):
                 self._cancel(each, book.step, "a rule has one order at a time")
-        elif order.state is not OrderState.LIVE or order.terms != plan.terms:
+        elif order.state is not OrderState.LIVE or not self._is_current(book, plan, order):
             self._cancel(order, book.step, _OUTDATED)
         elif self._world.clock.now() - order.placed_at < plan.rule.reprice_after:
             self._world.explain(book, _resting(book, order, plan))
         else:
-            self._reprice(book, plan, order)
+            self._reprice(book, plan, *self._ledger.orders_of(book))
 
     def withdraw_outdated(self, book: Book, plan: Plan) -> None:
-        """An edit may have made the order unsafe, so this cannot wait for recovery to end."""
+        """An edit may have made the order unsafe, so this waits neither for lookups nor for recovery."""
         for order in self._ledger.orders_of(book):
-            if order.state is not OrderState.UNKNOWN and order.terms != plan.terms and self._is_ready(book):
+            # A learned order gets its full hearing once recovery has given it a budget.
+            is_unheard = order.learned and not order.terms
+            is_outdated = (
+                ladder.passes_bound(order.price, plan.rule) if is_unheard else order.terms != plan.terms
+            )
+            if is_outdated and order.state is not OrderState.UNKNOWN and self._may_cancel(book, order):
                 self._cancel(order, book.step, _OUTDATED)
+
+    def _may_cancel(self, book: Book, order: Order) -> bool:
+        """The first try goes at once. Only repeats back off."""
+        return order.state is OrderState.LIVE or self._is_ready(book)
+
+    def _is_current(self, book: Book, plan: Plan, order: Order) -> bool:
+        """Whether it fits the rule's present terms. A learned order is adopted if the rule could place it now."""
+        if order.learned and not order.terms and order.state is OrderState.LIVE:
+            draft = self._planner.price(book, plan.rule, book.step)
+            if isinstance(draft, Draft) and book.held_by(order) <= min(
+                book.budget, left_of_total(book, plan.rule)
+            ):
+                unit_cost = book.unit_cost(order.price, order.fee_rate)
+                draft = replace(draft, price=order.price, unit_cost=unit_cost, quantity=order.unbooked)
+                if self._planner.guard(book, plan.rule, draft) == draft:
+                    order = self._ledger.save_order(replace(order, terms=plan.terms))
+        return order.terms == plan.terms
 
     def place(self, book: Book, plan: Plan) -> None:
         # The price often moves between a quote and the order. One more try keeps the rule's turn in the queue.
@@ -175,7 +197,7 @@ class Trader:
         elif self._would_grow(book, plan, order, draft):
             self._cancel(order, step, "more budget joins it")
         else:
-            self._wait(book, _resting(book, order, plan))
+            self._wait(book, _resting(book, order, plan), min(plan.rule.reprice_after, _LONGEST_WAIT))
 
     def _would_grow(self, book: Book, plan: Plan, order: Order, draft: Draft) -> bool:
         worthwhile = order.unbooked + draft.smallest
@@ -216,6 +238,7 @@ class Trader:
             message = f"waiting until the cancel of order {order.order_id} is confirmed: {problem}"
             self._wait(self._ledger.books[book.id], Reason("cancelling", message))
         else:
+            self._markets.forget_quote(book.symbol)  # the best price may have been this very order
             self.wake(book)
 
     def _send(self, book: Book, plan: Plan, draft: Draft) -> None:

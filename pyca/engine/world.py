@@ -62,6 +62,7 @@ class World:
     random: Random
     signals: Callable[[str], Signals]
     plans: dict[int, Plan] = field(default_factory=dict)  # by the id of the rule's book
+    last_checked_time: float = 0.0  # for dating things where no request may be made
     _quiet_until: dict[str, float] = field(default_factory=dict)
 
     def checked_now(self) -> float:
@@ -69,6 +70,7 @@ class World:
         self.exchange.clock_skew()
         now = self.clock.now()
         self.exchange.clock_skew()
+        self.last_checked_time = now
         return now
 
     def exchange_now(self) -> float:

@@ -51,6 +51,11 @@ MIGRATIONS = (
     CREATE INDEX alerts ON events (id) WHERE alert;
     CREATE TABLE incidents (name TEXT PRIMARY KEY, since REAL NOT NULL, message TEXT NOT NULL);
     """,
+    """
+    ALTER TABLE orders ADD reversed TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD reserve_stated TEXT NOT NULL DEFAULT '0';
+    UPDATE books SET reserve_stated = reserve_given;
+    """,
 )
 
 

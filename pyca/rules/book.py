@@ -46,12 +46,17 @@ class Order:
     executed: Decimal = ZERO  # as the exchange reports it
     booked: Decimal = ZERO  # the sum of its fills in the ledger, reversed ones included
     fees: Decimal = ZERO
+    reversed: Decimal = ZERO
+
+    def adds_up_to(self, executed: Decimal) -> bool:
+        """Gemini does not say whether a reversal lowers an order's executed amount, so either sum will do."""
+        return executed in (self.booked, self.booked - self.reversed)
 
     @property
     def unbooked(self) -> Decimal:
         """The quantity that can still turn into fills."""
         most = self.executed if self.state is OrderState.CLOSING else self.quantity
-        return max(most - self.booked, ZERO)
+        return max(most - self.booked + self.reversed, ZERO)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +97,7 @@ class Book:
     schedule: str = ""  # with slot_amount, the terms under which slots last accrued
     slot_amount: Decimal = ZERO
     reserve_given: Decimal = ZERO
+    reserve_stated: Decimal = ZERO  # the config's `reserve` as last seen, which tells an edit
     begins_at: int | None = None
     last_slot: int | None = None
     next_slot: float | None = None  # when it is released, jitter included

@@ -31,12 +31,15 @@ def forgo(book: Book, amount: Decimal) -> Book:
     return replace(book, granted=book.granted + amount, forgone=book.forgone + amount)
 
 
-def catch_up_allowance(rule: Rule, schedule: Schedule) -> Decimal:
+def catch_up_slots(rule: Rule, schedule: Schedule, newest: int) -> Decimal:
     slots, seconds = rule.catch_up
     if seconds is not None:
-        # Cron's gaps vary a little, and "7d" of a weekly rule must still be one slot.
-        slots = Decimal(int(seconds / schedule.typical_gap + (0.05 if schedule.cron else 0)))
-    return _UNLIMITED if slots is None else slots * rule.amount.value
+        return Decimal(schedule.slots_before(newest, seconds))
+    return _UNLIMITED if slots is None else slots
+
+
+def catch_up_allowance(rule: Rule, schedule: Schedule) -> Decimal:
+    return catch_up_slots(rule, schedule, schedule.next_slot(None, 10**9) or 0) * rule.amount.value
 
 
 def left_of_total(book: Book, rule: Rule) -> Decimal:
@@ -58,16 +61,18 @@ def capped(book: Book, rule: Rule, allowance: Decimal, held: Decimal) -> Book:
 
 def with_reserve(book: Book, wanted: Decimal) -> Book:
     """`reserve` is given once. Raising it adds the difference; lowering it forgoes what is still unspent."""
-    change = wanted - book.reserve_given
-    if change == 0:
+    if wanted == book.reserve_stated:
         return book
-    added, taken = max(change, ZERO), min(max(-change, ZERO), book.reserve)
+    added = max(wanted - book.reserve_given, ZERO)
+    taken = max(min(min(book.reserve_stated, book.reserve_given) - wanted, book.reserve), ZERO)
+    # What was already drawn stays given, so that lowering and raising again cannot give it twice.
     return replace(
         book,
         granted=book.granted + added,
         reserve=book.reserve + added - taken,
         forgone=book.forgone + taken,
-        reserve_given=wanted,
+        reserve_given=book.reserve_given + added - taken,
+        reserve_stated=wanted,
     )
 
 

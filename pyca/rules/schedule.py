@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple, Self
@@ -17,6 +17,7 @@ from pyca.config.settings import Config
 from pyca.model import DAY, MINUTE
 
 _LONGEST_DEFAULT_JITTER = 10 * MINUTE
+_MOST_SLOTS_WALKED = 200
 _LEAP_YEAR = 1_704_067_200  # the start of 2024
 _LEAP_CYCLE = 1461 * DAY
 
@@ -54,6 +55,15 @@ class Schedule:
     @property
     def typical_gap(self) -> float:
         return self.every or _mean_cron_gap(str(self.cron))
+
+    def slots_before(self, slot: int, seconds: int) -> int:
+        """How many slots fall within this long before one, by the local clock."""
+        typically = int(seconds / self.typical_gap)
+        if self.every or typically > _MOST_SLOTS_WALKED:
+            return typically
+        since = datetime.fromtimestamp(slot, ZoneInfo(self.zone)) - timedelta(seconds=seconds)
+        earlier = _cron_times(str(self.cron), self.zone, int(since.timestamp()) - 1)
+        return sum(1 for _ in takewhile(lambda time: time < slot, earlier))
 
     def next_slot(self, last: int | None, begins: int) -> int | None:
         earliest = max(begins, self.start or begins)

@@ -174,3 +174,28 @@ def test_a_pause_typed_under_a_wrong_clock_takes_effect_at_once():
     world.command("pause")
     world.run(3 * DAY, step=HOUR).clock.error = 0
     assert world.run(HOUR, step=600).book().forgone == 150
+
+
+def test_a_larger_amount_does_not_enlarge_the_catch_up_of_past_slots():
+    world = World(rule()).settle(fill=True)
+    world.time.sleep(30 * DAY)
+    world.document["buy"] = [rule(amount=500)]
+    world.restart()
+    assert cost(world.settle().resting[0]) == about(200)
+
+
+def test_a_spent_reserve_that_is_deleted_and_put_back_is_not_given_again():
+    eager = [{"signal": "a.b", "is": "up", "pace": 3}]
+    world = World(rule(reserve=100, when=eager))
+    world.set_signals(a_b="up")
+    world.settle(fill=True).edit(rule(when=eager))
+    world.run(6).edit(rule(reserve=100, when=eager))
+    assert world.run(6).book().granted == 150
+
+
+def test_an_edit_keeps_a_first_slot_that_is_already_due():
+    world = World(rule(cron="0 9 1 * *")).settle()
+    world.time.sleep(10 * HOUR)
+    world.document["buy"] = [rule(cron="0 9 1 * *", end="2030-01-01")]
+    world.restart()
+    assert world.settle().book().granted == 50

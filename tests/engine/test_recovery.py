@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from pyca.model import DAY, HOUR, MINUTE, Side
-from tests.world import START, World, about, cost, new_disk, rule
+from tests.world import START, World, about, answer, cost, new_disk, rule
 
 EAGER = [{"signal": "regimes.trend", "is": "falling", "pace": 2}]
 
@@ -130,3 +130,13 @@ def test_a_second_copy_halts_the_rule_across_restarts_until_resume():
     world.run(DAY, step=HOUR)
     assert cost(world.resting[0]) == about(50)
     assert world.book().spent == world.debited() == about(100)
+
+
+def test_a_learned_order_that_is_long_gone_is_not_funded_again_by_a_later_restore():
+    world = World(rule(discount="1%")).settle()
+    world.restore(new_disk())
+    backup = world.settle().backup()  # it holds the learned order as live
+    world.run(10 * MINUTE).run(6, fill=True)
+    world.faults["/v1/order/status"] = answer(503)
+    world.restore(backup)
+    assert world.run(HOUR, step=30, fill=True).debited() == about(50, slack="0.31")

@@ -138,3 +138,9 @@ def test_a_sell_counts_gross_proceeds_or_coins():
     world = World(sells=sells).run(4 * DAY - 60, step=HOUR, fill=True)
     assert world.book("cash").spent == world.book("cash").gross == about(240)
     assert world.book("coins").spent == world.book("coins").filled == Decimal("0.025")
+
+
+def test_catch_up_as_a_time_counts_the_real_slots_of_an_uneven_cron():
+    world = World(rule(cron="0 9-17 * * *", catch_up="3h")).settle()
+    world.time.sleep(15 * HOUR)
+    assert cost(world.run(0).resting[0]) == about(200)

@@ -1,8 +1,10 @@
 """Trouble that lasts, comes and goes, or strikes one part of the exchange alone."""
 
+import json
 from decimal import Decimal
 
-from pyca.model import DAY, HOUR, MINUTE
+from pyca.exchange.gemini.wire import Reply
+from pyca.model import DAY, HOUR, MINUTE, Side
 from tests.world import World, about, answer, cost, lose_request, new_disk, rule
 
 NEW, STATUS, TRADES = "/v1/order/new", "/v1/order/status", "/v1/mytrades"
@@ -151,3 +153,84 @@ def test_a_new_ledger_warns_once_of_pyca_orders_under_another_name():
     assert "`was`" in world.said("stranger")[0]
     world.restart()
     assert world.settle().alerts() == ["stranger"]
+
+
+def test_runs_that_end_with_recovery_get_over_an_unknown_order():
+    world = World(rule())
+    world.faults[NEW] = answer(502)
+    world.settle().faults.clear()
+    world.restart()
+    while world.engine.is_recovering:  # as `run --once` does
+        world.time.sleep(0.2)
+        world.engine.tick()
+    assert cost(world.resting[0]) == about(50)
+
+
+def test_recovery_reads_on_when_pages_are_shorter_than_asked_for():
+    def fifty_at_most(send):
+        reply = send()
+        return Reply(reply.status, reply.headers, json.dumps(json.loads(reply.body)[-50:]).encode())
+
+    world = World(rule())
+    for _ in range(120):
+        world.time.sleep(1)
+        world.exchange.owner_trade("ethusd", Side.BUY, Decimal(3000), Decimal("0.001"))
+    world.settle(fill=True).faults[TRADES] = fifty_at_most
+    world.restore(new_disk())
+    assert world.settle(fill=True).debited() == about(50)
+
+
+def test_an_order_that_a_reversal_makes_whole_again_is_not_forgotten():
+    world = World(rule(amount=100)).settle()
+    (order,) = world.resting
+    first = world.exchange.fill(order.order_id, Decimal("0.0007"))
+    world.run(10 * MINUTE).exchange.reverse(first.trade_id)
+    world.exchange._orders[order.order_id].executed = Decimal(0)  # as Gemini may do
+    world.exchange.fill(order.order_id, order.quantity - first.quantity)
+    assert len(world.run(10 * MINUTE).resting) == 1
+    assert world.run(HOUR, step=60, fill=True).debited() == world.book().spent == about(100)
+
+
+def test_fills_that_were_never_listed_count_once_and_everywhere():
+    world = World(
+        rule(discount="1%"), rule("other", start="2026-01-01T01:00"), limits={"USD": {"per_day": 50}}
+    )
+    world.settle().faults = {
+        "/v1/order/cancel": lambda send: world.fill() and send(),
+        STATUS: NOT_FOUND,
+        TRADES: answer(200, b"[]"),
+    }
+    world.run(2 * HOUR, step=30).command("resume")
+    assert (len(world.orders), world.book().spent) == (1, about(50))
+    world.faults.clear()
+    world.run(10 * MINUTE)
+    assert [fill.trade_id for fill in world.ledger.fills()] == [world.exchange.all_trades()[0].trade_id]
+    assert (world.book().spent, world.book().forgone) == (world.debited(), 0)
+
+
+def test_a_lower_bound_cancels_while_trades_cannot_be_read():
+    world = World(rule()).settle()
+    world.faults[TRADES] = answer(500)
+    world.run(HOUR, step=30).edit(rule(max_price=70_000))
+    assert not world.run(6).resting
+
+
+def test_a_learned_order_is_kept_only_if_the_rule_could_place_it():
+    world = World(rule(amount=450)).settle()
+    world.restore(new_disk())
+    assert len(world.settle().orders) == len(world.resting) == 1
+    world.document["limits"] = {"USD": {"per_day": 50}}
+    world.restore(new_disk())
+    assert cost(world.settle().resting[0]) == about(50)
+
+
+def test_an_old_resume_does_not_lift_a_new_halt():
+    world = World(rule()).settle()
+    backup = world.backup()
+    world.command("resume")
+    world.fill()
+    world.time.sleep(HOUR)
+    world.faults = {STATUS: NOT_FOUND, TRADES: answer(200, b"[]")}
+    world.restore(backup)
+    assert world.run(HOUR, step=30).book().halted
+    assert len(world.orders) == 1

@@ -82,6 +82,9 @@ class Simulation(World):
 
         self._request_faults = some(faults.ON_REQUEST)
         self._tick_faults = some(faults.BETWEEN_TICKS)
+        if self.random.random() < 0.25:
+            # The worst bugs need one recovery on top of another, so some seeds have little else.
+            self._tick_faults += [faults.backup_restored] * 12 + [faults.state_folder_lost] * 4
         self._commit_faults = some(_COMMIT_FAULTS)
         self._request_rate = self.random.choice([0.003, 0.02, 0.06])
         self._write_rate = self.random.choice([0.05, 0.2, 0.4])
@@ -276,7 +279,7 @@ class Simulation(World):
             commit()
         if fault:
             raise Crash if fault.startswith("crash") else sqlite3.OperationalError("disk I/O error")
-        if self.random.random() < 0.005:
+        if self.random.random() < (0.05 if self.engine.is_recovering else 0.005):
             self.backups = [*self.backups[-3:], self.backup()]
 
     def restart(self):
@@ -305,6 +308,9 @@ class Simulation(World):
         if disk:
             self.counts["restore"] += 1
             self.disk = disk
+            if self.random.random() < 0.3:
+                faults.outage(self)
+                self.note("outage")
         self.restart()
 
     # The owner.

@@ -89,7 +89,7 @@ def ignore_pauses(patch):
 
 
 def forgo_every_missed_slot(patch):
-    patch.setattr("pyca.rules.budget.catch_up_allowance", lambda *arguments: Decimal(0))
+    patch.setattr("pyca.rules.budget.catch_up_slots", lambda *arguments: Decimal(0))
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ from pyca.exchange.gemini.wire import CANDLE_FRAMES, PAGE_SIZE, SMALLEST_MILLISE
 from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade
 from pyca.text import duration, iso, plain
 
+_SMALLEST_FULL_PAGE = 50  # Gemini's default: a page of this many may have been cut, whatever was asked for
+
 
 class GeminiClient:
     """For one thread at a time. Processes that use the same key share a `nonce_file`."""
@@ -132,34 +134,32 @@ class GeminiClient:
         while True:
             timestamp = cursor if cursor >= SMALLEST_MILLISECONDS else cursor // 1000
             parameters = {"timestamp": timestamp, "limit_trades": PAGE_SIZE}
-            trades, next_cursor = self._session.post("/v1/mytrades", parameters, _trade_page)
+            trades, rows, next_cursor = self._session.post("/v1/mytrades", parameters, _trade_page)
             for trade in trades:
                 if trade.trade_id not in seen and milliseconds(trade.time) >= cursor:
                     seen.add(trade.trade_id)
                     yield trade
-            if next_cursor is None:
+            if rows < _SMALLEST_FULL_PAGE:
                 return
-            if next_cursor <= cursor:
+            if next_cursor <= cursor and rows >= PAGE_SIZE:
                 raise RetryLater(
                     f"cannot read the account's trades past {iso(cursor / 1000)}: {PAGE_SIZE} or more "
                     "share one millisecond, and Gemini's pages cannot divide them"
                 )
             # The next page starts on this one's last millisecond, since the cut may have fallen inside it.
-            cursor = next_cursor
+            cursor = max(next_cursor, cursor + 1)
             seen = {trade.trade_id for trade in trades}
 
 
-def _trade_page(document: object) -> tuple[list[Trade], int | None]:
-    """Its trades, oldest first, and its newest time if it is full. Rows that are left out count for both."""
+def _trade_page(document: object) -> tuple[list[Trade], int, int]:
+    """Its trades, oldest first; its number of rows; and its newest time. Rows that are left out count for both."""
     trades = sorted(replies.listing(document, replies.trade), key=replies.trade_order)
     rows = replies.as_list(document)
-    if len(rows) < PAGE_SIZE:
-        return trades, None
     newest = 0
     for row in rows:
         with suppress(Unreadable):
             newest = max(newest, replies.time_in_milliseconds(row))
-    return trades, newest
+    return trades, len(rows), newest
 
 
 def _order(order_id: str, document: object) -> OrderReport:
