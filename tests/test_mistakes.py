@@ -69,8 +69,22 @@ def test_a_slip_is_answered_with_what_to_type(run, line, code, advice):
     assert advice in run(line, code)
 
 
+@pytest.mark.parametrize(
+    ("added", "advice"),
+    [
+        ("[alerts]\nmax_price = 5", "between a [[buy]] or [[sell]] line and the next [table]"),
+        ('[alerts]\nurls = "json://127.0.0.1:1"', "urls = [...]"),
+        ('name = "second"', "a [[buy]] or [[sell]] line of its own"),
+    ],
+)
+def test_a_line_added_at_the_end_of_a_config_is_shown_its_place(run, tmp_path, added, advice):
+    (tmp_path / "pyca.toml").write_text(RULE + added, "utf-8")
+    assert advice in run("check", 78)
+
+
 def test_files_land_where_people_mean_them_to(run, played, tmp_path):
     assert "add --demo" in run("status", 1)
+    assert "--demo" not in run("pause", 1)
     run("export --demo --out=~/fills.csv")
     assert (tmp_path / "fills.csv").read_text("utf-8") in run("export --demo --out -")
     assert not (tmp_path / "-").exists()

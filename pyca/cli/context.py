@@ -69,7 +69,7 @@ def located_ledger(
     return next((each for each in real if each.ledger.exists()), paths)
 
 
-def existing_ledger(paths: StatePaths) -> StatePaths:
+def existing_ledger(paths: StatePaths, *, offers_demo: bool = True) -> StatePaths:
     if paths.ledger.exists():
         return paths
     if paths.mode == "demo":
@@ -78,8 +78,9 @@ def existing_ledger(paths: StatePaths) -> StatePaths:
         "live": 'the live one, use a config with environment = "live"',
         "sandbox": 'the sandbox\'s, use a config with environment = "sandbox"',
         "paper": "the dry run's, add --dry-run",
-        "demo": "the demo's, add --demo",
     }
+    if offers_demo:
+        ways["demo"] = "the demo's, add --demo"
     others = [f"For {way}" for mode, way in ways.items() if StatePaths(paths.folder, mode).ledger.exists()]
     creator = "pyca --dry-run" if paths.mode == "paper" else "pyca run"
     advice = ". ".join(others) or "If pyca has run, give the --config or --state-dir that it ran with"
@@ -91,7 +92,8 @@ def ledger_despite_mistakes(
 ) -> tuple[StatePaths, ConfigError | None]:
     """The daemon trades on after a bad edit, so a mistake in a rule must not stand in the way of `pause`."""
     try:
-        return existing_ledger(located_ledger(config, state_dir, dry_run=dry_run, demo=demo)), None
+        paths = located_ledger(config, state_dir, dry_run=dry_run, demo=demo)
+        return existing_ledger(paths, offers_demo=False), None
     except ConfigError as mistake:
         path = find_config(config)
         assert path  # only a file can have a mistake

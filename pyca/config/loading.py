@@ -13,6 +13,7 @@ import platformdirs
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from pyca.config.rules import BuyRule, SellRule
 from pyca.config.settings import MAX_RULES, Config, did_you_mean
 from pyca.errors import ConfigError
 
@@ -96,6 +97,8 @@ def read_document(path: Path) -> dict[str, Any]:
         line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
         # The line itself is not shown: it could hold a secret.
         hint = next((f"; {advice}" for pattern, advice in _SYNTAX_ADVICE if re.search(pattern, line)), "")
+        if "Cannot overwrite" in str(error):
+            hint = "; that key is set twice, and each rule needs a [[buy]] or [[sell]] line of its own"
         raise ConfigError(f"{path}: is not valid TOML: {error}{hint}") from None
 
 
@@ -126,6 +129,8 @@ def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
     location = [part for part in error["loc"] if part != "[key]"]
     if error["type"] == "extra_forbidden":
         problem = f"is not a known key{_advice_for_unknown(location)}"
+    elif error["type"] == "tuple_type" and location[-1] not in ("buy", "sell", "when"):
+        problem = f"must be a list, as in {location[-1]} = [...]"
     else:
         message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
         problem = _WORDING.get(error["type"], message)
@@ -146,6 +151,8 @@ def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
 
 def _advice_for_unknown(location: list[int | str]) -> str:
     key = str(location[-1])
+    if location[0] not in ("buy", "sell") and key in (*_keys(BuyRule), *_keys(SellRule)):
+        return "; it belongs to a rule, between a [[buy]] or [[sell]] line and the next [table]"
     if key in _ADVICE_FOR_KEY:
         return _ADVICE_FOR_KEY[key]
     if key in Config.model_fields:
@@ -156,5 +163,8 @@ def _advice_for_unknown(location: list[int | str]) -> str:
             annotation = model.model_fields[str(part)].annotation
             inner = (annotation, *get_args(annotation))
             model = next(each for each in inner if isinstance(each, type) and issubclass(each, BaseModel))
-    known = [field.alias or name for name, field in model.model_fields.items()]
-    return did_you_mean(key, known) or f"; the keys here are {', '.join(known)}"
+    return did_you_mean(key, _keys(model)) or f"; the keys here are {', '.join(_keys(model))}"
+
+
+def _keys(model: type[BaseModel]) -> list[str]:
+    return [field.alias or name for name, field in model.model_fields.items()]
