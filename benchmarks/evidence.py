@@ -113,16 +113,16 @@ def main(folder: Path) -> None:
         )
         result = tune(base, grid)
         best = ", ".join(result.best.values())
-        figures = (f"{result.best_edge_bps:+.0f}", f"{result.edge_bps:+.0f}", f"{result.p_value:.3f}")
+        figures = (f"{result.best_edge_bps:+z.0f}", f"{result.edge_bps:+z.0f}", f"{result.p_value:.3f}")
         searches.append([label, best, *figures, result.verdict])
 
     def row(name: str) -> list[str]:
         low, median, high = np.percentile(yearly[name], [10, 50, 90])
-        spans = (f"{edge:+,.0f}{'*' * beat}" for edge, beat in zip(whole[name], verdicts[name], strict=True))
+        spans = (f"{edge:+z,.0f}{'*' * beat}" for edge, beat in zip(whole[name], verdicts[name], strict=True))
         return [
             name,
-            f"{median:+,.0f}",
-            f"{low:+,.0f} to {high:+,.0f}",
+            f"{median:+z,.0f}",
+            f"{low:+z,.0f} to {high:+z,.0f}",
             f"{np.mean(np.array(yearly[name]) > 0):.0%}",
             *spans,
         ]

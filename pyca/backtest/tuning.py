@@ -60,7 +60,9 @@ def tune(
             runner.notes.append(
                 f"The engine confirmed the best setting's edge, within {LEAST_EDGE_BPS:g} bp."
             )
-            best_edge_bps = confirmed
+            best_edge_bps = (
+                round(confirmed, 6) + 0.0
+            )  # a plain setting is at 0, and not a rounding error off it
         else:
             gap = f"it and the kernel differ by {abs(confirmed - best_edge_bps):.1f} bps on the best setting"
             runner.notes.clear()

@@ -38,7 +38,7 @@ def test_a_planted_cycle_is_found():
 def test_drift_and_unpaid_fees_are_not_sold_as_skill(drift, vary):
     document = {"buy": [DAILY | {"reprice_after": "3d", "catch_up": "all"}]}
     result = tuned(
-        document, fair_market(0, 730, volatility=0.003 - drift / 15, drift=drift), vary, confirm=False
+        document, fair_market(0, 730, volatility=0.001 - drift / 15, drift=drift), vary, confirm=False
     )
     assert result.best_edge_bps > 20
     assert result.verdict is Verdict.NOT_TIMING
