@@ -77,7 +77,8 @@ class World:
         return self.checked_now() - self.exchange.clock_skew()
 
     def held(self, book: Book) -> Decimal:
-        return sum(map(book.held_by, self.ledger.orders_of(book)), ZERO)
+        """Of several working orders, the largest: after a restore, an unknown one may be a ghost of another."""
+        return max(map(book.held_by, self.ledger.orders_of(book)), default=ZERO)
 
     def tilt(self, rule: Rule) -> Tilt:
         signals = self.signals(rule.symbol) if rule.when or isinstance(rule.discount, str) else Signals()

@@ -140,3 +140,14 @@ def test_a_learned_order_that_is_long_gone_is_not_funded_again_by_a_later_restor
     world.faults["/v1/order/status"] = answer(503)
     world.restore(backup)
     assert world.run(HOUR, step=30, fill=True).debited() == about(50, slack="0.31")
+
+
+def test_an_unsent_order_in_a_backup_does_not_raise_the_cap():
+    world = World(rule(catch_up=0))
+    world.faults["/v1/order/new"] = answer(502)
+    backup = world.settle().backup()  # with an unknown order that never arrived
+    world.faults.clear()
+    world.run(10 * MINUTE).time.sleep(DAY)
+    world.faults["/v1/order/status"] = answer(503)
+    world.restore(backup)
+    assert world.settle().book().budget == 50
