@@ -78,7 +78,11 @@ def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
         launch(update, batches, update_threads, state, iteration)
         if plan.bounded:
             launch(measure_gaps, batches * k, 32, state)
-        if iteration % _ITERATIONS_PER_CHECK == 0 and settled.get().all():
+        # Asking drains the queue, which costs more than the few empty launches near the end.
+        is_worth_asking = (
+            iteration % _ITERATIONS_PER_CHECK == 0 and iteration + _ITERATIONS_PER_CHECK < plan.max_iter
+        )
+        if is_worth_asking and settled.get().all():
             break
     launch(assign, blocks, macros["THREADS"], state, chunk, 0)
     return labels.astype(np.int32, copy=False), inertia.sum(axis=1), n_iter
