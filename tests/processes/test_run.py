@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 import socket
@@ -47,7 +48,13 @@ def test_dry_run_that_trades(rig):
     def counting(method, url, headers, timeout):
         calls[method] += 1
         calls["signed"] += any(name.lower().startswith("x-gemini") for name in headers)
-        return practice(method, url, headers, timeout)
+        reply = practice(method, url, headers, timeout)
+        if "/pubticker/" not in url:
+            return reply
+        # A new trade under the bid each time: left to itself, the market may only rise for minutes.
+        ticker = json.loads(reply.body)
+        ticker["last"] = str(Decimal(ticker["bid"]) - 500 - calls["GET"])
+        return reply._replace(body=json.dumps(ticker).encode())
 
     rig.url = rig.enter_context(serve(counting))
     rig.configure([quick_rule("in", reprice_after="5s")], gemini={"environment": "live"})
