@@ -206,8 +206,8 @@ class Config(Table):
             # Only the exchange knows the quote currency for sure, so the engine checks this again.
             if not any(rule.symbol.endswith(currency.lower()) for currency in self.limits):
                 raise ValueError(
-                    f'rule "{rule.name}": {rule.symbol} is not quoted in USD, so its quote currency needs a '
-                    f"limit; add a table such as [limits.{rule.symbol[-3:].upper()}] with `per_day`"
+                    f'rule "{rule.name}": {rule.symbol} is not quoted in USD. For dollars, write the `symbol` like '
+                    '"btcusd"; any other quote currency needs a limit, in a table such as [limits.BTC] with `per_day`'
                 )
             if rule.start and rule.end and self.moment(rule.start) >= self.moment(rule.end):
                 raise ValueError(f'rule "{rule.name}": `end` must be after `start`')
