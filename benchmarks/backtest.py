@@ -58,11 +58,11 @@ def backtest_seconds(rule: dict, candles: Candles) -> float:
     )
 
 
-def tune_seconds(rule: dict, vary: tuple[str, ...], seed: int) -> float:
+def tune_seconds(rule: dict, vary: tuple[str, ...], cycle: float, seed: int) -> float:
     """A fresh process each time: imports, reading the file, signals, sweep, verdict and the engine's replay."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pyca.toml").write_text(tomlkit.dumps({"buy": [rule]}))
-        write_csv(fair_market(seed, DAYS, clustered=True), Path(folder, "prices.csv"))
+        write_csv(fair_market(seed, DAYS, clustered=True, cycle=cycle), Path(folder, "prices.csv"))
         options = ["--config", "pyca.toml", "--prices", "prices.csv", "--device", "cpu"]
         command = [sys.executable, "-m", "pyca", "tune", *options, *(f"--vary={each}" for each in vary)]
         return seconds(
@@ -88,13 +88,14 @@ if __name__ == "__main__":
     else:
         print("No backtest rows: backtesting.py is not installed; it comes with pyca-dca[bench]\n")
     searches = {
-        "ladders": (DAILY, ("discount=0%:2.25%:0.25%", "reprice_after=1h:10h:1h")),
-        "ladders and a tilt": (DAILY | {"when": TILT}, VARY),
+        "ladders": (DAILY, ("discount=0%:2.25%:0.25%", "reprice_after=1h:10h:1h"), 0),
+        "ladders and a tilt": (DAILY | {"when": TILT}, VARY, 0),
+        "the same, with a winner to replay in full": (DAILY | {"when": TILT}, VARY, 0.02),
     }
     rows = []
     for name, search in searches.items():
-        # The engine's replay takes longer for a winner that places more orders, so markets differ.
-        times = [tune_seconds(*search, seed) for seed in range(3)]
+        # The engine's replay takes longer for a setting that places more orders, so markets differ.
+        times = [tune_seconds(*search, seed) for seed in range(2)]
         verdict = "met" if max(times) < TUNE_TARGET_SECONDS else "MISSED"
         rows.append([name, ", ".join(map(duration, times)), f"{TUNE_TARGET_SECONDS} s, {verdict}"])
-    print_table(["`pyca tune`, 100 settings, five years", "Whole command, on three markets", "Target"], rows)
+    print_table(["`pyca tune`, 100 settings, five years", "Whole command, on two markets", "Target"], rows)

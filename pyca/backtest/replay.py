@@ -1,5 +1,6 @@
 """A study's rules, run through the real engine against the paper exchange."""
 
+import math
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -63,21 +64,25 @@ class _LatestSignals:
         return known[1]
 
 
-def replay(study: Study, progress: Progress = no_progress, *, shortcuts: bool = True) -> Replay:
+def replay(
+    study: Study, progress: Progress = no_progress, *, until: float = math.inf, shortcuts: bool = True
+) -> Replay:
     """The engine acts at each candle's open, and its orders are filled by the prices of that candle.
 
+    Candles that open at `until` or later are left out.
     Without `shortcuts` it ticks at every candle, on the daemon's own ledger: the same result, more slowly.
     """
     world = _World(study, shortcuts)
     opens = np.unique(np.concatenate([[study.start], *(study.candles[each].time for each in world.symbols)]))
-    world.run(opens.tolist(), progress)
+    count = int(np.searchsorted(opens, until))
+    world.run(opens[:count].tolist(), progress)
     ledger = world.ledger
     last_reasons = {book.name: book.reason for book in ledger.books.values()}
 
     # A last tick books the last candle's fills. With the rules off it grants no slot that could never trade.
     switched_off = (rule.model_copy(update={"enabled": False}) for rule in study.config.rules)
     world.engine.reconfigure(with_rules(study.config, switched_off))
-    world.tick(study.end)
+    world.tick(int(opens[count]) if count < len(opens) else study.end)
 
     books = {rule.name: ledger.books[ledger.names[rule.name]] for rule in study.config.rules}
     orders = Counter(order.rule_id for order in ledger.orders())

@@ -113,7 +113,7 @@ class TuneResult:
     edges_bps: NDArray[np.float64]  # of every setting over the whole span; one dimension for each axis
     best_index: tuple[int, ...]
     best: Setting
-    best_edge_bps: float  # over the whole span, from the engine: in sample, so flattered by the search
+    best_edge_bps: float  # over the whole span: in sample, so flattered by the search
     neighbours: Sequence[Neighbour]
     folds: Sequence[Fold]
     edge_bps: float  # out of sample, over all folds

@@ -1,5 +1,6 @@
 """Running a grid's settings beside their plain twins: by the kernel where it can, else by the engine."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -195,7 +196,7 @@ class Search:
         is_plain = twin.config.rules == study.config.rules
         return against_twins(self._known[key] if is_plain else self._replayed(study), self._known[key])
 
-    def replay_apart(self, number: int, progress: Progress = no_progress) -> Floats:
+    def replay_apart(self, number: int, progress: Progress = no_progress, until: float = math.inf) -> Floats:
         """The tallies of a setting that competes for no limit, beside only the rules that it could cross."""
         tuned = {(rule.symbol, rule.side) for rule in self.tuned}
         names = [
@@ -205,10 +206,12 @@ class Search:
             or any(rule.symbol == symbol and rule.side is not side for symbol, side in tuned)
         ]
         index = self.index(number)
-        return self._replayed(self.study.with_rules(self.rule(name, index) for name in names), progress)
+        return self._replayed(
+            self.study.with_rules(self.rule(name, index) for name in names), progress, until
+        )
 
-    def _replayed(self, study: Study, progress: Progress = no_progress) -> Floats:
-        run = replay(study, progress)
+    def _replayed(self, study: Study, progress: Progress = no_progress, until: float = math.inf) -> Floats:
+        run = replay(study, progress, until=until)
         rules = {rule.name: rule for rule in study.config.rules}
         tallies = np.zeros((len(self.grid.rule_names), len(self.period_ends), TALLY_WIDTH))
         for tally, name in zip(tallies, self.grid.rule_names, strict=True):

@@ -1,6 +1,7 @@
 """A whole search: sweep, judge, confirm the winner with the engine, and say what it means."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -33,6 +34,7 @@ MAX_ENGINE_SETTINGS = 2_000
 _WORTH_A_GPU = 1_000_000_000
 _CPU_TASK = 200_000_000
 _TASKS_PER_WORKER = 4
+_CHECKED_SPAN = 365 * DAY
 
 
 def tune(
@@ -44,7 +46,7 @@ def tune(
     progress: Progress = no_progress,
     confirm: bool = True,
 ) -> TuneResult:
-    """Without `confirm`, the engine does not replay the winner."""
+    """Without `confirm`, the engine does not replay the best setting."""
     edges = period_edges(study, [study.fitted(each) for each in _first_setting(grid)])
     search = Search(study, grid, edges[1:])
     _refuse_mixed_currencies(search)
@@ -53,22 +55,13 @@ def tune(
 
     runner.run_all(part_of(progress, 0, 0.6))
     judgement = judge.judge(runner.differences, part_of(progress, 0.6, 0.8))
-    best_edge_bps = judgement.choice.edge_bps
     if confirm and not runner.by_engine[judgement.choice.number]:
-        confirmed = runner.confirmed_edge(judge, judgement.choice.number, part_of(progress, 0.8, 1))
-        if abs(confirmed - best_edge_bps) <= LEAST_EDGE_BPS:
-            runner.notes.append(
-                f"The engine confirmed the best setting's edge, within {LEAST_EDGE_BPS:g} bp."
-            )
-            best_edge_bps = (
-                round(confirmed, 6) + 0.0
-            )  # a plain setting is at 0, and not a rounding error off it
-        else:
-            gap = f"it and the kernel differ by {abs(confirmed - best_edge_bps):.1f} bps on the best setting"
+        gap = runner.confirm(judge, judgement, part_of(progress, 0.8, 1))
+        if gap > LEAST_EDGE_BPS:
+            reason = f"it and the kernel differ by {gap:.1f} bps on the best setting"
             runner.notes.clear()
-            runner.replay(np.flatnonzero(~runner.by_engine), gap, progress)
+            runner.replay(np.flatnonzero(~runner.by_engine), reason, progress)
             judgement = judge.judge(runner.differences)
-            best_edge_bps = judgement.choice.edge_bps
 
     index = search.index(judgement.choice.number)
     edges_bps = judge.edges_bps(runner.differences).reshape(grid.shape)
@@ -78,7 +71,7 @@ def tune(
         edges_bps=edges_bps,
         best_index=index,
         best=grid.setting(index),
-        best_edge_bps=best_edge_bps,
+        best_edge_bps=judgement.choice.edge_bps,
         neighbours=list(_neighbours(grid, index, edges_bps)),
         folds=[
             Fold(
@@ -166,11 +159,23 @@ class _Runner:
             progress(done / len(numbers))
         self.notes.append(f"{counted} went through the engine, as {reason}.")
 
-    def confirmed_edge(self, judge: Judge, number: int, progress: Progress) -> float:
-        """The engine's trades for this setting, against the twin that the kernel gave it."""
-        twins = self.search.sweep(np.array([number])).twins
-        tallies = self.search.replay_apart(number, progress)
-        return float(judge.edges_bps(against_twins(tallies[None], twins))[0])
+    def confirm(self, judge: Judge, judgement: Judgement, progress: Progress) -> float:
+        """How far the engine's edge for the best setting is from the kernel's, in bps.
+
+        A winner is replayed to the end. Any other is not to be used, and its first year checks the kernel.
+        """
+        search, number = self.search, judgement.choice.number
+        stop = bisect_left(search.period_ends, search.period_ends[0] + _CHECKED_SPAN) or 1
+        is_whole = judgement.verdict is Verdict.BEATS_PLAIN or stop >= judge.periods - 1
+        until = math.inf if is_whole else search.period_ends[stop - 1]
+        swept = search.sweep(np.array([number]))
+        both = np.concatenate([swept.tallies, search.replay_apart(number, progress, until)[None]])
+        kernel, engine = judge.edges_bps(against_twins(both, swept.twins), 0, None if is_whole else stop)
+        span = "" if is_whole else " over its first year"
+        self.notes.append(
+            f"The engine confirmed the best setting's edge{span}, within {LEAST_EDGE_BPS:g} bp."
+        )
+        return float(abs(kernel - engine))
 
 
 def _neighbours(grid: Grid, index: tuple[int, ...], edges_bps: Floats) -> Iterator[Neighbour]:

@@ -157,7 +157,8 @@ def _print_years(out: Console, rule: RuleResult) -> None:
 
 
 def _bare(amount: Decimal, currency: str) -> str:
-    return text.money(amount, currency).split()[0]
+    digits = text.money(amount, currency).split()[0]
+    return digits if digits.strip("-0.") else digits.removeprefix("-")
 
 
 def _price(price: Decimal | None) -> str:

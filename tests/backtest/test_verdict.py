@@ -178,6 +178,16 @@ def test_when_the_engine_disagrees_it_runs_every_setting():
     assert "2 settings went through the engine, as it and the kernel differ" in result.notes[0]
 
 
+@pytest.mark.parametrize(("cycle", "span"), [(0, " over its first year"), (0.02, "")])
+def test_a_winner_is_confirmed_to_the_end_and_any_other_for_a_year(cycle, span):
+    document = {"buy": [DAILY | {"every": "3d", "reserve": 40}]}
+    result = tuned(
+        document, fair_market(1, 600, volatility=0.2, cycle=cycle), "discount=2%", "reprice_after=12h"
+    )
+    assert result.beats_plain == bool(cycle)
+    assert result.notes[-1] == f"The engine confirmed the best setting's edge{span}, within 1 bp."
+
+
 def test_too_many_settings_for_the_engine_are_refused():
     document = TWO | {"paper": {"balances": {"USD": 300}}}
     candles = {"btcusd": fair_market(1, 2), "ethusd": fair_market(2, 2)}
