@@ -73,7 +73,6 @@ class Verdict(StrEnum):
     NO_EDGE = "no_edge"
     NOT_REPEATED = "not_repeated"  # significant over the whole span, but it lost when walking forward
     NOT_TIMING = "not_timing"  # ahead, but perhaps by drift, by fees on cash left idle, or by the fill model
-    ONLY_EXPOSURE = NOT_TIMING
     TOO_LITTLE_HISTORY = "too_little_history"
 
 

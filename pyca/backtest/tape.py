@@ -7,7 +7,10 @@ Quantities are whole quantity steps, called lots. Every field is a float64, whic
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +20,7 @@ from pyca.backtest.study import Study
 from pyca.config.rules import Condition, Rule, SellRule
 from pyca.history.candles import Candles
 from pyca.model import DAY, HOUR, MINUTE, Side
-from pyca.rules.budget import catch_up_allowance
+from pyca.rules.budget import catch_up_slots
 from pyca.rules.ladder import smallest_quantity
 from pyca.rules.schedule import Schedule
 
@@ -66,6 +69,12 @@ def why_unmodelled(study: Study, rule: Rule) -> str | None:
         return "on candles under a minute, the engine's own waits matter"
     if rule.max_move is not None and study.interval != HOUR:
         return "max_move is modelled on hourly candles only"
+    if (
+        rule.cron
+        and rule.catch_up.seconds
+        and _is_uneven(Schedule.of(rule, study.config), rule.catch_up.seconds)
+    ):
+        return "`catch_up` is a time, which holds more of this cron's slots on some days than on others"
     if rule.total is not None and rule.total < _dearest_minimum(study, rule):
         return "`total` can be under the market's minimum"
     if study.config.paper.balances is not None and len(study.config.rules) + len(study.floors) > 1:
@@ -152,6 +161,12 @@ def _long_window(study: Study, rule: Rule) -> int:
     return 30 * DAY if limit and limit.per_month else DAY
 
 
+@lru_cache(maxsize=64)
+def _is_uneven(schedule: Schedule, seconds: int) -> bool:
+    slots = islice(replace(schedule, jitter=0, start=None, end=None).releases(None, 10**9), 200)
+    return len({schedule.slots_before(int(slot), seconds) for slot in slots}) > 1
+
+
 def encode(study: Study, rule: Rule, signal_names: Sequence[str]) -> Floats:
     """The rule's terms and then its tilt, in one row. Each key but `every` has columns of its own."""
     config, market, sign = study.config, study.markets[rule.symbol], rule.side.sign
@@ -163,7 +178,7 @@ def encode(study: Study, rule: Rule, signal_names: Sequence[str]) -> Floats:
         funds -= rule.keep if isinstance(rule, SellRule) else 0
     terms = {
         "amount": rule.amount.value,
-        "catch_up": catch_up_allowance(rule, schedule) / rule.amount.value,
+        "catch_up": catch_up_slots(rule, schedule, schedule.next_slot(None, study.start) or study.start),
         "bound": None if rule.bound is None else math.floor(sign * rule.bound / market.price_step),
         "end": schedule.end,
         "funds": funds,

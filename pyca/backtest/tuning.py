@@ -203,7 +203,7 @@ def _summary(judgement: Judgement, settings: int) -> str:
             f"{forward}. That is no promise for the future."
         ),
         Verdict.NO_EDGE: (
-            f"No setting beat plain DCA by more than luck gives the best of {tried} (p = {choice.p_value:.2g}). "
+            f"No setting beat plain DCA: with {tried} tried, luck explains the best (p = {choice.p_value:.2g}). "
             f"{forward}."
         ),
         Verdict.NOT_REPEATED: (

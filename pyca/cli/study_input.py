@@ -104,7 +104,7 @@ def load_history(
     if missing := [each for each in traded if each not in history.candles]:
         raise NoCandles(
             f"no {missing[0]} candles in {paths.candles}. Pass a file with --prices, or store some with "
-            "`pyca history import` or `pyca history sync`"
+            "`pyca history import` or `pyca history sync` (for --demo, play `pyca demo` with this config)"
         )
     return history
 

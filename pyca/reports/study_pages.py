@@ -21,7 +21,7 @@ _VERDICTS = {
     Verdict.BEATS_PLAIN: "Beats plain DCA",
     Verdict.NO_EDGE: "No edge",
     Verdict.NOT_REPEATED: "Did not repeat",
-    Verdict.ONLY_EXPOSURE: "Only exposure",
+    Verdict.NOT_TIMING: "Not by timing",
     Verdict.TOO_LITTLE_HISTORY: "Too little history",
 }
 

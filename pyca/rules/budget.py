@@ -38,10 +38,6 @@ def catch_up_slots(rule: Rule, schedule: Schedule, newest: int) -> Decimal:
     return _UNLIMITED if slots is None else slots
 
 
-def catch_up_allowance(rule: Rule, schedule: Schedule) -> Decimal:
-    return catch_up_slots(rule, schedule, schedule.next_slot(None, 10**9) or 0) * rule.amount.value
-
-
 def left_of_total(book: Book, rule: Rule) -> Decimal:
     return _UNLIMITED if rule.total is None else max(rule.total - book.spent, ZERO)
 
