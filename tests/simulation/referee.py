@@ -225,8 +225,10 @@ class Referee:
                 )
                 for trade in order.trades:
                     spent = trade.quantity if in_coins else self._cash(trade, trade.quantity, trade.fee)
-                    # A reversed fill returns to the budget, whenever pyca hears of it.
-                    leeway += spent if trade.is_reversed else 0
+                    if trade.is_reversed:
+                        # It returns to the budget whenever pyca hears of it, with all of the fee that was paid.
+                        paid = spent if trade.side is Side.SELL else trade.price * trade.quantity + trade.fee
+                        leeway += paid
                     bucket -= 0 if trade.is_reversed else spent
                     total += 0 if trade.is_reversed else spent
                 bucket = max(bucket, 0) if overdue else bucket
