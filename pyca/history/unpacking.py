@@ -36,9 +36,8 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise BadPriceFile(f"cannot be read: {error.strerror or error}") from None
     readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
-    text = min(
-        readings, key=lambda reading: reading.encoding != "utf_8", default=None
-    )  # valid UTF-8 is no guess
+    # Valid UTF-8 is no guess.
+    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
     if text is None:
         raise BadPriceFile("is not text; save it as CSV, with the encoding UTF-8")
     return str(text).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").lstrip("\ufeff")

@@ -29,9 +29,11 @@ def paths(tmp_path):
     return paths
 
 
-@pytest.fixture
-def record():
-    return json.loads((FIXTURES / "format-1.json").read_text())
+@pytest.fixture(params=range(1, len(MIGRATIONS) + 1), ids="format-{}".format)
+def record(request, paths):
+    """Puts a ledger of each format in place, and gives what its exchange had on record."""
+    shutil.copy(FIXTURES / f"format-{request.param}.db", paths.ledger)
+    return json.loads((FIXTURES / f"format-{request.param}.json").read_text())
 
 
 def sql(path, statement):
@@ -40,7 +42,7 @@ def sql(path, statement):
 
 
 @pytest.mark.parametrize("opened", [lambda paths: read_ledger(paths.ledger), open_ledger])
-def test_a_format_1_ledger_opens_whole(paths, record, opened):
+def test_a_ledger_of_each_format_opens_whole(paths, record, opened):
     with opened(paths) as ledger:
         for book in ledger.read_books().values():
             assert {key: plain(getattr(book, key)) for key in record["books"][book.name]} == record["books"][
@@ -54,7 +56,7 @@ def test_a_format_1_ledger_opens_whole(paths, record, opened):
         assert sorted(order.client_id for order in ledger.read_working_orders()) == record["resting"]
 
 
-def test_a_format_1_ledger_trades_on(paths, record):
+def test_a_ledger_of_each_format_trades_on(paths, record):
     world = World(*record["config"]["buy"], sells=record["config"]["sell"], start=record["now"])
     disk = new_disk()
     with closing(sqlite3.connect(paths.ledger)) as stored:
