@@ -60,9 +60,9 @@ def extra_memory(job, x):
     return pool.total_bytes()
 
 
-def growth_row(name, job, n, device):
+def growth_row(name, job, n, device, make=points):
     cells = [name, device.name, f"{n:,}"]
-    for x in (device.put(points(n)), device.put(points(10 * n))):
+    for x in (device.put(make(n)), device.put(make(10 * n))):
         elapsed = seconds(lambda x=x: job(x), gpu=device.gpu is not None, repeats=3)
         cells.append(f"{duration(elapsed)}, {extra_memory(job, x) / 2**20:.3g} MiB")
     return cells

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from benchmarks.crossover import extra_memory
-from benchmarks.timing import cpu_name, duration, gpu_name, print_table, seconds
+from benchmarks.crossover import growth_row
+from benchmarks.timing import cpu_name, gpu_name, print_table, seconds
 from pyca.analytics import conv1d, count_triangles, denoise, sigmoid, wavelet_noise
 from pyca.analytics.device import choose_device, to_host
 from tests.analytics.series_references import noisy_walks, skewed_edges
@@ -47,13 +47,8 @@ def crossover_row(name, job, make, gpu):
     return [name, *firsts]
 
 
-def growth_row(name, job, make, device):
-    size = 2**17 if device.gpu is None or "one series" in name else 2**21
-    cells = [name, device.name, f"{size:,}"]
-    for x in (device.put(make(size)), device.put(make(10 * size))):
-        elapsed = seconds(lambda x=x: job(x), gpu=device.gpu is not None, repeats=3)
-        cells.append(f"{duration(elapsed)}, {extra_memory(job, x) / 2**20:.3g} MiB")
-    return cells
+def usual_size(name, device):
+    return 2**17 if device.gpu is None or "one series" in name else 2**21
 
 
 def main():
@@ -64,7 +59,11 @@ def main():
         print(f"{model}. Sizes tried: {SIZES}.\n")
         rows = (crossover_row(name, *job, gpu) for name, job in JOBS.items())
         print_table(["Work", "Values from which the GPU wins", "With copies"], rows)
-    rows = (growth_row(name, *job, device) for device in devices for name, job in JOBS.items())
+    rows = (
+        growth_row(name, job, usual_size(name, device), device, make)
+        for device in devices
+        for name, (job, make) in JOBS.items()
+    )
     print_table(["Work", "Device", "Values", "Time and extra memory", "At ten times the values"], rows)
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from pyca.analytics.device import DeviceError, choose_device
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -17,6 +19,15 @@ def test_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("PYCA_TEST_DATA does not name the folder of recorded replies and real prices")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def gpu():
+    """The best GPU, as a Device: `gpu.put(x)` moves an array there, and `to_host(x)` brings it back."""
+    try:
+        return choose_device("cuda")
+    except DeviceError as error:
+        pytest.skip(f"no GPU: {error.__cause__}")
 
 
 @pytest.fixture

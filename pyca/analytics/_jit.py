@@ -10,9 +10,6 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Lets sums vectorise. Unlike fastmath=True it keeps NaN and infinity, by which kernels notice bad input.
-REORDER = {"reassoc", "contract", "nsz"}
-
 # Waking a thread costs about as much as this many simple operations.
 _WORK_PER_THREAD = 400_000
 

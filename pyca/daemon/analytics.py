@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import ConfigError
+from pyca.ledger.commands import write_atomically
 from pyca.model import HOUR, MINUTE, Signals
 from pyca.signals import jobs
 from pyca.signals.isolation import ChildFailed, IsolatedCall
@@ -260,11 +261,8 @@ class AnalyticsProcess:
                 return
             made_by = {plugin: plan.fingerprint(plugin) for plugin in readings}
             try:
-                draft = path.with_suffix(".tmp")
-                draft.write_text(
-                    json.dumps({"version": _FORMAT_VERSION, "made_by": made_by, "readings": readings})
-                )
-                draft.replace(path)
+                saved = {"version": _FORMAT_VERSION, "made_by": made_by, "readings": readings}
+                write_atomically(path, json.dumps(saved).encode())
             except OSError as error:
                 log.debug("signals were not saved: %s", error)
 

@@ -1,15 +1,6 @@
 import pytest
 
-from pyca.analytics.device import DeviceError, choose_device
-
-
-@pytest.fixture
-def gpu():
-    """The best GPU, as a Device: `gpu.put(x)` moves an array there, and `to_host(x)` brings it back."""
-    try:
-        return choose_device("cuda")
-    except DeviceError as error:
-        pytest.skip(f"no GPU: {error.__cause__}")
+from pyca.analytics.device import choose_device
 
 
 @pytest.fixture(params=["cpu", "gpu"])

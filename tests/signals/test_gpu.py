@@ -9,7 +9,7 @@ import pytest
 
 from pyca.analytics import plugins
 from pyca.analytics._prices import Prices
-from pyca.analytics.device import DeviceError, choose_device
+from pyca.analytics.device import choose_device
 from pyca.history.generated import generate
 from pyca.model import DAY, HOUR, Candle
 
@@ -22,14 +22,6 @@ EVERY_PLUGIN = pytest.mark.parametrize(
 )
 # These come from searches that stop at a tolerance, which each device may reach by its own steps.
 ABSOLUTE_TOLERANCES = {"slope": 1e-5, "below": 1e-5, "above": 1e-5}
-
-
-@pytest.fixture
-def gpu():
-    try:
-        return choose_device("cuda")
-    except DeviceError as error:
-        pytest.skip(f"no GPU: {error.__cause__}")
 
 
 def generated(days, interval):
