@@ -7,6 +7,8 @@ from decimal import Context, Decimal, localcontext
 from enum import StrEnum
 from typing import NamedTuple
 
+from pyca.currencies import Pair
+
 ZERO = Decimal(0)
 ONE = Decimal(1)
 MINUTE = 60
@@ -38,6 +40,10 @@ class Market:
     price_step: Decimal
     quantity_min: Decimal
     status: str = "open"
+
+    @property
+    def pair(self) -> Pair:
+        return Pair(self.base, self.quote)
 
     @property
     def accepts_orders(self) -> bool:

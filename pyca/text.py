@@ -3,7 +3,8 @@
 from datetime import UTC, datetime, tzinfo
 from decimal import Decimal
 
-_CASH = frozenset({"USD", "GUSD", "USDC", "USDT", "DAI", "EUR", "GBP", "SGD"})
+from pyca.currencies import CASH
+
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
@@ -15,7 +16,7 @@ def plain(number: Decimal) -> str:
 
 def money(amount: Decimal, currency: str) -> str:
     """Rounded for reading: cents for cash, eight places for coins."""
-    digits = f"{amount:,.2f}" if currency in _CASH else f"{amount:,.8f}".rstrip("0").rstrip(".")
+    digits = f"{amount:,.2f}" if currency in CASH else f"{amount:,.8f}".rstrip("0").rstrip(".")
     return f"{digits} {currency}".rstrip()
 
 

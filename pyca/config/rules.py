@@ -8,6 +8,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, field_validator, model_validator
 
 from pyca.config import fields
+from pyca.currencies import readings
 from pyca.model import ONE, ZERO, Side
 
 _CRON_NICKNAMES = {
@@ -128,7 +129,7 @@ class Rule(Table):
             raise ValueError("has a `jitter` longer than `every`; shorten it")
         if self.amount.coin and self.side is Side.BUY:
             raise ValueError("is a buy, whose `amount` is a plain number in the quote currency, such as 25")
-        if self.amount.coin and not self.symbol.startswith(self.amount.coin.lower()):
+        if self.amount.coin and all(pair.base != self.amount.coin for pair in readings(self.symbol)):
             raise ValueError(
                 f"has an `amount` in {self.amount.coin}, which is not the coin that {self.symbol} sells; "
                 "for cash, give a plain number"

@@ -27,6 +27,7 @@ from pydantic import (
 
 from pyca.config import fields
 from pyca.config.rules import BuyRule, Rule, SellRule, Table
+from pyca.currencies import Pair, pair_of, readings
 from pyca.model import DAY, HOUR, MINUTE
 
 MAX_RULES = 200
@@ -204,7 +205,7 @@ class Config(Table):
             if repeated := [name for name in (rule.name, *rule.was) if names[name] > 1]:
                 raise ValueError(f'two rules have "{repeated[0]}" as their `name` or `was`; rename one')
             # Only the exchange knows the quote currency for sure, so the engine checks this again.
-            if not any(rule.symbol.endswith(currency.lower()) for currency in self.limits):
+            if not any(pair.quote in self.limits for pair in readings(rule.symbol)):
                 raise ValueError(
                     f'rule "{rule.name}": {rule.symbol} is not quoted in USD. For dollars, write the `symbol` like '
                     '"btcusd"; any other quote currency needs a limit, in a table such as [limits.BTC] with `per_day`'
@@ -225,6 +226,10 @@ class Config(Table):
     @cached_property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    def pair(self, symbol: str) -> Pair:
+        """Offline. A limit on a currency that pyca does not know shows that it is a quote currency."""
+        return pair_of(symbol, self.limits)
 
     def moment(self, when: datetime) -> int:
         """A time from the config; without an offset it is in the config's zone."""
