@@ -6,6 +6,12 @@ class PycaError(Exception):
 
     exit_code = 1
 
+    def __init__(self, cause: str = "", *, fix: str | None = None) -> None:
+        """A `fix` that is given apart can be shown apart, as `doctor` does."""
+        super().__init__(f"{cause}; {fix}" if fix else cause)
+        self.cause = cause
+        self.fix = fix
+
 
 class UsageError(PycaError):
     exit_code = 2

@@ -17,13 +17,33 @@ class ExchangeError(PycaError):
 class Refused(ExchangeError):
     """The exchange answered no, and did nothing."""
 
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason  # Gemini's own word, such as "InsufficientFunds"
+    def __init__(self, reason: str, message: str, *, fix: str | None = None) -> None:
+        super().__init__(message, fix=fix)
+        self.reason = reason  # the exchange's own word: show it, and branch on the type
+
+
+class OrderNotFound(Refused):
+    """The exchange itself says that it has no such order."""
+
+
+class NonceRefused(Refused):
+    """Most likely another process used the key in between."""
 
 
 class KeyRefused(Refused):
     """The key, its secret, role, nonce mode or account is at fault. The message names the fix."""
+
+
+class RoleMissing(KeyRefused):
+    """The key is good, but may not do this. Its reads may still work."""
+
+
+class NoncesUnusable(KeyRefused):
+    """The key takes none of the nonces that pyca can send."""
+
+
+class AccountUnusable(KeyRefused):
+    """The account that the config names, or leaves out, is not one that the key can trade on."""
 
 
 class RetryLater(ExchangeError):

@@ -10,9 +10,8 @@ from urllib.parse import quote as escape
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Gemini
-from pyca.exchange import KeyRefused, OutcomeUnknown, Refused, RetryLater
+from pyca.exchange import KeyRefused, NonceRefused, OrderNotFound, OutcomeUnknown, Refused, RetryLater
 from pyca.exchange.gemini import replies
-from pyca.exchange.gemini.refusals import NonceRefused
 from pyca.exchange.gemini.replies import Unreadable
 from pyca.exchange.gemini.session import Session
 from pyca.exchange.gemini.transport import RequestsTransport
@@ -106,10 +105,8 @@ class GeminiClient:
         parameters = {"order_id": int(order_id), "include_trades": True}
         try:
             return self._session.post("/v1/order/status", parameters, partial(_order, order_id))
-        except Refused as refusal:
-            if refusal.reason == "OrderNotFound":
-                return None
-            raise
+        except OrderNotFound:
+            return None
 
     def find_orders(self, client_id: str) -> Sequence[OrderReport]:
         def parse(document: object) -> list[OrderReport]:
@@ -120,10 +117,8 @@ class GeminiClient:
         parameters = {"client_order_id": client_id, "include_trades": True}
         try:
             return self._session.post("/v1/order/status", parameters, parse)
-        except Refused as refusal:
-            if refusal.reason == "OrderNotFound":
-                return []
-            raise
+        except OrderNotFound:
+            return []
 
     def open_orders(self) -> Sequence[OrderReport]:
         return self._session.post("/v1/orders", {}, partial(replies.listing, parse=replies.order))

@@ -11,7 +11,7 @@ from typing import TypeVar
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Gemini
-from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, OutcomeUnknown, RetryLater
+from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, NonceRefused, OutcomeUnknown, RetryLater
 from pyca.exchange.gemini import refusals, replies
 from pyca.exchange.gemini.nonces import Nonces
 from pyca.exchange.gemini.pacing import RateLimiter, ServerClock
@@ -69,7 +69,8 @@ class Session:
             raise ClockWrong(
                 f"this machine's clock is {duration(abs(local - server))} "
                 f"{'ahead of' if local > server else 'behind'} Gemini's, and the limit is "
-                f"{MAX_CLOCK_SKEW}s; set the clock, for example with `timedatectl set-ntp true`"
+                f"{MAX_CLOCK_SKEW}s",
+                fix="set the clock, for example with `timedatectl set-ntp true`",
             )
         return local, server
 
@@ -82,11 +83,11 @@ class Session:
     ) -> Result:
         """For calls that are safe to repeat: a refused nonce is followed by a larger one."""
         for lead in self._nonces.leads:
-            with suppress(refusals.NonceRefused):
+            with suppress(NonceRefused):
                 return self.post_once(path, parameters, parse, doubt, lead)
         # Another process may lead as far, and read Gemini's time up to a second later. Outwait it.
         self._clock.sleep(_DATE_RESOLUTION)
-        with suppress(refusals.NonceRefused):
+        with suppress(NonceRefused):
             return self.post_once(path, parameters, parse, doubt, lead)
         raise refusals.nonce_out_of_reach(self._settings)
 
