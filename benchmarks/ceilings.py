@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from benchmarks.timing import duration, seconds
-from pyca.analytics._jit import in_threads
+from pyca.analytics.kernels.common.jit import in_threads
 
 
 @cache

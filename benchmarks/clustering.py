@@ -10,8 +10,9 @@ import numpy as np
 from sklearn.cluster import KMeans, MeanShift
 
 from benchmarks.timing import Row, cpu_name, duration, gpu_name, print_rows, seconds
-from pyca.analytics import _modes_gpu, kmeans, mean_shift, summary_stats
-from pyca.analytics.modes import BANDWIDTH
+from pyca.analytics import kmeans, mean_shift, summary_stats
+from pyca.analytics.kernels.mean_shift.api import BANDWIDTH
+from pyca.analytics.kernels.mean_shift.gpu import climb
 
 ITERATIONS = 20
 
@@ -92,7 +93,7 @@ def gpu_mean_shift_pass(n, d, flops):
     tensor = torch.as_tensor(x, device="cuda")
 
     def ours():
-        return _modes_gpu.climb(x * BANDWIDTH, cupy.zeros(n, x.dtype), 1, 0.0)[0] / BANDWIDTH
+        return climb(x * BANDWIDTH, cupy.zeros(n, x.dtype), 1, 0.0)[0] / BANDWIDTH
 
     def theirs():
         halves, moved = tensor.square().sum(1) / 2, []

@@ -13,8 +13,8 @@ from benchmarks.ceilings import ceiling
 from benchmarks.timing import Row, cpu_name, gpu_name, print_rows, seconds
 from pyca.analytics import conv1d, denoise, sigmoid, sigmoid_grad, wavelet_noise
 from pyca.analytics.device import to_host
-from tests.analytics import series_references as reference
-from tests.analytics.series_references import lower_bound, noisy_walks, objective
+from tests.analytics.kernels import series_references as reference
+from tests.analytics.kernels.series_references import lower_bound, noisy_walks, objective
 
 
 def compare(work, xp, ours, peers, check, limit, target=1):

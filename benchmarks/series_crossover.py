@@ -6,7 +6,7 @@ from benchmarks.crossover import growth_row
 from benchmarks.timing import cpu_name, gpu_name, print_table, seconds
 from pyca.analytics import conv1d, count_triangles, denoise, sigmoid, wavelet_noise
 from pyca.analytics.device import choose_device, to_host
-from tests.analytics.series_references import noisy_walks, skewed_edges
+from tests.analytics.kernels.series_references import noisy_walks, skewed_edges
 
 FILTERS = np.random.default_rng(0).normal(size=(8, 1, 64))
 SIZES = [1024, 4096, 16_384, 65_536, 262_144, 1_048_576, 4_194_304]

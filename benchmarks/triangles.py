@@ -8,7 +8,7 @@ import scipy.sparse
 from benchmarks.ceilings import ceiling
 from benchmarks.timing import Row, cpu_name, gpu_name, print_rows, seconds
 from pyca.analytics import count_triangles
-from tests.analytics.series_references import skewed_edges
+from tests.analytics.kernels.series_references import skewed_edges
 
 
 def by_sparse_product(xp, sparse, edges, vertices):

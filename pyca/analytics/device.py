@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pyca.analytics._arrays import Array, to_host
-from pyca.analytics._cuda import explaining_memory
+from pyca.analytics.kernels.common.arrays import Array, to_host
+from pyca.analytics.kernels.common.cuda import explaining_memory
 
 __all__ = ["CROSSOVER", "Device", "DeviceError", "Gpu", "choose_device", "find_gpus", "to_host"]
 

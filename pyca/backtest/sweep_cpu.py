@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pyca.analytics._jit import in_threads, jit
+from pyca.analytics.kernels.common.jit import in_threads, jit
 from pyca.backtest.tape import (
     ABOVE,
     AT_CLOSE,

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pyca.analytics._cuda import explaining_memory, launch
+from pyca.analytics.kernels.common.cuda import explaining_memory, launch
 from pyca.backtest.tape import TALLY_WIDTH, Floats, Records, Tape
 
 _THREADS = 64

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -74,6 +75,23 @@ def test_every_public_name_loads():
     assert not hasattr(pyca.analytics, "k_means")
 
 
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("clustering", "KMeansResult kmeans"),
+        ("convolution", "conv1d"),
+        ("denoising", "denoise"),
+        ("logistic", "expm1 log1p sigmoid sigmoid_grad"),
+        ("modes", "BANDWIDTH MeanShiftResult mean_shift"),
+        ("moments", "SummaryStats summary_stats"),
+        ("noise", "noise_on_cpu noise_on_gpu wavelet_noise"),
+        ("triangles", "TriangleCounts count_triangles"),
+    ],
+)
+def test_each_public_module_keeps_its_names(module, names):
+    assert set(names.split()) <= set(dir(import_module(f"pyca.analytics.{module}")))
+
+
 def test_results_do_not_depend_on_the_number_of_threads():
     code = """
 import numpy as np
@@ -91,7 +109,7 @@ def test_kernels_compile_when_install_and_home_are_unwritable(tmp_path, cache_is
     blocked = tmp_path / "__pycache__"
     blocked.touch()
     (tmp_path / "doubling.py").write_text(
-        "from pyca.analytics._jit import jit\n@jit()\ndef f(x): return 2 * x"
+        "from pyca.analytics.kernels.common.jit import jit\n@jit()\ndef f(x): return 2 * x"
     )
     cache = tmp_path / "cache" if cache_is_writable else blocked
     code = f"import sys; sys.path.append({str(tmp_path)!r}); import doubling; print(doubling.f(4))"
