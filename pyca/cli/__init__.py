@@ -6,7 +6,7 @@ import sys
 
 from pyca.cli import commands
 from pyca.cli.app import app
-from pyca.cli.streams import sturdy_output
+from pyca.cli.views.streams import sturdy_output
 from pyca.errors import PycaError
 
 for _module in pkgutil.iter_modules(commands.__path__):

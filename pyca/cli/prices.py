@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from pyca.cli.output import warn
+from pyca.cli.views.output import warn
 from pyca.config.settings import Config
 from pyca.errors import UsageError
 from pyca.history.candles import Candles

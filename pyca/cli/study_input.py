@@ -14,8 +14,8 @@ from pyca.backtest.grid import Grid
 from pyca.backtest.replay import Progress
 from pyca.backtest.study import with_rules
 from pyca.cli.context import DEFAULT_PLAN, required_config
-from pyca.cli.output import progress_bar, warn
 from pyca.cli.prices import files_by_symbol, load_prices, market_symbol
+from pyca.cli.views.output import progress_bar, warn
 from pyca.config import fields
 from pyca.config.loading import find_config, parse_config, read_document
 from pyca.config.settings import Config

@@ -1,6 +1,6 @@
 """Faults that users of other bots have met, each with the right result.
 
-Those that need a real process, a socket or a file are in tests/service, tests/processes, tests/reports and
+Those that need a real process, a socket or a file are in tests/daemon, tests/processes, tests/reports and
 tests/signals.
 """
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from pyca.cli.status_view import print_status
+from pyca.cli.views.status import print_status
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import locked
 from pyca.model import HOUR

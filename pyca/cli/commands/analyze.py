@@ -63,9 +63,9 @@ def analyze(
 
     It reads the stored candles, or the files given with --prices. Further markets serve herd.index.
     """
-    from pyca.cli import analysis_view as view
     from pyca.cli.context import config_or_default, state_paths
-    from pyca.cli.output import warn
+    from pyca.cli.views import analysis as view
+    from pyca.cli.views.output import warn
     from pyca.signals.running import pick_device
 
     settings = config_or_default(config)

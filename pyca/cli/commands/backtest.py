@@ -42,10 +42,10 @@ def backtest(
     """
     from pyca.backtest.comparison import backtest as run_backtest
     from pyca.backtest.study import prepare_study
-    from pyca.cli import backtest_view as view
     from pyca.cli import study_input
     from pyca.cli.context import state_paths
-    from pyca.cli.output import warn
+    from pyca.cli.views import backtest as view
+    from pyca.cli.views.output import warn
 
     settings, _ = study_input.read_settings(config, symbol, prices)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
@@ -64,7 +64,7 @@ def backtest(
         with fills.open("w", encoding="utf-8", newline="") as file:
             write_fills(result.replay.fills, {book.id: book for book in result.replay.books.values()}, file)
     if out:
-        from pyca.reports.study_pages import write_backtest_page
+        from pyca.reports.pages.study_pages import write_backtest_page
 
         write_backtest_page(result, out)
     (view.print_document if as_json else view.print_tables)(result)

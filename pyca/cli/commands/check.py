@@ -14,7 +14,7 @@ def check(
 
     from pyca import text
     from pyca.cli.context import required_config, state_paths
-    from pyca.cli.output import print_json
+    from pyca.cli.views.output import print_json
     from pyca.ledger.files import read_ledger
     from pyca.reports import plan
     from pyca.rules.edits import match_books

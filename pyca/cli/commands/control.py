@@ -62,7 +62,7 @@ def backup(
 
 def _ledger(config: Path | None, state_dir: Path | None, dry_run: bool, demo: bool = False) -> "StatePaths":
     from pyca.cli.context import ledger_despite_mistakes
-    from pyca.cli.output import warn
+    from pyca.cli.views.output import warn
 
     paths, mistake = ledger_despite_mistakes(config, state_dir, dry_run=dry_run, demo=demo)
     if mistake:

@@ -25,9 +25,9 @@ def demo(
 
     from pyca import text
     from pyca.cli.context import DEFAULT_PLAN, located_ledger, read_config
-    from pyca.cli.demo_view import print_outcome
-    from pyca.cli.output import console, progress_bar, warn
     from pyca.cli.prices import config_symbols, doubt_symbol, load_prices, market_symbol
+    from pyca.cli.views.demo import print_outcome
+    from pyca.cli.views.output import console, progress_bar, warn
     from pyca.config.loading import parse_config, parse_text
     from pyca.demo.play import play
     from pyca.demo.stage import (

@@ -21,11 +21,11 @@ def doctor(
     from dataclasses import asdict
 
     from pyca.cli.context import config_or_default, on_real_prices, required_config, state_paths
-    from pyca.cli.output import print_json
+    from pyca.cli.views.output import print_json
     from pyca.clock import SystemClock
-    from pyca.daemon.doctor.examination import examine, lines_of, verdict
-    from pyca.daemon.doctor.findings import Finding
     from pyca.errors import ConfigError
+    from pyca.setup.doctor.examination import examine, lines_of, verdict
+    from pyca.setup.doctor.findings import Finding
 
     try:
         settings = on_real_prices(config_or_default(config)) if dry_run else required_config(config)

@@ -35,8 +35,8 @@ def export(
     import sys
 
     from pyca import text
-    from pyca.cli.output import warn
     from pyca.cli.report_context import ledger_and_config
+    from pyca.cli.views.output import warn
     from pyca.ledger.files import read_ledger
     from pyca.reports.exports import write_fills, write_taxes, year_span
     from pyca.reports.output import STDOUT, replacing

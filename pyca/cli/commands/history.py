@@ -31,8 +31,8 @@ def import_file(
     A failed import changes nothing, and a repeated one adds nothing.
     """
     from pyca.cli.context import config_or_default, state_paths
-    from pyca.cli.output import warn
     from pyca.cli.prices import doubt_symbol, files_by_symbol, read_price_file
+    from pyca.cli.views.output import warn
     from pyca.clock import SystemClock
     from pyca.errors import PycaError, UsageError
     from pyca.history.store import CandleStore
@@ -82,8 +82,8 @@ def sync(
     It needs no key. Without --symbol, it fetches those of the config.
     """
     from pyca.cli.context import config_or_default, on_real_prices, state_paths
-    from pyca.cli.output import warn
     from pyca.cli.prices import config_symbols, market_symbol
+    from pyca.cli.views.output import warn
     from pyca.clock import SystemClock
     from pyca.errors import PycaError, UsageError
     from pyca.exchange.gemini.client import GeminiClient
@@ -123,8 +123,8 @@ def show(
     from decimal import Decimal
 
     from pyca.cli.context import config_or_default, state_paths
-    from pyca.cli.output import print_json, print_rows
     from pyca.cli.prices import market_symbol
+    from pyca.cli.views.output import print_json, print_rows
     from pyca.errors import PycaError
     from pyca.history.store import CandleStore
     from pyca.text import duration, iso, plain

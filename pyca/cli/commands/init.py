@@ -23,6 +23,6 @@ def init(
     ] = False,
 ) -> None:
     """Write a first config, or a service's files. It overwrites nothing."""
-    from pyca.daemon.setup.initialise import initialise
+    from pyca.setup.initialise import initialise
 
     print(initialise(config, state_dir, legacy=legacy, systemd=systemd))

@@ -20,10 +20,10 @@ def report(
     """Write one self-contained HTML page, with charts."""
     import time
 
-    from pyca.cli.output import progress_bar
     from pyca.cli.report_context import ledger_and_config
+    from pyca.cli.views.output import progress_bar
     from pyca.reports.output import check_target, replacing
-    from pyca.reports.page import build_page
+    from pyca.reports.pages.page import build_page
 
     check_target(out)
     with progress_bar() as progress:
@@ -51,9 +51,9 @@ def dashboard(
     from contextlib import suppress
 
     from pyca.cli.report_context import ledger_and_config
-    from pyca.reports.dashboard import Dashboard
-    from pyca.reports.page import build_page
-    from pyca.reports.regimes import RegimeFinder
+    from pyca.reports.pages.dashboard import Dashboard
+    from pyca.reports.pages.page import build_page
+    from pyca.reports.pages.regimes import RegimeFinder
     from pyca.reports.status import read_status
 
     paths, _ = ledger_and_config(config, state_dir, dry_run, demo)

@@ -13,9 +13,9 @@ def status(
     as_json: JsonOption = False,
 ) -> None:
     """Show what each rule has traded, and why it waits or trades."""
-    from pyca.cli.output import print_json
     from pyca.cli.report_context import ledger_and_config
-    from pyca.cli.status_view import print_status
+    from pyca.cli.views.output import print_json
+    from pyca.cli.views.status import print_status
     from pyca.reports.status import read_status, status_document
 
     paths, settings = ledger_and_config(config, state_dir, dry_run, demo)

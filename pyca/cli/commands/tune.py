@@ -68,10 +68,11 @@ def tune(
     from pyca.backtest import tuning, workers
     from pyca.backtest.grid import Grid, default_axes, find_rule, parse_axes
     from pyca.backtest.study import prepare_study
-    from pyca.cli import study_input, tune_view
-    from pyca.cli.analysis_view import parse_device
+    from pyca.cli import study_input
     from pyca.cli.context import state_paths
-    from pyca.cli.output import warn
+    from pyca.cli.views import tune as tune_view
+    from pyca.cli.views.analysis import parse_device
+    from pyca.cli.views.output import warn
     from pyca.errors import UsageError
 
     if force and not write:
@@ -96,7 +97,7 @@ def tune(
     for message in result.study.warnings:
         warn(message)
     if out:
-        from pyca.reports.study_pages import write_tune_page
+        from pyca.reports.pages.study_pages import write_tune_page
 
         write_tune_page(result, out)
     tune_view.conclude(result, grid, document, as_json=as_json, write=write, force=force)

@@ -1,0 +1,93 @@
+"""The end of a demo: what was traded, at what cost, and why."""
+
+from collections import Counter
+from decimal import Decimal
+
+from rich import box
+from rich.table import Table
+
+from pyca import text
+from pyca.cli.views.output import console
+from pyca.config.settings import Config
+from pyca.ledger.reader import LedgerReader
+from pyca.ledger.rows import Grant
+from pyca.model import Side
+from pyca.rules.book import Book
+
+_BARS = "▁▂▃▄▅▆▇█"
+_ASCII_BARS = "_.:-=+*#"
+_SPARKLINE_WIDTH = 52
+_STORY_LINES = 6
+
+
+def print_outcome(config: Config, ledger: LedgerReader) -> None:
+    books = list(ledger.read_books().values())
+    out = console()
+    out.print("\nWhat was traded", style="bold")
+    out.print(_traded(config, ledger, books))
+    out.print("\nWhy", style="bold")
+    for book in books:
+        out.print(book.name, style="cyan")
+        for line in _why(book, list(ledger.grants(book.id))):
+            out.print(f"  {line}", soft_wrap=True)
+    out.print("\nThe last decisions", style="bold")
+    for event in reversed(ledger.recent_events(_STORY_LINES)):
+        when = text.iso(event.time)[:16].replace("T", " ")
+        out.print(f"  {when} {event.rule or 'pyca'}: {event.message}", soft_wrap=True)
+    out.print("\nThe books balance, and equal the exchange's record to the last digit.")
+
+
+def _traded(config: Config, ledger: LedgerReader, books: list[Book]) -> Table:
+    marks = ledger.marks()
+    fills = Counter(fill.rule_id for fill in ledger.fills())
+    rows: dict[str, list[str]] = {}
+    for book in books:
+        price = marks[book.symbol].price if book.symbol in marks else Decimal(0)
+        net = book.gross + book.side.sign * book.fees
+        cells = {
+            "Traded": f"{'bought' if book.side is Side.BUY else 'sold'} {text.money(book.filled, book.base)}",
+            "Fills": f"{fills[book.id]:,}",
+            "Paid or received": text.money(net, book.quote),
+            "Average price, with fees": text.price(net / book.filled) if book.filled else "-",
+            "Last price": text.price(price),
+            "Those coins are now worth": text.money(book.filled * price, book.quote),
+            f"Maker fees, at {text.percent(config.paper.maker_fee)}": text.money(book.fees, book.quote),
+            f"Saved against taking, at {text.percent(config.paper.taker_fee)}": text.money(
+                book.gross * config.paper.taker_fee - book.fees, book.quote
+            ),
+        }
+        for label, cell in cells.items():
+            rows.setdefault(label, []).append(cell)
+
+    table = Table("", box=box.SIMPLE_HEAD, show_edge=False)
+    for book in books:
+        table.add_column(book.name, justify="right", overflow="fold")
+    for label, row in rows.items():
+        table.add_row(label, *row)
+    return table
+
+
+def _why(book: Book, grants: list[Grant]) -> list[str]:
+    reasons: Counter[str] = Counter()
+    for grant in grants:
+        # What follows a colon is a detail, such as a time, that would make every slot a reason of its own.
+        reasons[grant.reason.partition(":")[0] or "as scheduled"] += 1
+        reasons["caught up later, at pace 1"] += grant.slots - 1
+    lines = [
+        f"{text.counted(count, 'slot'):>9}: {reason}" for reason, count in reasons.most_common() if count
+    ]
+    reserves = [grant.reserve for grant in grants]
+    if any(reserves):
+        span = f"{book.money(min(reserves))} to {book.money(max(reserves))}"
+        lines.append(f"{'reserve':>9}: {_sparkline(reserves)} {span}")
+    parts = " + ".join(
+        f"{book.money(getattr(book, part))} {part}" for part in ("spent", "budget", "reserve", "forgone")
+    )
+    return [*lines, f"{'granted':>9}: {book.money(book.granted)} = {parts}", f"{'now':>9}: {book.reason}"]
+
+
+def _sparkline(values: list[Decimal]) -> str:
+    width, highest = min(len(values), _SPARKLINE_WIDTH), max(values)
+    sampled = (values[column * len(values) // width] for column in range(width))
+    bars = _ASCII_BARS if console().options.ascii_only else _BARS
+    return "".join(bars[round(value / highest * (len(bars) - 1))] for value in sampled)

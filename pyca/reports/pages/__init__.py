@@ -1,0 +1,1 @@
+"""The HTML pages, their charts, and the dashboard that serves one."""

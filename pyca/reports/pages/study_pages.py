@@ -1,0 +1,73 @@
+"""The pages of `pyca backtest --out` and `pyca tune --out`."""
+
+from functools import partial
+from pathlib import Path
+
+from pyca import text
+from pyca.backtest.results import BacktestResult, RuleResult, TuneResult, Verdict
+from pyca.backtest.study import Study
+from pyca.reports import plan
+from pyca.reports.output import replacing
+from pyca.reports.pages.activity import Trades
+from pyca.reports.pages.heat_maps import heat_maps
+from pyca.reports.pages.prices import PriceLine
+from pyca.reports.pages.regimes import changes_of
+from pyca.reports.pages.rendering import Tile, render, signed_bps
+from pyca.reports.pages.rule_charts import MOST_RULES_WITH_ZOOM, Range, RuleCharts
+from pyca.reports.pages.twin import Comparison
+from pyca.reports.status import price_text, short_time
+
+_VERDICTS = {
+    Verdict.BEATS_PLAIN: "Beats plain DCA",
+    Verdict.NO_EDGE: "No edge",
+    Verdict.NOT_REPEATED: "Did not repeat",
+    Verdict.NOT_TIMING: "Not by timing",
+    Verdict.TOO_LITTLE_HISTORY: "Too little history",
+}
+
+
+def write_backtest_page(result: BacktestResult, path: Path) -> None:
+    config = result.study.config
+    plans = {rule.name: [plan.headline(rule, config), *plan.details(rule, config)] for rule in config.rules}
+    ranges = {rule.book.name: _ranges(result, rule) for rule in result.rules}
+    _write(
+        path, "backtest.html", result.study, result=result, plans=plans, ranges=ranges, price_text=price_text
+    )
+
+
+def write_tune_page(result: TuneResult, path: Path) -> None:
+    tiles = [
+        Tile(
+            "Verdict", _VERDICTS[result.verdict], f"of {text.counted(result.edges_bps.size, 'setting')} tried"
+        ),
+        Tile(
+            "Edge out of sample",
+            signed_bps(result.edge_bps) if result.folds else "-",
+            "chosen on the past, scored on what followed",
+        ),
+        Tile("p-value", f"{result.p_value:.3f}", "how often luck alone gives so good a best"),
+        Tile("Best in sample", signed_bps(result.best_edge_bps), "flattered by the search"),
+    ]
+    _write(path, "tune.html", result.study, result=result, tiles=tiles, maps=heat_maps(result))
+
+
+def _write(path: Path, template: str, study: Study, **values: object) -> None:
+    when = partial(short_time, zone=study.config.zone)
+    candles = text.counted(max(map(len, study.candles.values())), "candle")
+    span = f"{candles} of {text.duration(study.interval)}, from {when(study.start)} to {when(study.end)}"
+    page = render(template, refreshes=False, study=study, span=span, when=when, **values)
+    with replacing(path) as file:
+        file.write(page)
+
+
+def _ranges(result: BacktestResult, rule: RuleResult) -> list[Range]:
+    study, book = result.study, rule.book
+    own, plain = (Trades.of(run.fills_of(book.name), book) for run in (result.replay, result.twin_replay))
+    last = float(rule.last_close)
+    stake = float(book.granted) * (last if book.in_coins else 1)
+    candles, slots = study.candles[book.symbol], len(result.replay.grants[book.name])
+    start = float(candles.time[0])
+    comparison = Comparison(book.side.sign, own, plain, stake, last, start, slots) if stake else None
+    regimes = changes_of(study.signals.markets[book.symbol])
+    charts = RuleCharts(book, own, PriceLine.of(candles), regimes, comparison, study.config.zone)
+    return charts.ranges(start, study.end_of(book.symbol), can_zoom=len(result.rules) <= MOST_RULES_WITH_ZOOM)

@@ -1,0 +1,273 @@
+"""Checks against Gemini. They only read: nothing here places or cancels an order."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from decimal import Decimal
+
+from pyca import text
+from pyca.clock import Clock
+from pyca.config.credentials import load_credentials
+from pyca.config.rules import Rule, SellRule
+from pyca.config.settings import Config
+from pyca.config.state import StatePaths
+from pyca.daemon import logs
+from pyca.errors import ConfigError, PycaError
+from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, KeyRefused, RetryLater
+from pyca.exchange.gemini.client import GeminiClient
+from pyca.exchange.gemini.wire import Transport
+from pyca.ledger.files import read_ledger
+from pyca.model import DAY, FeeRates, Market, Side
+from pyca.reports.plan import MONTH, monthly_amount
+from pyca.rules import ladder
+from pyca.rules.budget import has_reached_total
+from pyca.setup.doctor.findings import Finding, Status
+
+_OLD_PREFIXES = ("PYCA-BUY|", "PYCA-SEL|")
+_NOTABLE_SKEW = 10  # seconds
+_NEEDING_KEY = ("key", "roles", "nonce", "account", "fees", "funds", "old orders")
+_SET_CLOCK = "set the clock, for example with `timedatectl set-ntp true`"
+_TRY_AGAIN = "check the network and gemini.base_url, then try again; Gemini may be under maintenance"
+_GIVE_ROLE = "give the key the Trader role in Gemini's API settings, or make a new key with that role"
+
+
+class Account:
+    def __init__(self, config: Config, paths: StatePaths, clock: Clock, transport: Transport) -> None:
+        self._config = config
+        self._paths = paths
+        self._clock = clock
+        self._transport = transport
+        self._client = GeminiClient(config.gemini, clock, transport=transport)
+        self._rules = [rule for rule in config.rules if rule.enabled]
+        self._markets: dict[str, Market] = {}
+        self._prices: dict[str, Decimal] = {}  # by rule, for those that can trade
+        self._fees: dict[str, FeeRates] = {}
+        self._has_key = False
+
+    def check(self) -> Iterator[Finding]:
+        found: list[Finding] = []
+        for finding in self._in_order():
+            found.append(finding)
+            yield finding
+        reason = (
+            "a dry run loads no key" if self._paths.mode == "paper" else "it depends on a check that failed"
+        )
+        if untested := [name for name in (*_NEEDING_KEY, "markets") if all(f.name != name for f in found)]:
+            yield from (Finding(name, "skip", reason) for name in untested)
+
+    def _in_order(self) -> Iterator[Finding]:
+        clock, answers = self._check_clock()
+        yield clock
+        if self._paths.mode != "paper":
+            yield from _guarded("key", lambda: self._check_key(may_sign=clock.status != "fail"))
+        if self._has_key:
+            yield from _guarded("fees", self._check_fees)
+        if answers:
+            yield from self._check_markets()
+        if self._has_key:
+            yield from _guarded("funds", self._check_funds)
+            yield from _guarded("old orders", self._check_old_orders)
+
+    def _check_clock(self) -> tuple[Finding, bool]:
+        """Also whether Gemini answers at all."""
+        try:
+            skew = abs(self._client.clock_skew())
+        except ClockWrong as error:
+            return Finding.of_error("clock", error, _SET_CLOCK), True
+        except ExchangeError as error:
+            return Finding("clock", "fail", f"Gemini cannot be reached: {error}", _TRY_AGAIN), False
+        if skew > _NOTABLE_SKEW:
+            cause = f"it is {skew:.0f}s from Gemini's, and nothing trades past {MAX_CLOCK_SKEW}s"
+            return Finding("clock", "warn", cause, _SET_CLOCK), True
+        return Finding("clock", "ok", f"within {skew + 0.5:.0f}s of {self._config.gemini.url}"), True
+
+    def _check_key(self, *, may_sign: bool) -> Iterator[Finding]:
+        gemini = self._config.gemini
+        try:
+            credentials = load_credentials(gemini)
+        except ConfigError as error:
+            cause, _, advice = str(error).partition(": set ")
+            fix = "put the value there alone, and run doctor as a user who may read it"
+            yield Finding("key", "fail", cause, f"set {advice}" if advice else fix)
+            return
+        logs.hide(credentials.key, credentials.secret)
+        if not may_sign:
+            return
+        # Only a run creates the state folder, and until then no daemon shares the key's nonces.
+        nonces = self._paths.nonces if self._paths.folder.is_dir() else None
+        self._client = GeminiClient(gemini, self._clock, credentials, self._transport, nonces)
+        roles = self._client.roles()
+        yield Finding("key", "ok", f"Gemini accepts the key and its secret ({gemini.environment})")
+        yield Finding("nonce", "ok", f'the key takes nonce = "{gemini.nonce}"')
+        if "Trader" not in roles:
+            kind = (
+                "read-only (Auditor)" if roles == {"Auditor"} else " and ".join(sorted(roles)) or "powerless"
+            )
+            cause = f"the key is {kind}: it lacks the Trader role, and cannot place orders"
+            yield Finding("roles", "fail", cause, _GIVE_ROLE)
+        if "FundManager" in roles:
+            cause = "the key has the Fund Manager role, so whoever gets it can withdraw"
+            yield Finding(
+                "roles", "warn", cause, "use a key with the Trader role alone; pyca never withdraws"
+            )
+        elif "Trader" in roles:
+            yield Finding("roles", "ok", "the key can trade, and cannot withdraw")
+        if roles & {"Trader", "Auditor"}:
+            self._client.balances()  # a master key may be asked for its roles with no account
+            self._has_key = True
+            named = f'a master key, on the account "{gemini.account}"'
+            yield Finding("account", "ok", named if gemini.account else "an account key, which needs no name")
+
+    def _check_fees(self) -> Iterator[Finding]:
+        by_rates: defaultdict[FeeRates, list[str]] = defaultdict(list)
+        for symbol in dict.fromkeys(rule.symbol for rule in self._rules):
+            try:
+                self._fees[symbol] = self._client.fee_rates(symbol)
+            except (KeyRefused, RetryLater):
+                raise
+            except ExchangeError:
+                continue  # The check of markets names an unknown symbol.
+            by_rates[self._fees[symbol]].append(symbol)
+        for fees, symbols in by_rates.items():
+            detail = (
+                f"{', '.join(symbols)}: {text.percent(fees.maker)} as maker, which pyca always is, "
+                f"against {text.percent(fees.taker)} as taker"
+            )
+            if fees.maker != self._config.paper.maker_fee:
+                detail += f"; dry runs and backtests assume paper.maker_fee, {text.percent(self._config.paper.maker_fee)}"
+            yield Finding("fees", "ok", detail)
+
+    def _check_markets(self) -> Iterator[Finding]:
+        for symbol in dict.fromkeys(rule.symbol for rule in self._rules):
+            try:
+                market = self._markets[symbol] = self._client.market(symbol)
+                quote = self._client.quote(symbol)
+            except RetryLater as error:
+                yield Finding("markets", "fail", f"cannot read {symbol}: {error}", _TRY_AGAIN)
+                continue
+            except ExchangeError as error:
+                fix = "correct `symbol`, or disable its rules if the market was delisted"
+                yield Finding("markets", "fail", f"Gemini has no market {symbol}: {error}", fix)
+                continue
+            for rule in self._rules:
+                if rule.symbol == symbol:
+                    yield self._check_rule(rule, market, quote.best(rule.side))
+
+    def _check_rule(self, rule: Rule, market: Market, price: Decimal | None) -> Finding:
+        def finding(status: Status, detail: str, fix: str | None = None) -> Finding:
+            return Finding("markets", status, f"{rule.name}: {detail}", fix)
+
+        elsewhere = "wait, or use another market"
+        if not market.accepts_orders:
+            return finding(
+                "fail", f"{rule.symbol} takes no orders; Gemini lists it as {market.status}", elsewhere
+            )
+        if market.quote not in self._config.limits:
+            cause = f"{rule.symbol} is quoted in {market.quote}, which has no limit"
+            return finding("fail", cause, f"add [limits.{market.quote}] with `per_day`")
+        if rule.amount.coin not in (None, market.base):
+            cause = f"`amount` is in {rule.amount.coin}, but {rule.symbol} sells {market.base}"
+            return finding("fail", cause, f"give `amount` in {market.base}")
+        if price is None:
+            return finding("warn", f"{rule.symbol} has no usable quote now, so the rule waits", elsewhere)
+
+        self._prices[rule.name] = price
+        fees = self._fees.get(rule.symbol)
+        maker = fees.maker if fees else self._config.paper.maker_fee
+        per_coin = 1 if rule.amount.coin else price * (1 + maker if rule.side is Side.BUY else 1)
+        unit = rule.amount.coin or market.quote
+        least = ladder.smallest_quantity(market) * per_coin
+        minimum, amount = text.money(least, unit), text.money(rule.amount.value, unit)
+        for key, most in (("max_order", rule.max_order), ("total", rule.total)):
+            if most is not None and most < least:
+                cause = f"`{key}` is under the market's minimum of {minimum}, so no order can be placed"
+                return finding("fail", cause, f"raise `{key}` above {minimum}")
+        if rule.amount.value < least:
+            slots = int(ladder.round_up(least / rule.amount.value, Decimal(1)))
+            cause = f"{amount} is under the market's minimum of {minimum}, so it saves up {slots} slots for each order"
+            return finding("warn", cause, f"to trade at every slot, raise `amount` above {minimum}")
+        if ladder.passes_bound(price, rule):
+            cause = f"the price, {text.plain(price)}, is past {rule.bound_key}, so the rule waits"
+            return finding("warn", cause, f"change `{rule.bound_key}`, unless you mean it to wait")
+        return finding(
+            "ok", f"{rule.symbol} is at {text.plain(price)}, and {amount} meets its minimum of {minimum}"
+        )
+
+    def _check_funds(self) -> Iterator[Finding]:
+        balances, finished = self._client.balances(), self._finished_rules()
+        payers: defaultdict[str, list[Rule]] = defaultdict(list)
+        for rule in self._rules:
+            if rule.name in self._prices and rule.name not in finished:
+                market = self._markets[rule.symbol]
+                payers[market.quote if rule.side is Side.BUY else market.base].append(rule)
+        if not payers:
+            yield Finding("funds", "skip", "no rule can trade now")
+        for currency, rules in payers.items():
+            yield self._runway(currency, balances[currency], rules)
+
+    def _finished_rules(self) -> set[str]:
+        books = {}
+        # The ledger has its own check.
+        with suppress(PycaError, OSError), read_ledger(self._paths.ledger) as ledger:
+            books = ledger.read_books_by_name()
+        return {
+            rule.name
+            for rule in self._rules
+            if (rule.end and self._config.moment(rule.end) <= self._clock.now())
+            or (rule.name in books and has_reached_total(books[rule.name], rule))
+        }
+
+    def _runway(self, currency: str, available: Decimal, rules: list[Rule]) -> Finding:
+        def paid(rule: Rule, amount: Decimal) -> Decimal:
+            return amount if rule.side is Side.BUY or rule.amount.coin else amount / self._prices[rule.name]
+
+        keep = max((rule.keep for rule in rules if isinstance(rule, SellRule)), default=Decimal(0))
+        usable = max(available - keep, Decimal(0))
+        a_day = sum(paid(rule, monthly_amount(rule, self._config)) for rule in rules) * DAY / Decimal(MONTH)
+        largest = max(paid(rule, rule.amount.value) for rule in rules)
+        has = f"{text.money(available, currency)} is available" + (
+            f", and keep is {text.plain(keep)}" if keep else ""
+        )
+        if usable < largest:
+            cause = f"{has}: less than a slot of {text.money(largest, currency)}"
+            fix = f"deposit {text.money(largest - usable, currency)} or more" + (
+                ", or lower `keep`" if keep else ""
+            )
+            return Finding("funds", "warn" if keep else "fail", cause, fix)
+        days = usable / a_day if a_day else Decimal(10**6)
+        lasts = f"{has}: {days:,.{0 if days >= 10 else 1}f} days at {text.money(a_day, currency)} a day"
+        horizon = Decimal(self._config.alerts.low_funds) / DAY
+        if days < horizon and not keep:
+            fix = (
+                f"deposit {text.money(a_day * horizon - usable, currency)} or more, to cover alerts.low_funds"
+            )
+            return Finding("funds", "warn", lasts, fix)
+        return Finding("funds", "ok", lasts)
+
+    def _check_old_orders(self) -> Iterator[Finding]:
+        old = [
+            each for each in self._client.open_orders() if (each.client_id or "").startswith(_OLD_PREFIXES)
+        ]
+        if not old:
+            yield Finding("old orders", "ok", "none of the 2019 pyca's is resting")
+        for order in old:
+            left = text.plain(order.quantity - order.executed)
+            cause = (
+                f"the 2019 pyca left order {order.order_id}, a {order.side} of {left} {order.symbol} at "
+                f"{text.plain(order.price)}; it holds funds, and pyca neither cancels nor counts it"
+            )
+            yield Finding(
+                "old orders", "warn", cause, "stop the old pyca, and cancel the order on Gemini's site"
+            )
+
+
+def _guarded(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+    try:
+        yield from check()
+    except KeyRefused as refusal:
+        reason = refusal.reason
+        kinds = {"Nonce": "nonce", "Role": "roles", "Account": "account"}
+        culprit = next((kind for word, kind in kinds.items() if word in reason), "key")
+        yield Finding.of_error(culprit, refusal, "see the key in Gemini's API settings")
+    except ExchangeError as error:
+        yield Finding(name, "fail", str(error), _TRY_AGAIN)

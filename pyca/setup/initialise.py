@@ -1,0 +1,71 @@
+"""`pyca init`: which files to write, and what to tell their owner."""
+
+import os
+import shlex
+import textwrap
+import time
+import tomllib
+from decimal import Decimal
+from pathlib import Path
+
+import tomlkit
+
+from pyca.config.loading import load_config, parse_config, read_text
+from pyca.setup import unit
+from pyca.setup.files import NewFile, create_files, template
+from pyca.setup.legacy import translate
+
+
+def initialise(given: Path | None, state_dir: Path | None, *, legacy: Path | None, systemd: bool) -> str:
+    """Write the files, and return the report."""
+    path = Path(given or os.environ.get("PYCA_CONFIG") or "pyca.toml").expanduser()
+    state_dir = state_dir and state_dir.expanduser().absolute()
+    keeps_config = systemd and not legacy and path.exists()
+    files: list[NewFile] = []
+    report: list[str] = []
+    if legacy:
+        translation = translate(legacy, time.time())
+        content = translation.config
+        folder = path.parent / "credentials"
+        files += [
+            NewFile(folder / name, f"{value}\n", folder_mode=0o700) for name, value in translation.key.items()
+        ]
+        report += ["What behaves differently:", *map(_bullet, translation.differences), ""]
+    elif keeps_config:
+        load_config(path)
+        content = read_text(path)
+    else:
+        content = template("starter.toml")
+        report += ["It buys $25 of bitcoin a day in Gemini's sandbox, which is play money.", ""]
+
+    if systemd:
+        config = parse_config(tomllib.loads(content, parse_float=Decimal), path)
+        service_files, steps = unit.service_files(content, config, state_dir, keeps_config=keeps_config)
+        files = [*service_files, *files]
+        report += steps
+    else:
+        document = tomlkit.parse(content)
+        if state_dir:
+            document["state_dir"] = str(state_dir)
+        files = [NewFile(path, document.as_string()), *files]
+        report += _next_steps(f" --config {shlex.quote(str(path))}" if given else "", has_key=len(files) > 1)
+    create_files(files)
+    return "\n".join([f"Wrote {', '.join(str(each.path) for each in files)}.", *report])
+
+
+def _bullet(sentence: str) -> str:
+    return textwrap.fill(sentence, 100, initial_indent="  - ", subsequent_indent="    ")
+
+
+def _next_steps(option: str, *, has_key: bool) -> list[str]:
+    export = {"export PYCA_API_KEY=... PYCA_API_SECRET=...": "a Gemini key with the Trader role"}
+    steps = {
+        f"pyca check{option}": "reads the plan back, after you edit it",
+        f"pyca --dry-run{option}": "trades it on paper, with no key",
+        **({} if has_key else export),
+        f"pyca doctor{option}": "tests the key, clock, funds and alerts",
+        f"pyca run{option}": "trades",
+        f"pyca init --systemd{option}": "makes it a service",
+    }
+    width = max(map(len, steps))
+    return ["Next:", *(f"  {command:<{width}}  # {why}" for command, why in steps.items())]

@@ -1,0 +1,3 @@
+from tests.daemon.conftest import rig, stack
+
+__all__ = ["rig", "stack"]
