@@ -1,8 +1,9 @@
-"""The manual is held to the product: its keys, options, links, configs and commands."""
+"""The manual is held to the product: its keys, options, links, configs, commands and worked numbers."""
 
 import re
 import shlex
 import tomllib
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,20 @@ import typer
 from pyca.cli import app
 from pyca.cli.context import read_config
 from pyca.config import rules, settings
+from pyca.model import DAY, HOUR
 from tests.processes.rig import Rig
+from tests.world import World, about, rule
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.rglob("*.md"))]
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=name_of)
 
 
 def blocks(page, language):
@@ -23,7 +33,23 @@ def blocks(page, language):
 
 
 def section(page, heading):
-    return (ROOT / "docs" / page).read_text().split(f"{heading}\n")[1].split("\n## ")[0]
+    return (DOCS / page).read_text().split(f"{heading}\n")[1].split("\n## ")[0]
+
+
+def table(text):
+    """The cells of the first table, under its header."""
+    _, _, *rows = re.search(r"(?:^\|.*\n)+", text, re.MULTILINE)[0].splitlines()
+    return [[cell.strip(" `") for cell in row.strip("|").split("|")] for row in rows]
+
+
+def dollars(cell):
+    return Decimal(cell.lstrip("$").replace(",", ""))
+
+
+def world_of(text):
+    """The real engine, on the first config that the text shows."""
+    (buy,) = tomllib.loads(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1], parse_float=Decimal)["buy"]
+    return World(buy | {"jitter": "0s"})
 
 
 def keys_of(*models):
@@ -45,17 +71,17 @@ def commands(group=None, prefix="pyca"):
     ("page", "heading", "keys"),
     [
         (
-            "config.md",
+            "reference/config.md",
             "## Top level",
             keys_of(settings.Config) - {"gemini", "limits", "buy", "sell", "analytics", "paper", "alerts"},
         ),
-        ("config.md", "## gemini", keys_of(settings.Gemini)),
-        ("config.md", "## limits", keys_of(settings.Limit)),
-        ("config.md", "## buy and sell", keys_of(rules.BuyRule, rules.SellRule) - {"when"}),
-        ("config.md", "## when", keys_of(rules.When, rules.SellWhen)),
-        ("config.md", "## analytics", keys_of(settings.Analytics)),
-        ("config.md", "## paper", keys_of(settings.Paper)),
-        ("alerts.md", "# Alerts", keys_of(settings.Alerts)),
+        ("reference/config.md", "## gemini", keys_of(settings.Gemini)),
+        ("reference/config.md", "## limits", keys_of(settings.Limit)),
+        ("reference/config.md", "## buy and sell", keys_of(rules.BuyRule, rules.SellRule) - {"when"}),
+        ("reference/config.md", "## when", keys_of(rules.When, rules.SellWhen)),
+        ("reference/config.md", "## analytics", keys_of(settings.Analytics)),
+        ("reference/config.md", "## paper", keys_of(settings.Paper)),
+        ("reference/alerts.md", "# Alerts", keys_of(settings.Alerts)),
     ],
 )
 def test_every_config_key_is_documented_and_no_other(page, heading, keys):
@@ -63,10 +89,12 @@ def test_every_config_key_is_documented_and_no_other(page, heading, keys):
 
 
 def test_every_command_and_option_is_documented():
-    page = (ROOT / "docs" / "commands.md").read_text()
+    page = (DOCS / "reference/commands.md").read_text()
     for command, options in commands():
         (row,) = [line for line in page.splitlines() if re.match(rf"\| `{command}[ `]", line)]
-        documented = set(re.findall(r"--[a-z-]+", row + section("commands.md", "## Shared options")))
+        documented = set(
+            re.findall(r"--[a-z-]+", row + section("reference/commands.md", "## Shared options"))
+        )
         assert options <= documented, command
 
 
@@ -93,7 +121,7 @@ def test_links_lead_somewhere(page):
             }
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "toml")], ids=name_of)
 def test_configs_that_a_page_shows_are_valid(page, tmp_path):
     for example in blocks(page, "python"):
         for name in re.findall(r'plugin = "(\w+\.py):', page.read_text()):
@@ -107,9 +135,50 @@ def test_configs_that_a_page_shows_are_valid(page, tmp_path):
             assert read_config(tmp_path / "pyca.toml").model_fields_set
 
 
+def test_the_index_lists_every_page():
+    linked = {
+        (DOCS / target).resolve() for target in re.findall(r"\]\(([^)#]+)", (DOCS / "README.md").read_text())
+    }
+    assert set(DOCS.rglob("*.md")) - linked == {DOCS / "README.md"}
+
+
+@pytest.mark.parametrize(
+    "term", ["post-only", "maker", "slot", "budget", "reserve", "forgone", "pace", "twin", "ladder"]
+)
+def test_the_glossary_has_a_term_and_the_readmes_opening_does_without_it(term):
+    assert f"| **{term}** |" in (DOCS / "glossary.md").read_text().lower()
+    assert term not in (ROOT / "README.md").read_text().split("\n## ")[0].lower()
+
+
+def test_ten_days_offline_buy_what_the_guide_says():
+    for catch_up, bought, forgone in table(section("guide/waiting.md", "## After a wait, what will it buy?")):
+        world = World(rule(amount=25, **tomllib.loads(f"catch_up = {catch_up}"))).settle(fill=True)
+        world.time.sleep(10 * DAY)
+        world.restart()
+        assert world.settle(fill=True).debited() == about(25 + dollars(bought))
+        assert dollars(bought) + dollars(forgone) == 10 * 25
+
+
+def test_the_guides_ladder_rests_at_its_prices():
+    text = section("guide/tuning.md", "## Wait for a dip")
+    world = world_of(text).settle().run(4 * HOUR, step=600)
+    assert [[order.price for order in world.orders]] == [list(map(dollars, row)) for row in table(text)]
+
+
+def test_the_guides_tilt_buys_its_sums():
+    text = section("guide/tuning.md", "## Buy more when it falls")
+    world, total = world_of(text), 0
+    for day, trend, bought, reserve in table(text):
+        world.set_signals(regimes_trend=trend)
+        total += dollars(bought)
+        assert world.settle(fill=True).debited() == about(total)
+        assert total + dollars(reserve) == 20 + 25 * int(day)
+        world.time.sleep(DAY)
+
+
 def test_getting_started_runs_as_written(pyca, tmp_path, user_env):
     def lines(heading):
-        text = section("getting-started.md", heading)
+        text = section("guide/getting-started.md", heading)
         return [
             line for block in re.findall(r"```sh\n(.*?)```", text, re.DOTALL) for line in block.splitlines()
         ]

@@ -10,7 +10,7 @@ from pyca.history.generated import generate
 from pyca.signals.series import compute_signals
 from tests.signals.markets import config_with, from_closes, last, reading, write_csv
 
-MANUAL = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/plugins.md").read_text()
 EXAMPLE, CONFIG, ENTRY_POINT = re.findall(r"```\w+\n(.*?)```", MANUAL, re.DOTALL)
 FALLEN = from_closes([100.0] * 239 + [80.0])
 EXPECTED = {"mine.gap": pytest.approx(80 / FALLEN.close.mean() - 1), "mine.mood": "cheap"}
