@@ -20,9 +20,10 @@ def money(amount: Decimal, currency: str) -> str:
     return f"{digits} {currency}".rstrip()
 
 
-def price(value: Decimal) -> str:
+def price(value: Decimal, currency: str = "") -> str:
     """Cents for most coins, and five figures for those worth less than a few dollars."""
-    return f"{value:,.2f}" if abs(value) >= 10 else plain(Decimal(f"{value:.5g}"))
+    digits = f"{value:,.2f}" if abs(value) >= 10 else plain(Decimal(f"{value:.5g}"))
+    return f"{digits} {currency}".rstrip()
 
 
 def percent(fraction: Decimal | float) -> str:
@@ -37,9 +38,11 @@ def local_time(moment: float, zone: tzinfo) -> str:
     return datetime.fromtimestamp(moment, zone).strftime("%a %Y-%m-%d %H:%M:%S %Z")
 
 
-def duration(seconds: float) -> str:
-    """The two largest units, as the config spells them: "1d", "2h30m"."""
+def duration(seconds: float, *, exact: bool = False) -> str:
+    """As the config spells it: rounded to two units, "2h30m", or `exact` in one, "150m"."""
     left = round(seconds)
+    if exact:
+        return next(f"{left // size}{unit}" for unit, size in _UNITS if left % size == 0)
     parts = []
     for unit, size in _UNITS:
         count, left = divmod(left, size)

@@ -1,9 +1,5 @@
 """A chosen setting as lines of TOML, and written into the config with its comments kept."""
 
-import codecs
-import os
-import shutil
-import tempfile
 import tomllib
 from decimal import Decimal
 from itertools import groupby
@@ -13,8 +9,9 @@ from typing import Any
 import tomlkit
 
 from pyca.backtest.grid import Grid, Index, Value, holder_of, spelled
-from pyca.config.loading import parse_config
+from pyca.config.loading import parse_config, read_content, tidied
 from pyca.errors import PycaError
+from pyca.files import decode, replacing
 
 
 def _toml(value: Value) -> str:
@@ -37,8 +34,9 @@ def config_lines(grid: Grid, index: Index) -> list[str]:
 def write_setting(path: Path, grid: Grid, index: Index, searched: dict[str, Any]) -> None:
     """All or nothing, since a daemon may be reading the file. `searched` is the file as the search read it."""
     path = path.resolve()
-    content = path.read_bytes()
-    before = content.decode("utf-8-sig", errors="replace")
+    content = read_content(path)
+    saved, encoding = decode(content)
+    before = tidied(saved)
     try:
         is_unchanged = tomllib.loads(before, parse_float=Decimal) == searched
     except ValueError:
@@ -46,7 +44,7 @@ def write_setting(path: Path, grid: Grid, index: Index, searched: dict[str, Any]
     if not is_unchanged:
         raise PycaError(f"{path} was edited during the search, so nothing is written to it")
 
-    document: Any = tomlkit.parse(before.replace("\r\n", "\n"))
+    document: Any = tomlkit.parse(before)
     for axis, at in zip(grid.axes, index, strict=True):
         tables = document[grid.rule(axis.rule, index).side.value]
         table = next(each for each in tables if each["name"].strip() == axis.rule)
@@ -58,20 +56,9 @@ def write_setting(path: Path, grid: Grid, index: Index, searched: dict[str, Any]
     if any(written[name] != grid.rule(name, index) for name in grid.rule_names):
         raise PycaError(f"{path} has a layout that cannot be edited safely; paste the lines instead")
 
-    encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
-    _replace_file(path, after.replace("\n", "\r\n" if "\r\n" in before else "\n").encode(encoding))
-
-
-def _replace_file(path: Path, content: bytes) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}-") as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        shutil.copymode(path, draft)
-        # Under sudo, the daemon's user must still be able to read it.
-        old, new = path.stat(), draft.stat()
-        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-            shutil.chown(draft, old.st_uid, old.st_gid)
-        draft.replace(path)
+    # The file stays as its editor saves it: the same byte-order mark, encoding and line ends.
+    mark = content.removesuffix(saved.encode(encoding))
+    line_end = next((each for each in ("\r\n", "\r") if each in saved), "\n")
+    # Under sudo, the daemon's user must still be able to read it.
+    with replacing(path, keep_owner=True) as file:
+        file.write(mark + after.replace("\n", line_end).encode(encoding))

@@ -204,7 +204,7 @@ def _parse_run(typed: str, coin: str | None) -> _Run:
         number = first + position * step
         if kind == "percent":
             return f"{text.plain(number)}%"
-        return spelled_duration(int(number)) if kind == "duration" else _number(number, coin)
+        return text.duration(int(number), exact=True) if kind == "duration" else _number(number, coin)
 
     return _Run(int((last - first) / step) + 1, value)
 
@@ -227,14 +227,6 @@ def _number(number: Decimal, coin: str | None) -> Value:
     return int(number) if number % 1 == 0 else Decimal(text.plain(number))
 
 
-def spelled_duration(seconds: int) -> str:
-    """Exact, unlike `text.duration`."""
-    unit, size = next(
-        each for each in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)) if seconds % each[1] == 0
-    )
-    return f"{seconds // size}{unit}"
-
-
 def default_axes(rule: Rule, interval: int) -> list[Axis]:
     """How deep the ladder starts, how long each step rests, and the pace of the first clause that has one."""
     discounts: list[Value] = ["0%", "0.1%", "0.25%", "0.5%", "1%", "2%"]
@@ -243,7 +235,7 @@ def default_axes(rule: Rule, interval: int) -> list[Axis]:
         discounts.append(own)
         if not isinstance(rule.discount, str):
             discounts.sort(key=lambda each: Decimal(str(each)[:-1]))
-    waits = tuple(spelled_duration(count * max(interval, HOUR)) for count in (1, 2, 6, 12))
+    waits = tuple(text.duration(count * max(interval, HOUR), exact=True) for count in (1, 2, 6, 12))
     axes = [
         Axis(rule.name, (rule.discount_key,), tuple(discounts)),
         Axis(rule.name, ("reprice_after",), waits),

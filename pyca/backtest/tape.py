@@ -50,6 +50,26 @@ SIGNAL, ABOVE, BELOW, CONDITION_WIDTH = range(4)
 NO_SIGNAL = -1.0
 PLAIN_TILT = (1.0, 0.0, NO_SIGNAL, 0.0)
 
+# Each key of a rule, a `when` or a condition belongs in one of these. A rule that sets a key which is not
+# in the first is searched by the engine.
+MODELLED_KEYS = frozenset(
+    {
+        "name",
+        "was",
+        "enabled",
+        "symbol",
+        "every",
+        "cron",
+        "jitter",
+        "start",
+        "end",
+    }  # by the study and its tape
+    | {"amount", "catch_up", "bound", "max_move", "steps", "reprice_after", "reserve", "reserve_per_slot"}
+    | {"total", "max_order", "order_gap", "keep", "discount"}
+    | {"when", "all", "pace", "signal", "equals", "above", "below"}
+)
+ENGINE_ONLY_KEYS: frozenset[str] = frozenset()
+
 _NO_MEDIAN = 1e300  # a move that every max_move refuses
 _ROUNDING = 1e-6  # of a price step: 0.3 / 0.1 is just under 3
 
@@ -64,7 +84,20 @@ class Tape(NamedTuple):
     ring_size: int  # a power of two, above the number of fills that a limit's window can hold
 
 
+def unmodelled_keys(rule: Rule) -> list[str]:
+    """The keys that this rule sets, and that the kernels know nothing of."""
+    conditions = (condition for clause in rule.when for condition in clause.all)
+    return [
+        field.alias or name
+        for table in (rule, *rule.when, *conditions)
+        for name, field in type(table).model_fields.items()
+        if name not in MODELLED_KEYS and getattr(table, name) != field.get_default(call_default_factory=True)
+    ]
+
+
 def why_unmodelled(study: Study, rule: Rule) -> str | None:
+    if keys := unmodelled_keys(rule):
+        return f"`{keys[0]}` is not modelled"
     if study.interval < MINUTE:
         return "on candles under a minute, the engine's own waits matter"
     if rule.max_move is not None and study.interval != HOUR:

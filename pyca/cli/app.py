@@ -75,9 +75,8 @@ def root(
         raise typer.Exit
     command = context.invoked_subcommand
     if command is None and dry_run:
-        from pyca.cli.commands.run import run
-
-        run(config=config, state_dir=state_dir, dry_run=True, once=once, verbose=verbose)
+        run = getattr(context.command, "commands")["run"]  # noqa: B009
+        run.callback(config=config, state_dir=state_dir, dry_run=True, once=once, verbose=verbose)
     elif command is None and (config or state_dir or once or verbose):
         # In a script or a crontab, help and a code of 0 would pass for a run.
         context.fail("a command is missing: `pyca run` trades, and `pyca --dry-run` trades on paper")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pyca.config.settings import Gemini
 from pyca.errors import ConfigError
+from pyca.files import decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +39,7 @@ def load_credentials(gemini: Gemini) -> Credentials:
 
 def _read(path: Path) -> str:
     try:
-        return _checked(path.read_text("utf-8-sig", errors="replace"), str(path))
+        return _checked(decode(path.read_bytes()).text, str(path))
     except OSError as error:
         raise ConfigError(f"{path}: cannot read it: {error.strerror}") from None
 

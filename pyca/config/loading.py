@@ -8,7 +8,6 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, get_args
 
-import charset_normalizer
 import platformdirs
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -16,6 +15,7 @@ from pydantic_core import ErrorDetails
 from pyca.config.rules import BuyRule, SellRule
 from pyca.config.settings import MAX_RULES, Config, did_you_mean
 from pyca.errors import ConfigError
+from pyca.files import decode
 
 MAX_CONFIG_BYTES = 256 * 1024
 _MOST_ERRORS_SHOWN = 10
@@ -68,7 +68,7 @@ def find_config(given: Path | None = None) -> Path | None:
     return next((path for path in search_paths() if os.path.exists(path)), None)
 
 
-def read_text(path: Path) -> str:
+def read_content(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_CONFIG_BYTES + 1)
@@ -76,15 +76,19 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
     if len(content) > MAX_CONFIG_BYTES:
         raise ConfigError(f"{path}: a config can be at most {MAX_CONFIG_BYTES // 1024} KiB")
-    readings = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    )
-    # Valid UTF-8 is no guess. `best` can rank cp1252 above it, and a garbled name is another rule.
-    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
-    if text is None:
+    return content
+
+
+def tidied(text: str) -> str:
+    """With Unix line ends, and without the no-break spaces of text that was pasted from a web page."""
+    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def read_text(path: Path) -> str:
+    text = decode(read_content(path)).text
+    if "\0" in text:
         raise ConfigError(f"{path}: is not text; save it with the encoding UTF-8")
-    # Text that was pasted from a web page has no-break spaces.
-    return re.sub(r"\r\n?", "\n", str(text)).replace("\N{NO-BREAK SPACE}", " ")
+    return tidied(text)
 
 
 def read_document(path: Path) -> dict[str, Any]:

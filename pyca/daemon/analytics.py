@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import ConfigError
-from pyca.ledger.commands import write_atomically
+from pyca.files import write_whole
 from pyca.model import HOUR, MINUTE, Signals
 from pyca.signals import jobs
 from pyca.signals.isolation import ChildFailed, IsolatedCall
@@ -262,7 +262,7 @@ class AnalyticsProcess:
             made_by = {plugin: plan.fingerprint(plugin) for plugin in readings}
             try:
                 saved = {"version": _FORMAT_VERSION, "made_by": made_by, "readings": readings}
-                write_atomically(path, json.dumps(saved).encode())
+                write_whole(path, json.dumps(saved).encode())
             except OSError as error:
                 log.debug("signals were not saved: %s", error)
 

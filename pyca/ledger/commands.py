@@ -1,10 +1,8 @@
 """`pause` and `resume`, left in a file of their own for the daemon, which alone writes the ledger."""
 
-import os
 import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import filelock
@@ -12,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
+from pyca.files import write_whole
 from pyca.rules.book import Book
 
 Action = Literal["pause", "resume"]
@@ -53,15 +52,6 @@ def is_paused(book: Book, pending: Sequence[Command]) -> bool:
     return pending[-1].action == "pause" if pending else book.paused
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    draft = path.with_name(f"{path.name}.new")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-
-
 class CommandFile:
     def __init__(self, paths: StatePaths) -> None:
         self._path = paths.file("commands.json")
@@ -85,4 +75,4 @@ class CommandFile:
     def append(self, action: Action, rule: str | None, now: float) -> None:
         with filelock.FileLock(self._path.with_suffix(".lock")):
             command = Command(secrets.token_hex(8), now, action, rule)
-            write_atomically(self._path, _FORMAT.dump_json(_Contents(1, (*self.read(), command)), indent=1))
+            write_whole(self._path, _FORMAT.dump_json(_Contents(1, (*self.read(), command)), indent=1))

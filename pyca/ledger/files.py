@@ -1,16 +1,15 @@
 """Opening, locking, checking and copying ledger files."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import filelock
 
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
+from pyca.files import replacing
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.schema import APPLICATION_ID, MIGRATIONS, migrate, version_of
 from pyca.ledger.writer import Ledger, StorageError
@@ -112,14 +111,9 @@ def back_up(path: Path, target: Path) -> None:
         raise PycaError(f"{target.parent}: no such folder")
     if target.exists() and not (target.is_file() and _is_backup(target)):
         raise PycaError(f"{target} exists and is not an earlier backup; choose another name")
-    with _snapshot(path) as connection, TemporaryDirectory(dir=target.parent) as folder:
+    with _snapshot(path) as connection, replacing(target, mode=0o600) as draft:
         connection.rollback()
-        draft = Path(folder, "backup")
-        draft.touch(mode=0o600)
-        connection.execute("VACUUM INTO ?", (str(draft),))
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
+        connection.execute("VACUUM INTO ?", (draft.name,))
 
 
 @contextmanager

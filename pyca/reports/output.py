@@ -1,16 +1,14 @@
-"""Files that appear whole or not at all."""
+"""Where an export or a page goes: a file, whole or not at all, or a stream."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TextIO, cast
+from typing import TextIO, cast
 
+from pyca import files
 from pyca.errors import PycaError
-
-if TYPE_CHECKING:
-    from io import TextIOWrapper
 
 STDOUT = Path("-")
 
@@ -32,7 +30,7 @@ def check_target(path: Path) -> None:
 def replacing(path: Path) -> Iterator[TextIO]:
     if path == STDOUT:
         # This is a file's content, so the terminal's encoding has no say.
-        cast("TextIOWrapper", sys.stdout).reconfigure(encoding="utf-8")
+        cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
         yield sys.stdout
         return
     check_target(path)
@@ -41,14 +39,10 @@ def replacing(path: Path) -> Iterator[TextIO]:
         with path.open("w", encoding="utf-8", newline="") as file:
             yield file
         return
-    target = path.resolve()
     try:
-        with TemporaryDirectory(dir=target.parent, prefix=".pyca-") as folder:
-            draft = Path(folder, target.name)
-            with draft.open("w", encoding="utf-8", newline="") as file:
-                yield file
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
+        with files.replacing(path.resolve()) as draft:
+            text = TextIOWrapper(draft, encoding="utf-8", newline="", write_through=True)
+            yield text
+            text.detach()
     except OSError as error:
         raise PycaError(f"{path} cannot be written: {error.strerror}") from None

@@ -101,15 +101,8 @@ def short_time(moment: float, zone: tzinfo) -> str:
     return datetime.fromtimestamp(moment, zone).strftime("%Y-%m-%d %H:%M %Z")
 
 
-def price_text(price: Decimal, currency: str) -> str:
-    """Like money, but a cheap coin keeps its digits."""
-    if price >= 10:
-        return text.money(price, currency)
-    return f"{text.plain(Context(prec=5).plus(price))} {currency}".rstrip()
-
-
 def _order_text(order: Order, book: Book) -> str:
-    size = f"{text.money(order.quantity, book.base)} at {price_text(order.price, book.quote)}"
+    size = f"{text.money(order.quantity, book.base)} at {text.price(order.price, book.quote)}"
     filled = f", {text.money(order.executed, book.base)} filled" if order.executed else ""
     return f"{book.side} {size} ({order.state}{filled})"
 
@@ -255,7 +248,7 @@ def figures(rule: RuleStatus) -> list[tuple[str, str]]:
         ("Bought" if is_buy else "Sold", text.money(book.filled, book.base)),
         ("Paid" if is_buy else "Received", text.money(rule.cash, book.quote)),
         ("Fees", text.money(book.fees, book.quote)),
-        ("Average cost" if is_buy else "Average price", price_text(average, book.quote) if average else "-"),
+        ("Average cost" if is_buy else "Average price", text.price(average, book.quote) if average else "-"),
         ("Value" if is_buy else "Value if kept", text.money(rule.value, book.quote) if rule.value else "-"),
     ]
 
@@ -278,6 +271,6 @@ def notes(rule: RuleStatus, zone: tzinfo) -> list[tuple[str, str]]:
     if rule.next_slot is not None and "next slot" not in rule.reason:
         lines.append(("Next slot", short_time(rule.next_slot, zone)))
     if rule.mark:
-        price = price_text(rule.mark.price, book.quote)
+        price = text.price(rule.mark.price, book.quote)
         lines.append(("Last quote", f"{price} at {short_time(rule.mark.time, zone)}"))
     return lines

@@ -14,11 +14,11 @@ import tomlkit
 
 from pyca import text
 from pyca.config.fields import MAX_DISCOUNT, parse_duration, parse_number
-from pyca.config.loading import MAX_CONFIG_BYTES, parse_config
+from pyca.config.loading import parse_config, read_text
 from pyca.config.settings import DEFAULT_USD_PER_DAY
 from pyca.errors import ConfigError
 from pyca.exchange.paper.markets import offline_market
-from pyca.model import DAY, HOUR, MINUTE, ONE, Side
+from pyca.model import DAY, MINUTE, ONE, Side
 
 _KEY_SECTION = "GeminiAPIKeys"
 _RULE_SECTIONS = {Side.BUY: "GeminiBuyDCAPostOnly", Side.SELL: "GeminiSellDCAPostOnly"}
@@ -123,15 +123,7 @@ def translate(path: Path, now: float) -> Translation:
 def _read(path: Path) -> dict[str, _Section]:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
-        with path.expanduser().open("rb") as file:
-            content = file.read(MAX_CONFIG_BYTES + 1)
-        if len(content) > MAX_CONFIG_BYTES:
-            raise ConfigError(f"{path}: a config can be at most {MAX_CONFIG_BYTES // 1024} KiB")
-        parser.read_file(content.decode("utf-8-sig").splitlines())
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot read it: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path}: is not UTF-8 text; save it with the encoding UTF-8") from None
+        parser.read_file(read_text(path.expanduser()).splitlines())
     except (configparser.DuplicateOptionError, configparser.DuplicateSectionError) as error:
         raise ConfigError(
             f"{path}: line {error.lineno} repeats an earlier key or section; keep one"
@@ -173,7 +165,7 @@ def _rule(section: _Section, side: Side, now: float, notes: list[str]) -> dict[s
         "name": f"{side}-{symbol}",
         "symbol": symbol,
         "amount": _number(Decimal(f"{cash / orders:.8f}")),
-        "every": _duration(every),
+        "every": text.duration(every, exact=True),
     }
     own_notes = []
     if abs(every - DAY / orders) > Decimal("0.001"):
@@ -202,7 +194,7 @@ def _add_timing(rule: dict[str, Any], section: _Section, every: int, now: float,
     chance = section.number("ChanceToProceedOnOrderPerTick")
     if chance:
         # An even spread has half its limit as its mean.
-        rule["jitter"] = _duration(min(round(2 * _TICK / min(chance, ONE)), every))
+        rule["jitter"] = text.duration(min(round(2 * _TICK / min(chance, ONE)), every), exact=True)
     elif chance == 0:
         rule["enabled"] = False
         notes.append("with a chance of 0 it never placed an order, so it has enabled = false.")
@@ -231,7 +223,7 @@ def _add_pricing(rule: dict[str, Any], section: _Section, side: Side, notes: lis
             notes.append(f"the {discount_key} of {text.percent(discount)} is cut to the limit of 10%.")
     rule["steps"] = _STEPS
     if (minutes := section.number("NumberOfMinutesToConsiderOrderStale")) is not None:
-        rule["reprice_after"] = _duration(max(round(minutes * MINUTE), 1))
+        rule["reprice_after"] = text.duration(max(round(minutes * MINUTE), 1), exact=True)
 
 
 def _limits(rules: list[dict[str, Any]], notes: list[str]) -> dict[str, dict[str, int]]:
@@ -250,8 +242,3 @@ def _limits(rules: list[dict[str, Any]], notes: list[str]) -> dict[str, dict[str
 def _number(number: Decimal) -> object:
     """Every digit, where a float would round."""
     return tomlkit.value(text.plain(number))
-
-
-def _duration(seconds: int) -> str:
-    units = (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1))
-    return next(f"{seconds // size}{unit}" for unit, size in units if seconds % size == 0)

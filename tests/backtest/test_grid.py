@@ -135,6 +135,19 @@ def test_writing_changes_those_keys_and_nothing_else(tmp_path, encoding, newline
     assert (link.is_symlink(), real.stat().st_mode & 0o777, len(list(tmp_path.iterdir()))) == (True, 0o640, 2)
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be"), ("", "cp1252")],
+)
+def test_any_config_that_check_reads_is_written_as_it_was_saved(tmp_path, mark, encoding, newline):
+    path = tmp_path / "pyca.toml"
+    text = f"{mark}# \u00c9pargne, 25 \u20ac\n{CONFIG}".replace("\n", newline)
+    path.write_bytes(text.replace("amount = 25", "amount\u00a0= 25").encode(encoding))
+    write_setting(path, grid_of(DOCUMENT, "daily.btc.amount=30,40"), (0,), read_document(path))
+    assert path.read_bytes() == text.replace("amount = 25", "amount = 30").encode(encoding)
+
+
 def test_a_config_edited_during_the_search_is_left_alone(tmp_path):
     path, edited = tmp_path / "pyca.toml", CONFIG.replace("amount = 25", "amount = 30")
     path.write_text(edited)

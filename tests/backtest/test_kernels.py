@@ -10,9 +10,10 @@ import pytest
 
 from benchmarks.fair_markets import fair_market
 from pyca.analytics.device import DeviceError, choose_device
-from pyca.backtest import sweep_gpu
+from pyca.backtest import sweep_gpu, tape
 from pyca.backtest.search import run_kernel
 from pyca.backtest.tape import AT_CLOSE, COINS, GRANTED, GROSS, GROSS_SECONDS, TALLY_WIDTH
+from pyca.config import rules
 from pyca.model import DAY
 from tests.backtest.studies import DAILY, grid_of, random_case, search_of, study_of, with_made_up_signals
 
@@ -35,6 +36,31 @@ def assert_within_a_basis_point(search, kernel, engine):
     granted = engine[..., GRANTED].sum() * book_unit
     assert granted > 0
     assert (np.abs(kernel - engine) * in_cash).sum() <= granted / 10_000
+
+
+def test_each_key_of_a_rule_says_whether_the_kernels_model_it():
+    tables = (rules.BuyRule, rules.SellRule, rules.When, rules.SellWhen, rules.Condition)
+    keys = {name for table in tables for name in table.model_fields}
+    assert keys == tape.MODELLED_KEYS | tape.ENGINE_ONLY_KEYS
+    assert not tape.MODELLED_KEYS & tape.ENGINE_ONLY_KEYS
+
+
+def test_a_key_that_the_kernels_do_not_model_sends_the_search_to_the_engine():
+    class LaterWhen(rules.When):
+        patience: int = 0
+
+    class LaterRule(rules.BuyRule):
+        shyness: int = 0
+        when: tuple[LaterWhen, ...] = ()
+
+    study = study_of({"buy": [DAILY]}, fair_market(0, 10))
+    clause = {"signal": "made.level", "above": 0}
+    for keys, reason in (
+        ({"shyness": 0, "when": [clause]}, None),
+        ({"shyness": 1}, "`shyness` is not modelled"),
+        ({"when": [clause | {"patience": 1}]}, "`patience` is not modelled"),
+    ):
+        assert tape.why_unmodelled(study, LaterRule.model_validate(DAILY | keys)) == reason
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -202,7 +202,7 @@ def test_an_old_file_as_people_save_it_gives_the_same_result(tmp_path, saved):
         (OLD.replace("4.0", "1e-9"), "`OrdersPerDay` must be from"),
         (OLD.replace("TradeSymbol = btcusd", ""), "`TradeSymbol` is missing"),
         (OLD.replace("GeminiSellDCA", "GeminiSelDCA"), "none of the 2019 pyca's sections"),
-        (OLD.encode("utf-16"), "is not UTF-8"),
+        (OLD.encode("utf-16-le"), "is not text"),
         (re.sub(r"OrdersPerDay = .*", "OrdersPerDay = 0", OLD), "no rule to carry over"),
     ],
     ids=lambda value: value if len(value) < 60 else "",
@@ -212,6 +212,15 @@ def test_a_bad_old_file_is_refused_by_its_cause_and_nothing_is_written(tmp_path,
         carry_over(tmp_path, content)
     assert "Sentinel" not in str(error.value)
     assert [path.name for path in tmp_path.iterdir()] == ["pyca.cfg"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_old_file_carries_over_however_it_was_saved(tmp_path, encoding):
+    saved = f"# 25 \u20ac a day\n{OLD}".replace("\n", "\r\n").encode(encoding)
+    for name, content in (("clean", OLD), ("saved", saved)):
+        (tmp_path / name).mkdir()
+        carry_over(tmp_path / name, content)
+    assert (tmp_path / "saved/pyca.toml").read_text() == (tmp_path / "clean/pyca.toml").read_text()
 
 
 def test_an_existing_key_file_stops_everything(tmp_path):

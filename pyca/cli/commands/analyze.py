@@ -63,6 +63,7 @@ def analyze(
 
     It reads the stored candles, or the files given with --prices. Further markets serve herd.index.
     """
+    from pyca.cli import analysis_input
     from pyca.cli.context import config_or_default, state_paths
     from pyca.cli.views import analysis as view
     from pyca.cli.views.output import warn
@@ -70,13 +71,13 @@ def analyze(
 
     settings = config_or_default(config)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
-    moment = None if as_of is None else view.parse_as_of(as_of, settings)
-    plugins = view.chosen_plugins(plugin, settings)
-    spec = settings.analytics.device if device is None else view.parse_device(device)
+    moment = None if as_of is None else analysis_input.parse_as_of(as_of, settings)
+    plugins = analysis_input.chosen_plugins(plugin, settings)
+    spec = settings.analytics.device if device is None else analysis_input.parse_device(device)
     if spec != "auto":
         pick_device(spec, 0)  # a missing GPU is reported before a long file is read
 
-    subject = view.find_subject(settings, paths, prices, symbol, date_order, moment)
+    subject = analysis_input.find_subject(settings, paths, prices, symbol, date_order, moment)
     chosen = pick_device(spec, len(subject.markets.candles[subject.symbol]))
     from pyca.signals.analysis import analyze as run_plugins
 

@@ -60,8 +60,9 @@ def backtest(
         warn(message)
     if fills:
         from pyca.reports.exports import write_fills
+        from pyca.reports.output import replacing
 
-        with fills.open("w", encoding="utf-8", newline="") as file:
+        with replacing(fills) as file:
             write_fills(result.replay.fills, {book.id: book for book in result.replay.books.values()}, file)
     if out:
         from pyca.reports.pages.study_pages import write_backtest_page

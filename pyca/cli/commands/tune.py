@@ -69,9 +69,9 @@ def tune(
     from pyca.backtest.grid import Grid, default_axes, find_rule, parse_axes
     from pyca.backtest.study import prepare_study
     from pyca.cli import study_input
+    from pyca.cli.analysis_input import parse_device
     from pyca.cli.context import state_paths
     from pyca.cli.views import tune as tune_view
-    from pyca.cli.views.analysis import parse_device
     from pyca.cli.views.output import warn
     from pyca.errors import UsageError
 

@@ -162,9 +162,7 @@ def _bare(amount: Decimal, currency: str) -> str:
 
 
 def _price(price: Decimal | None) -> str:
-    if price is None:
-        return "-"
-    return f"{price:,.2f}" if price >= 100 else text.plain(Decimal(f"{price:.5g}"))
+    return "-" if price is None else text.price(price)
 
 
 def _wait(outcome: Outcome) -> str:

@@ -11,7 +11,7 @@ from pyca import text
 from pyca.config.state import Mode, StatePaths
 from pyca.daemon.alerts.delivery import Message, Tone, title_of
 from pyca.daemon.logs import log
-from pyca.ledger.commands import write_atomically
+from pyca.files import write_whole
 
 MOST_WAITING = 500  # for each target
 _LONGEST_BODY = 1900  # characters; Discord takes 2,000
@@ -106,7 +106,7 @@ class OutboxFile:
         if self._is_newer or content == self._saved or not (outbox.queues or self._saved):
             return
         try:
-            write_atomically(self._path, content)
+            write_whole(self._path, content)
             self._saved = content
         except OSError as error:
             log.debug("the waiting alerts were not saved: %s", error.strerror)

@@ -79,7 +79,6 @@ def build_page(
         fills=[(fill, status.with_currencies(all_books[fill.rule_id])) for fill in fills],
         taker=taker,
         when=partial(status.short_time, zone=config.zone),
-        price_text=status.price_text,
     )
 
 

@@ -54,6 +54,7 @@ def _environment() -> jinja2.Environment:
         signed_money=signed_money,
         bps=signed_bps,
         duration=text.duration,
+        price=text.price,
         percent=text.percent,
     )
     return environment

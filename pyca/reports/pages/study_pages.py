@@ -15,7 +15,7 @@ from pyca.reports.pages.regimes import changes_of
 from pyca.reports.pages.rendering import Tile, render, signed_bps
 from pyca.reports.pages.rule_charts import MOST_RULES_WITH_ZOOM, Range, RuleCharts
 from pyca.reports.pages.twin import Comparison
-from pyca.reports.status import price_text, short_time
+from pyca.reports.status import short_time
 
 _VERDICTS = {
     Verdict.BEATS_PLAIN: "Beats plain DCA",
@@ -30,9 +30,7 @@ def write_backtest_page(result: BacktestResult, path: Path) -> None:
     config = result.study.config
     plans = {rule.name: [plan.headline(rule, config), *plan.details(rule, config)] for rule in config.rules}
     ranges = {rule.book.name: _ranges(result, rule) for rule in result.rules}
-    _write(
-        path, "backtest.html", result.study, result=result, plans=plans, ranges=ranges, price_text=price_text
-    )
+    _write(path, "backtest.html", result.study, result=result, plans=plans, ranges=ranges)
 
 
 def write_tune_page(result: TuneResult, path: Path) -> None:
