@@ -53,17 +53,7 @@ PLAIN_TILT = (1.0, 0.0, NO_SIGNAL, 0.0)
 # Each key of a rule, a `when` or a condition belongs in one of these. A rule that sets a key which is not
 # in the first is searched by the engine.
 MODELLED_KEYS = frozenset(
-    {
-        "name",
-        "was",
-        "enabled",
-        "symbol",
-        "every",
-        "cron",
-        "jitter",
-        "start",
-        "end",
-    }  # by the study and its tape
+    {"name", "was", "enabled", "symbol", "every", "cron", "jitter", "start", "end"}
     | {"amount", "catch_up", "bound", "max_move", "steps", "reprice_after", "reserve", "reserve_per_slot"}
     | {"total", "max_order", "order_gap", "keep", "discount"}
     | {"when", "all", "pace", "signal", "equals", "above", "below"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from pyca.analytics.device import Device
@@ -9,7 +10,7 @@ from pyca.cli.views.output import console, print_json, print_rows
 from pyca.config.settings import Config
 from pyca.history.candles import Candles
 from pyca.signals.running import Markets
-from pyca.text import counted, duration, iso
+from pyca.text import counted, duration, iso, price
 
 if TYPE_CHECKING:  # it loads numba, which a mistyped option need not wait for
     from pyca.signals.analysis import Analysis, RegimeReturns
@@ -49,7 +50,8 @@ def print_tables(subject: Subject, analysis: "Analysis", device: Device, config:
     candles, seen = subject.candles, subject.markets.candles[subject.symbol]
     joined = "" if seen.interval_seconds == candles.interval_seconds else f", joined into {len(seen):,}"
     market = " in the demo's market" if subject.is_demo else ""
-    out.print(f"{subject.symbol}{market} as of {iso(subject.as_of)}, last close {candles.close[-1]:,.10g}")
+    close = price(Decimal(candles.close[-1]))
+    out.print(f"{subject.symbol}{market} as of {iso(subject.as_of)}, last close {close}")
     out.print(
         f"{counted(len(candles), 'candle')} of {duration(candles.interval_seconds)}{joined}, on {device}"
     )

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
+from decimal import Decimal
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -22,6 +23,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Bbox, BboxTransformFrom
 from numpy.typing import NDArray
 
+from pyca import text
 from pyca.model import DAY
 from pyca.reports.pages.activity import Floats
 
@@ -54,13 +56,6 @@ class Chart:
     legend: list[tuple[str, str]]  # a style, and its meaning
     readouts: list[tuple[str, list[Reading]]]  # evenly from left to right
     note: str
-
-
-def number(value: float) -> str:
-    """Cents, or five digits of what is smaller than one."""
-    if abs(value) >= 1 or value == 0:
-        return f"{value + 0.0:,.2f}"
-    return np.format_float_positional(value, precision=5, fractional=False, trim="-")
 
 
 def _tick_label(value: float, step: float) -> str:
@@ -132,7 +127,7 @@ class Plot:
         self._heights.append(values)
         for readings, value in zip(self._readings, value_at(self._readout_times), strict=True):
             if np.isfinite(value):
-                readings.append(Reading(f"line {style}", label, number(float(f"{value:.12g}"))))
+                readings.append(Reading(f"line {style}", label, text.price(Decimal(f"{value + 0.0:.12g}"))))
 
     def dots(self, style: str, label: str | None, times: Floats, values: Floats) -> None:
         if not len(times):
