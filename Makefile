@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+FLOORS ?= .venv-floors
+PYTEST_OPTIONS := -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo install test lint soak
+.PHONY: demo install test test-floors lint soak
 
 demo: install
 	$(BIN)/pyca demo
@@ -10,7 +12,10 @@ demo: install
 install: $(VENV)/installed
 
 test: lint
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+	$(BIN)/pytest $(PYTEST_OPTIONS)
+
+test-floors: $(FLOORS)/installed
+	$(FLOORS)/bin/pytest $(PYTEST_OPTIONS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -34,3 +39,12 @@ $(VENV)/installed: pyproject.toml | $(BIN)/uv
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -e '.[dev]'
 	touch $@ $(VENV)/installed
+
+# The bounds are pinned first, each by itself, so one that another package rules out fails the install
+# and is not raised in silence. The test tools have no bounds, and take the newest version that fits.
+$(FLOORS)/installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(FLOORS)
+	$(BIN)/uv pip compile -q --python $(FLOORS)/bin/python --resolution lowest-direct --no-deps \
+		--extra cluster pyproject.toml -o $(FLOORS)/floors.txt
+	$(BIN)/uv pip install -q --python $(FLOORS)/bin/python -c $(FLOORS)/floors.txt -e '.[dev]'
+	touch $@
