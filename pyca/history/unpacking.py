@@ -8,15 +8,13 @@ import zlib
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
-
+from pyca.files import decode
 from pyca.history.problems import BadPriceFile
 
 # Ten years of minute candles are 5.3 million lines, and about 0.8 GiB in the widest layout.
 MAX_BYTES = 2**30
 MAX_LINES = 8_000_000
 _BLOCK_BYTES = 2**22
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # all that is read is ASCII, bar spaces and signs
 _TOO_LARGE = (
     f"is too large: the limit is {MAX_BYTES // 2**30} GiB unpacked and {MAX_LINES:,} lines. "
     "Split it, and import the parts"
@@ -35,12 +33,7 @@ def read_text(path: Path) -> str:
         raise BadPriceFile(f"cannot be unpacked ({error}); download it again, or unpack it first") from None
     except OSError as error:
         raise BadPriceFile(f"cannot be read: {error.strerror or error}") from None
-    readings = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
-    # Valid UTF-8 is no guess.
-    text = min(readings, key=lambda reading: reading.encoding != "utf_8", default=None)
-    if text is None:
-        raise BadPriceFile("is not text; save it as CSV, with the encoding UTF-8")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").lstrip("\ufeff")
+    return decode(content).text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "").lstrip("\ufeff")
 
 
 def _unpacked(file: IO[bytes] | gzip.GzipFile) -> bytes:
