@@ -46,5 +46,5 @@ $(FLOORS)/installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv -q --clear --python $(BIN)/python $(FLOORS)
 	$(BIN)/uv pip compile -q --python $(FLOORS)/bin/python --resolution lowest-direct --no-deps \
 		--extra cluster pyproject.toml -o $(FLOORS)/floors.txt
-	$(BIN)/uv pip install -q --python $(FLOORS)/bin/python -c $(FLOORS)/floors.txt -e '.[dev]'
+	$(BIN)/uv pip install -q --python $(FLOORS)/bin/python -c $(FLOORS)/floors.txt -e '.[test]'
 	touch $@
