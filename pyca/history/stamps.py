@@ -24,6 +24,7 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d[\d:.]*(Z|[-+][\d:]+)?)?")
 _DATE_AND_CLOCK = re.compile(r"(.*?\d)(?:T|[ ,_]+(?:at )?)(\d{1,2}(?::\d\d|[- ]?[ap]\.?m)\b.*|\d{6}Z?)", re.I)
 _DATE_NOISE = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b| utc$")
 _EITHER_ORDER = re.compile(r"(\d{1,2}) (\d{1,2}) (\d{4}|\d\d)")
+# Formats are listed because pandas' guessing makes a day of "Dec 2023", and the year 2032 of "Jan 32 24".
 _DATE_FORMATS = (
     *("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d%b%Y"),
     *(f"{start} {year}" for start in ("%d %b", "%d %B", "%b %d", "%B %d") for year in ("%Y", "%y")),

@@ -122,6 +122,7 @@ SAVED = {
     "Windows line ends": lambda text: text.replace("\n", "\r\n").encode(),
     "old Mac line ends": lambda text: text.replace("\n", "\r").encode(),
     "UTF-16": lambda text: text.encode("utf-16"),
+    "UTF-32": lambda text: text.encode("utf-32"),
     "Windows-1252": lambda text: text.encode("cp1252"),
     "gzip": lambda text: gzip.compress(text.encode()),
     "zip": zipped,
@@ -138,6 +139,14 @@ def test_times_in_any_style(read, stamp):
 @pytest.mark.parametrize("header", [HEADER, ""])
 def test_dates_with_no_time_of_day(read, pattern, header):
     assert read(written(DAILY, header=header, stamp=formatted(pattern))).candles == DAILY
+
+
+@pytest.mark.parametrize("label", ["Dec 2023", "2023", "Jan 32 24"])
+def test_a_part_of_a_date_or_an_impossible_one_is_not_made_into_a_day(read, label):
+    text = written(DAILY, stamp=formatted("%b %d %y"))
+    reading = read(f"{text}{label},{text.splitlines()[-1].partition(',')[2]}\n")
+    assert reading.candles == DAILY
+    assert "skipped 1 row with no valid time" in reading.warnings[0]
 
 
 @pytest.mark.parametrize("layout", TEXTS)
