@@ -31,7 +31,7 @@ def assert_describes(stats, x, axis=None, ddof=0):
     for field, value in zip(FIELDS, expected, strict=True):
         actual = to_host(getattr(stats, field))
         np.testing.assert_allclose(
-            actual, np.float64(value), rtol=1e-10, atol=1e-11, err_msg=field, strict=True
+            actual, np.asarray(value, np.float64), rtol=1e-10, atol=1e-11, err_msg=field, strict=True
         )
 
 
