@@ -42,3 +42,8 @@ class VirtualClock:
 
     def advance_to(self, moment: float) -> None:
         self._now = max(self._now, moment)
+
+
+def milliseconds(moment: float) -> int:
+    """Rounded down, with a margin so that a time that came from milliseconds returns to the same count."""
+    return int(moment * 1000 + 0.001)

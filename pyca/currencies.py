@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 DOLLARS = frozenset({"USD", "GUSD", "USDC", "USDT", "RLUSD", "DAI"})
 CASH = DOLLARS | {"EUR", "GBP", "SGD"}
+QUOTE_COINS = frozenset({"BTC", "ETH", "BCH", "LTC", "FIL", "SOL"})  # other coins are priced in these
 _COINS_ENDING_IN_G = frozenset({"PAXG", "MOG", "MOODENG"})  # paxgusd is PAXG for USD, not PAX for GUSD
 
 
@@ -32,3 +33,7 @@ def pair_of(symbol: str, other_quotes: Collection[str] = ()) -> Pair:
         if pair.base in _COINS_ENDING_IN_G:
             return pair
     return known[0] if known else Pair(symbol[:-3].upper(), symbol[-3:].upper())
+
+
+def has_known_quote(symbol: str) -> bool:
+    return any(pair.quote in CASH or pair.quote in QUOTE_COINS for pair in readings(symbol))

@@ -126,6 +126,16 @@ class OrderReport:
 
 
 @dataclass(frozen=True, slots=True)
+class UnreadableRow:
+    """Stands in a listing for an order or a trade that cannot be read, with what could be."""
+
+    client_id: str | None
+    order_id: str | None
+    trade_id: str | None
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
 class Signals:
     """One symbol's newest signal values, by full name ("regimes.trend"). Missing values are left out."""
 

@@ -12,8 +12,8 @@ from pyca.config.credentials import Credentials
 from pyca.config.loading import parse_config
 from pyca.engine.engine import Engine
 from pyca.exchange.gemini.client import GeminiClient
-from pyca.exchange.gemini.wire import Reply, TransportError
-from pyca.exchange.paper.api import KEY, SECRET, PracticeApi
+from pyca.exchange.gemini.practice.api import KEY, SECRET, PracticeApi
+from pyca.exchange.http import Reply, TransportError
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import quote_at
 from pyca.exchange.paper.markets import offline_market

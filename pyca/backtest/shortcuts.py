@@ -31,7 +31,7 @@ class SettledExchange(PaperExchange):
 
     def trades(self, since: float) -> Iterator[Trade]:
         first, self._listed = self._listed, len(self._trades)
-        return iter(self._trades[first:])
+        return iter(self._trades._oldest_first[first:])
 
 
 class ScratchLedger(Ledger):

@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 
 from pyca.backtest.study import Study
 from pyca.config.rules import Condition, Rule, SellRule
+from pyca.exchange.venues import venue_of
 from pyca.history.candles import Candles
-from pyca.model import DAY, HOUR, MINUTE, Side
+from pyca.model import DAY, HOUR, MINUTE, ONE, FeeRates, Side
 from pyca.rules.budget import catch_up_slots
 from pyca.rules.ladder import smallest_quantity
 from pyca.rules.schedule import Schedule
@@ -214,7 +215,9 @@ def encode(study: Study, rule: Rule, signal_names: Sequence[str]) -> Floats:
         "lot_value": market.quantity_step * market.price_step,
         "smallest": smallest_quantity(market) / market.quantity_step,
         "cash_factor": 1 + paper.maker_fee if is_buy else 1,
-        "hold_factor": 1 + max(paper.maker_fee, paper.taker_fee) if is_buy else 0,
+        "hold_factor": venue_of(config).buy_hold(ONE, FeeRates(paper.maker_fee, paper.taker_fee))
+        if is_buy
+        else 0,
     }
     values = [terms[name] if name in terms else getattr(rule, name) for name in TERMS.names or ()]
     row = [math.inf if value is None else float(value) for value in values]

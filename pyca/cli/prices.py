@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from pyca.cli.views.output import warn
 from pyca.config.settings import Config
+from pyca.currencies import has_known_quote
 from pyca.errors import UsageError
 from pyca.history.candles import Candles
 from pyca.history.cleaning import describe_gaps
@@ -13,7 +14,6 @@ from pyca.history.combining import combine
 from pyca.text import counted, duration
 
 _SYMBOL_AND_FILE = re.compile(r"\s*([A-Za-z0-9]+[-/_]?[A-Za-z0-9]+)\s*=\s*(.*)", re.DOTALL)
-_QUOTES = ("usd", "usdc", "usdt", "dai", "eur", "gbp", "sgd", "btc", "eth", "bch", "ltc", "fil", "sol")
 
 
 def market_symbol(typed: str) -> str:
@@ -25,8 +25,8 @@ def market_symbol(typed: str) -> str:
 
 
 def doubt_symbol(symbol: str) -> None:
-    """Only a warning, since Gemini may add a currency."""
-    if not symbol.endswith(_QUOTES):
+    """Only a warning, since an exchange may add a currency."""
+    if not has_known_quote(symbol):
         warn(f'{symbol} does not end in a currency that pyca knows; a symbol names both, like "btcusd"')
 
 

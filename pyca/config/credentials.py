@@ -31,8 +31,9 @@ def load_credentials(gemini: Gemini) -> Credentials:
     folder = credentials_folder(gemini)
     if folder is None:
         raise ConfigError(
-            "no API key: set PYCA_API_KEY and PYCA_API_SECRET, or put the files api_key and api_secret "
-            "in the folder named by gemini.credentials_dir. `pyca --dry-run` needs no key"
+            "no API key",
+            fix="set PYCA_API_KEY and PYCA_API_SECRET, or put the files api_key and api_secret "
+            "in the folder named by gemini.credentials_dir. `pyca --dry-run` needs no key",
         )
     return Credentials(_read(folder / "api_key"), _read(folder / "api_secret"))
 

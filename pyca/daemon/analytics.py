@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import ConfigError
+from pyca.exchange.venues import keyless_venue_of
 from pyca.files import write_whole
 from pyca.model import HOUR, MINUTE, Signals
 from pyca.signals import jobs
@@ -37,7 +38,7 @@ class _Plan:
     """What a config asks of the analytics, and the children that are working on it."""
 
     def __init__(self, config: Config) -> None:
-        self.gemini = config.gemini.model_copy(update={"credentials_dir": None, "account": None})
+        self.venue = keyless_venue_of(config)
         self.device, self.every = config.analytics.device, config.analytics.every
         self.signals = {rule.symbol: signals_in_use(config, rule.symbol) for rule in config.rules}
         self.sources: dict[str, PluginSource] = {}
@@ -55,7 +56,7 @@ class _Plan:
 
     def fingerprint(self, plugin: str) -> str:
         """A value outlives a restart or a reload only while what made it is unchanged."""
-        return hashlib.sha256(repr((self.gemini.url, self.sources.get(plugin))).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr((self.venue.url, self.sources.get(plugin))).encode()).hexdigest()[:16]
 
     def call(self, call: IsolatedCall, time_limit: float) -> Any:
         self.calls.add(call)
@@ -173,7 +174,9 @@ class AnalyticsProcess:
         symbols = list(plan.signals)
         also_stored = any(map(jobs.reads_other_markets, plan.sources.values()))
         network = {name: os.environ[name] for name in _NETWORK_SETTINGS if name in os.environ}
-        call = self._child(jobs.sync, plan.gemini, self._paths.candles, symbols, also_stored, **network)
+        call = self._child(
+            jobs.sync, plan.venue.connect, self._paths.candles, symbols, also_stored, **network
+        )
         try:
             problems = plan.call(call, self._time_limit) if symbols else {}
         except ChildFailed as failure:

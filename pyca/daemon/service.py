@@ -25,15 +25,16 @@ from pyca.daemon.venues import dry_run_exchange
 from pyca.engine.engine import Engine
 from pyca.errors import ConfigError, PycaError
 from pyca.exchange import ClockWrong, Exchange, ExchangeError
-from pyca.exchange.gemini.client import GeminiClient
-from pyca.exchange.gemini.transport import Reply, RequestsTransport
+from pyca.exchange.http import Reply
+from pyca.exchange.http.transport import RequestsTransport
+from pyca.exchange.venues import venue_of
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import open_ledger
 from pyca.ledger.writer import Ledger, StorageError
 from pyca.model import Event
 from pyca.reports.plan import plan_lines, plan_warnings
 
-_OFFLINE = "a dry run needs Gemini's public prices, and cannot reach them: {}. Offline, try `pyca demo`"
+_OFFLINE = "a dry run needs {}'s public prices, and cannot reach them: {}. Offline, try `pyca demo`"
 # Seconds for the last alerts to leave. What does not is sent after the next start.
 _FLUSH_AT_STOP = 5
 _FLUSH_AFTER_ONCE = 10
@@ -68,9 +69,9 @@ def _is_a_trial(config: Config, once: bool) -> bool:
 def _check_online(config: Config) -> None:
     try:
         with suppress(ClockWrong):
-            GeminiClient(config.gemini, SystemClock()).clock_skew()
+            venue_of(config).connect(SystemClock()).clock_skew()
     except ExchangeError as error:
-        raise PycaError(_OFFLINE.format(error)) from None
+        raise PycaError(_OFFLINE.format(venue_of(config).name, error)) from None
 
 
 class Service:
@@ -128,7 +129,7 @@ class Service:
                 stack.callback(self._systemd.stopping)
                 self._wait_for_stop()
         resting = len(self._ledger.working_orders())
-        where = "on paper" if self._paths.mode == "paper" else "on Gemini"
+        where = "on paper" if self._paths.mode == "paper" else f"on {venue_of(self._config).name}"
         left = f"; {text.counted(resting, 'order')} left resting {where}, to be picked up at the next start"
         log.info("stopped%s", left if resting else "; no order is resting")
 
@@ -151,7 +152,7 @@ class Service:
             self._systemd.progress()
 
     def _exchange(self, config: Config, credentials: Credentials | None) -> Exchange:
-        client = GeminiClient(config.gemini, self._clock, credentials, self._request, self._paths.nonces)
+        client = venue_of(config).connect(self._clock, credentials, self._request, self._paths.nonces)
         return client if credentials else dry_run_exchange(config, client, self._ledger, self._clock)
 
     def _on_event(self, event: Event) -> None:
@@ -160,7 +161,7 @@ class Service:
 
     def _log_plan(self) -> None:
         mode = "paper trading (a dry run)" if self._paths.mode == "paper" else f"{self._paths.mode} trading"
-        log.info("%s against %s; the ledger is %s", mode, self._config.gemini.url, self._paths.ledger)
+        log.info("%s against %s; the ledger is %s", mode, venue_of(self._config).url, self._paths.ledger)
         for line in plan_lines(self._config):
             log.info("%s", line)
         for warning in plan_warnings(self._config, self._clock.now()):
@@ -211,7 +212,7 @@ class Service:
             self._heartbeat.after_tick(self._config, problems)
             self._alerts.after_tick()
         elif self._may_be_offline:
-            log.warning("%s", _OFFLINE.format(self._engine.trouble))
+            log.warning("%s", _OFFLINE.format(venue_of(self._config).name, self._engine.trouble))
         self._may_be_offline = False
 
     def _summary(self, problems: list[str]) -> str:

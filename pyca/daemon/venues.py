@@ -1,22 +1,22 @@
-"""The exchange that a run trades on: Gemini with a key, or paper with none."""
+"""The exchange that a run trades on: the real one with a key, or paper with none."""
 
 from collections import defaultdict
 from decimal import Decimal
 
 from pyca.clock import Clock
 from pyca.config.settings import Config
-from pyca.exchange.gemini.client import GeminiClient
+from pyca.exchange import Exchange
 from pyca.exchange.paper.dry_run import DryRunExchange
-from pyca.exchange.paper.exchange import PaperExchange
+from pyca.exchange.venues import venue_of
 from pyca.ledger.writer import Ledger
-from pyca.model import FeeRates, OrderReport, exact_arithmetic
+from pyca.model import OrderReport, exact_arithmetic
 
 
-def dry_run_exchange(config: Config, public: GeminiClient, ledger: Ledger, clock: Clock) -> DryRunExchange:
+def dry_run_exchange(config: Config, public: Exchange, ledger: Ledger, clock: Clock) -> DryRunExchange:
     """The paper account as the ledger left it. `public` holds no key, so nothing here can trade."""
-    fees = FeeRates(config.paper.maker_fee, config.paper.taker_fee)
     # Ids from the clock, so that no run reuses those of the one before.
-    paper = PaperExchange(clock, fees, _balances(config, ledger), int(clock.now() * 1000) * 10_000)
+    first_id = int(clock.now() * 1000) * 10_000
+    paper = venue_of(config).paper_exchange(clock, config.paper, _balances(config, ledger), first_id)
     for order in ledger.working_orders():
         book = ledger.books[order.rule_id]
         if order.order_id:

@@ -1,1 +1,1 @@
-"""`pyca demo`: the engine and the Gemini client against the practice exchange, on a fast clock."""
+"""`pyca demo`: the engine and the real client against the practice exchange, on a fast clock."""

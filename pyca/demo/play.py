@@ -9,22 +9,20 @@ from random import Random
 import numpy as np
 
 from pyca.clock import VirtualClock
-from pyca.config.credentials import Credentials
-from pyca.config.settings import Config, Gemini
+from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.demo.stage import Stage
 from pyca.engine.engine import Engine
 from pyca.errors import PycaError
-from pyca.exchange.gemini.client import GeminiClient
-from pyca.exchange.paper.api import KEY, SECRET, PracticeApi
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import CandleFeed
 from pyca.exchange.paper.markets import offline_market
+from pyca.exchange.venues import offline_venue_of
 from pyca.history.store import CandleStore
 from pyca.ledger.files import locked, open_ledger
 from pyca.ledger.rows import Mark
 from pyca.ledger.writer import Ledger
-from pyca.model import Event, FeeRates, exact_arithmetic
+from pyca.model import Event, exact_arithmetic
 from pyca.signals.series import SignalHistory
 
 # The last tick falls just short of the end, where the next slot would be.
@@ -43,18 +41,16 @@ def play(
     _clear(paths)
     paths.file("config.toml").write_text(config_text, "utf-8")
     clock = VirtualClock(stage.start)
-    exchange = PaperExchange(
-        clock, FeeRates(config.paper.maker_fee, config.paper.taker_fee), config.paper.balances
-    )
+    venue = offline_venue_of(config)
+    exchange = venue.paper_exchange(clock, config.paper, config.paper.balances)
     feeds = []
     for symbol, candles in stage.candles.items():
         CandleStore(paths.candles).add(symbol, candles)
         exchange.set_market(offline_market(symbol, float(candles.close.min())))
         feeds.append(CandleFeed(exchange, symbol, candles.rows(), candles.interval_seconds))
     # The transport is the practice exchange itself, so no socket is opened.
-    client = GeminiClient(
-        Gemini(base_url="http://localhost"), clock, Credentials(KEY, SECRET), PracticeApi(exchange, clock)
-    )
+    face = venue.face(exchange, clock, "either")
+    client = venue.connect(clock, face.credentials, face.transport)
     boundaries = np.unique(np.concatenate([candles.time for candles in stage.candles.values()]))
 
     with open_ledger(paths) as ledger:

@@ -14,8 +14,8 @@ import tomlkit
 from pyca import text
 from pyca.config.loading import read_text
 from pyca.config.settings import Config
+from pyca.currencies import pair_of
 from pyca.errors import UsageError
-from pyca.exchange.paper.markets import offline_market
 from pyca.exchange.paper.moving import dollars
 from pyca.history.candles import Candles
 from pyca.history.generated import DEFAULT_START, generate
@@ -36,12 +36,12 @@ def generated_stage(symbols: list[str], days: int, seed: int, *, from_today: boo
     start = int(time.time() // DAY * DAY if from_today else DEFAULT_START)
     candles = {}
     for symbol in symbols:
-        market = offline_market(symbol)
+        pair = pair_of(symbol)
         candles[symbol] = generate(
             seed if symbol == "btcusd" else seed + crc32(symbol.encode()),
             days + _WARM_UP_DAYS,
             start=start - _WARM_UP_DAYS * DAY,
-            first_price=dollars(market.base) / dollars(market.quote),
+            first_price=dollars(pair.base) / dollars(pair.quote),
         )
     return Stage(candles, start, start + days * DAY, f"a generated market (seed {seed}), not real prices")
 
@@ -59,11 +59,11 @@ def recorded_stage(candles: Mapping[str, Candles], days: int) -> Stage:
 def built_in_rules(stage: Stage) -> str:
     """A config for the stage's first market, whose sell rule waits while the price is a quarter under its start."""
     symbol, candles = next(iter(stage.candles.items()))
-    market = offline_market(symbol)
+    pair = pair_of(symbol)
     floor = Decimal(f"{0.75 * candles.between(stage.start, None).close[0]:.2g}")
     template = Template(files(__package__).joinpath("rules.toml").read_text("utf-8"))
     return template.substitute(
-        symbol=symbol, coin=market.base.lower(), quote=market.quote, min_price=text.plain(floor)
+        symbol=symbol, coin=pair.base.lower(), quote=pair.quote, min_price=text.plain(floor)
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from enum import StrEnum
 from typing import Protocol
 
 from pyca.errors import PycaError
@@ -58,6 +59,30 @@ class OutcomeUnknown(ExchangeError):
     """A placement or a cancel got no clear answer, and may have taken effect."""
 
 
+class UnclearRefusal(OutcomeUnknown):
+    """A placement was refused for a reason that pyca does not know, so the order may exist all the same."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason  # the exchange's own word
+
+
+class UnreadableBalance(ExchangeError):
+    """The exchange answered, but not with a figure for this currency. The others can still be read."""
+
+    def __init__(self, currency: str, message: str) -> None:
+        super().__init__(message)
+        self.currency = currency
+
+
+class Role(StrEnum):
+    """What a key may do."""
+
+    TRADER = "Trader"
+    AUDITOR = "Auditor"  # it only reads
+    FUND_MANAGER = "FundManager"  # it can withdraw
+
+
 class Exchange(Protocol):
     def clock_skew(self) -> float:
         """Seconds by which this machine is ahead of the exchange; past the limit it raises ClockWrong.
@@ -96,3 +121,9 @@ class Exchange(Protocol):
 
     def trades(self, since: float) -> Iterator[Trade]:
         """The whole account's trades from `since` on, reversed ones too: oldest first, each once."""
+
+
+class Client(Exchange, Protocol):
+    """An exchange that is reached with a key."""
+
+    def roles(self) -> frozenset[Role]: ...

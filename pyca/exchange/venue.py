@@ -1,17 +1,22 @@
 """All that differs between exchanges, so that the engine names none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from random import Random
-from typing import NamedTuple, Protocol, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
-from pyca.exchange import Exchange
-from pyca.exchange.gemini.wire import Transport
+from pyca.config.settings import Paper
+from pyca.exchange import Client
+from pyca.exchange.holds import BuyHold
+from pyca.exchange.http import Transport
+from pyca.exchange.paper.exchange import FIRST_ID, PaperExchange
 from pyca.model import FeeRates
+
+NonceMode = Literal["increasing", "time", "either"]
 
 
 class ClientId(NamedTuple):
@@ -37,8 +42,17 @@ class Connect(Protocol):
         credentials: Credentials | None = None,
         transport: Transport | None = None,
         nonce_file: Path | None = None,
-    ) -> Exchange:
+    ) -> Client:
         """Without credentials the client can read prices, and nothing else."""
+
+
+class Face(NamedTuple):
+    """A paper exchange that speaks a venue's protocol, and how to reach it."""
+
+    transport: Transport
+    credentials: Credentials
+    note: str  # on other ways to log in
+    config_table: Callable[[str], str]  # from its URL
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +61,20 @@ class Venue:
     url: str
     connect: Connect
     client_ids: ClientIds
-    buy_hold: Callable[
-        [Decimal, FeeRates], Decimal
-    ]  # cash that a resting buy ties up, for one coin at a price
+    buy_hold: BuyHold
     settle_time: int  # the longest that an order may take to show in a lookup
+    is_same_market: Callable[[str, str], bool]  # two symbols that share a book can come back as each other
+    candle_counts: Mapping[int, int]  # how many it serves, by their length in seconds
+    face: Callable[[PaperExchange, Clock, NonceMode], Face]
     is_paper: bool = False
 
     def on_paper(self) -> Self:
         """A paper account answers at once and forgets its orders at a restart, so nothing has to settle."""
         return replace(self, settle_time=0, is_paper=True)
+
+    def paper_exchange(
+        self, clock: Clock, paper: Paper, balances: Mapping[str, Decimal] | None, first_id: int = FIRST_ID
+    ) -> PaperExchange:
+        """A matching core that holds funds and serves candles as this exchange does."""
+        fees = FeeRates(paper.maker_fee, paper.taker_fee)
+        return PaperExchange(clock, fees, balances, first_id, self.buy_hold, self.candle_counts)

@@ -11,7 +11,7 @@ from cronsim import CronSim
 from pyca import text
 from pyca.config.rules import Rule, SellRule
 from pyca.config.settings import Config
-from pyca.exchange.paper.markets import offline_market
+from pyca.currencies import pair_of
 from pyca.model import DAY, Side
 from pyca.rules.book import Book
 from pyca.rules.schedule import Schedule
@@ -21,8 +21,8 @@ MONTH = 365.25 * DAY / 12
 
 
 def unit_of(rule: Rule) -> str:
-    """The currency of `amount`. Only Gemini knows how a symbol splits, so offline this is a good guess."""
-    return rule.amount.coin or offline_market(rule.symbol).quote
+    """The currency of `amount`. Only the exchange knows how a symbol splits, so offline this is a good guess."""
+    return rule.amount.coin or pair_of(rule.symbol).quote
 
 
 def monthly_amount(rule: Rule, config: Config) -> Decimal:
@@ -62,7 +62,7 @@ def details(rule: Rule, config: Config) -> list[str]:
 
 
 def limit_lines(config: Config) -> list[str]:
-    used = {offline_market(rule.symbol).quote for rule in config.rules}
+    used = {config.pair(rule.symbol).quote for rule in config.rules}
     return [
         "buys and sells each stay within "
         + " and ".join(
@@ -140,7 +140,7 @@ def _bounds(rule: Rule, config: Config) -> Iterator[str]:
     if rule.order_gap:
         yield f"waits {text.duration(rule.order_gap)} after each completed order"
     if isinstance(rule, SellRule) and rule.keep:
-        yield f"keeps at least {text.money(rule.keep, offline_market(rule.symbol).base)}"
+        yield f"keeps at least {text.money(rule.keep, config.pair(rule.symbol).base)}"
     if rule.total:
         yield f"stops once {text.money(rule.total, unit)} has traded"
     for word, moment in (("starts", rule.start), ("ends", rule.end)):
@@ -162,7 +162,7 @@ def _rule_warnings(rule: Rule, config: Config, now: float) -> Iterator[str]:
         yield "no pace is above 1, so its reserve is never spent"
     if rule.discount and rule.steps == 1:
         yield f"with steps = 1 the only step joins the best price, so `{rule.discount_key}` does nothing"
-    if (quote := offline_market(rule.symbol).quote) not in config.limits:
+    if (quote := config.pair(rule.symbol).quote) not in config.limits:
         yield f"{rule.symbol} seems to be quoted in {quote}, and will wait until there is a [limits.{quote}]"
 
 

@@ -16,8 +16,8 @@ from pyca import text
 from pyca.config.fields import MAX_DISCOUNT, parse_duration, parse_number
 from pyca.config.loading import parse_config, read_text
 from pyca.config.settings import DEFAULT_USD_PER_DAY
+from pyca.currencies import pair_of
 from pyca.errors import ConfigError
-from pyca.exchange.paper.markets import offline_market
 from pyca.model import DAY, MINUTE, ONE, Side
 
 _KEY_SECTION = "GeminiAPIKeys"
@@ -230,7 +230,7 @@ def _limits(rules: list[dict[str, Any]], notes: list[str]) -> dict[str, dict[str
     """Room for a day's slots on top of a full catch-up, so that no order of the old plan is cut."""
     limits: dict[str, int] = {}
     for rule in rules:
-        quote = offline_market(rule["symbol"]).quote
+        quote = pair_of(rule["symbol"]).quote
         slots = math.ceil(DAY / parse_duration(rule["every"])) + 1 + Decimal(str(rule.get("catch_up", 3)))
         floor = int(DEFAULT_USD_PER_DAY) if quote == "USD" else 0
         limits[quote] = max(math.ceil(slots * Decimal(str(rule["amount"]))), floor, limits.get(quote, 0))

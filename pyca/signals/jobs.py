@@ -11,8 +11,8 @@ from typing import Any
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from pyca.clock import SystemClock
-from pyca.config.settings import Gemini
 from pyca.errors import PycaError
+from pyca.exchange.venue import Connect
 from pyca.model import HOUR
 from pyca.signals.isolation import cap_memory, yield_to_trading
 from pyca.signals.registry import PluginSource
@@ -37,10 +37,9 @@ def reads_other_markets(source: PluginSource) -> bool:
     return source.attribute == "herd" or not source.is_built_in
 
 
-def sync(gemini: Gemini, path: Path, symbols: Sequence[str], also_stored: bool) -> dict[str, str]:
+def sync(connect: Connect, path: Path, symbols: Sequence[str], also_stored: bool) -> dict[str, str]:
     """Fetch new candles. The result says why, for each of `symbols` that could not be brought up to date."""
     yield_to_trading()
-    from pyca.exchange.gemini.client import GeminiClient
     from pyca.history.store import CandleStore
     from pyca.signals.sync import sync_candles
 
@@ -50,7 +49,7 @@ def sync(gemini: Gemini, path: Path, symbols: Sequence[str], also_stored: bool) 
     if also_stored:
         with suppress(PycaError):  # the sync names any trouble with the store
             others = [series.symbol for series in store.series() if series.interval_seconds == HOUR]
-    problems = sync_candles(GeminiClient(gemini, SystemClock()), store, [*symbols, *others]).problems
+    problems = sync_candles(connect(SystemClock()), store, [*symbols, *others]).problems
     return {symbol: why for symbol, why in problems.items() if symbol in symbols}
 
 

@@ -15,8 +15,8 @@ from urllib.parse import urlsplit
 import tomlkit
 
 from pyca.clock import SystemClock
-from pyca.exchange.gemini.wire import Reply
-from pyca.exchange.paper.api import PracticeApi
+from pyca.exchange.gemini.practice.api import PracticeApi
+from pyca.exchange.http import Reply
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import quote_at
 from pyca.exchange.paper.markets import offline_market

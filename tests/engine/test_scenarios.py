@@ -12,7 +12,7 @@ from decimal import Decimal
 import pytest
 
 from pyca.config.credentials import Credentials
-from pyca.exchange.paper.api import SECRET
+from pyca.exchange.gemini.practice.api import SECRET
 from pyca.model import DAY, HOUR, MINUTE, FeeRates, Quote, Side
 from pyca.reports.plan import plan_warnings
 from pyca.rules.book import OrderState

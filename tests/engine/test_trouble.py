@@ -3,7 +3,7 @@
 import json
 from decimal import Decimal
 
-from pyca.exchange.gemini.wire import Reply
+from pyca.exchange.http import Reply
 from pyca.model import DAY, HOUR, MINUTE, Side
 from tests.world import World, about, answer, cost, lose_request, new_disk, rule
 

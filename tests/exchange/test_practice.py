@@ -18,7 +18,7 @@ from pyca.config.loading import load_config, parse_config
 from pyca.config.settings import Gemini
 from pyca.exchange.gemini.client import GeminiClient
 from pyca.exchange.gemini.wire import signature
-from pyca.exchange.paper.practice import Practice
+from pyca.exchange.practice import Practice
 from pyca.model import DAY, HOUR, OrderRequest, Side
 from tests.exchange.world import KEY, SECRET, START, URL, World, buy
 

@@ -18,8 +18,9 @@ from pyca.config.credentials import Credentials
 from pyca.config.settings import Gemini
 from pyca.exchange import OutcomeUnknown, RetryLater
 from pyca.exchange.gemini.client import GeminiClient
-from pyca.exchange.gemini.transport import MAX_REPLY_BYTES, Reply, RequestsTransport, TransportError
-from pyca.exchange.paper.api import KEY, SECRET, PracticeApi
+from pyca.exchange.gemini.practice.api import KEY, SECRET, PracticeApi
+from pyca.exchange.http import Reply, TransportError
+from pyca.exchange.http.transport import MAX_REPLY_BYTES, RequestsTransport
 from pyca.exchange.paper.server import serve
 from tests.exchange.world import buy, paper
 
@@ -52,7 +53,7 @@ def raw_server(*replies, drip=b"", tls=None):
 
 
 def request_threads():
-    return [thread for thread in threading.enumerate() if thread.name == "gemini-request"]
+    return [thread for thread in threading.enumerate() if thread.name == "http-request"]
 
 
 def wait_for_request_threads():

@@ -8,7 +8,8 @@ from pyca.clock import VirtualClock
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Gemini
 from pyca.exchange.gemini.client import GeminiClient
-from pyca.exchange.paper.api import PracticeApi
+from pyca.exchange.gemini.practice.api import PracticeApi
+from pyca.exchange.gemini.venue import gemini
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.markets import offline_market
 from pyca.model import FeeRates, OrderRequest, Quote, Side
@@ -33,7 +34,9 @@ def sell(price="101", quantity="1", client_id="pyca-2", symbol="btcusd"):
 
 def paper(clock=None, **balances):
     funds = {currency: Decimal(amount) for currency, amount in balances.items()}
-    exchange = PaperExchange(clock or VirtualClock(START), FEES, funds or None)
+    exchange = PaperExchange(
+        clock or VirtualClock(START), FEES, funds or None, candle_counts=gemini(Gemini()).candle_counts
+    )
     exchange.set_market(offline_market("btcusd"))
     exchange.set_quote("btcusd", quote(100, 101, 100))
     return exchange

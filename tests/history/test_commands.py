@@ -11,8 +11,8 @@ from pyca.clock import SystemClock
 from pyca.config.loading import parse_config
 from pyca.errors import UsageError
 from pyca.exchange import Refused
-from pyca.exchange.paper.practice import Practice
 from pyca.exchange.paper.server import serve
+from pyca.exchange.practice import Practice
 from pyca.history.generated import generate
 from pyca.history.store import CandleStore
 from pyca.model import DAY, HOUR

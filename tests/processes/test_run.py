@@ -12,8 +12,8 @@ import pytest
 
 from pyca.clock import SystemClock
 from pyca.config.loading import parse_config
-from pyca.exchange.paper.practice import Practice
 from pyca.exchange.paper.server import serve
+from pyca.exchange.practice import Practice
 from tests.processes.rig import quick_rule, wait_until
 
 

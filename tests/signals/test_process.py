@@ -14,9 +14,9 @@ import pytest
 from pyca.clock import SystemClock
 from pyca.config.state import StatePaths
 from pyca.daemon.analytics import AnalyticsProcess, seconds_to_next_run
-from pyca.exchange.gemini.wire import Reply
-from pyca.exchange.paper.practice import Practice
+from pyca.exchange.http import Reply
 from pyca.exchange.paper.server import serve
+from pyca.exchange.practice import Practice
 from pyca.history.store import CandleStore
 from pyca.model import DAY, HOUR, Signals
 from tests.signals.markets import config_with, reading, signals_of
@@ -214,7 +214,9 @@ def test_syncing_loads_no_numba(world):
 import sys, pathlib
 from pyca.config.settings import Gemini
 from pyca.signals.jobs import sync
-print(sync(Gemini(base_url="{world.url}"), pathlib.Path("candles.db"), ["btcusd"], False), "numba" in sys.modules)
+from pyca.exchange.gemini.venue import gemini
+connect = gemini(Gemini(base_url="{world.url}")).connect
+print(sync(connect, pathlib.Path("candles.db"), ["btcusd"], False), "numba" in sys.modules)
 """
     assert (
         subprocess.check_output([sys.executable, "-c", script], cwd=world.folder, text=True) == "{} False\n"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from pyca.exchange import Refused
-from pyca.exchange.gemini.wire import Reply, TransportError
+from pyca.exchange.http import Reply, TransportError
 from pyca.model import DAY, HOUR, FeeRates, Quote, Side, Signals
 from tests.simulation.configs import draw_price_terms, draw_schedule, scaled_amount
 from tests.world import Crash, new_disk

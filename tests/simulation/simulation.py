@@ -10,7 +10,7 @@ from random import Random
 from urllib.parse import urlsplit
 
 from pyca.errors import ConfigError
-from pyca.exchange.gemini.wire import Reply
+from pyca.exchange.http import Reply
 from pyca.exchange.paper.feed import quote_at
 from pyca.ledger.commands import Command
 from pyca.model import DAY, HOUR, Signals, exact_arithmetic

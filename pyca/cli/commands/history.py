@@ -77,7 +77,7 @@ def sync(
     state_dir: StateDirOption = None,
     dry_run: DryRunOption = False,
 ) -> None:
-    """Fetch recent hourly and daily candles from Gemini.
+    """Fetch recent hourly and daily candles from the exchange.
 
     It needs no key. Without --symbol, it fetches those of the config.
     """
@@ -86,7 +86,7 @@ def sync(
     from pyca.cli.views.output import warn
     from pyca.clock import SystemClock
     from pyca.errors import PycaError, UsageError
-    from pyca.exchange.gemini.client import GeminiClient
+    from pyca.exchange.venues import venue_of
     from pyca.history.store import CandleStore
     from pyca.signals.sync import sync_candles
     from pyca.text import counted, duration
@@ -96,14 +96,14 @@ def sync(
     if not symbols:
         raise UsageError("the config has no rules; say which market, as in --symbol btcusd")
     store = CandleStore(state_paths(settings, state_dir, dry_run=dry_run).candles)
-    gemini = (on_real_prices(settings) if dry_run else settings).gemini
-    result = sync_candles(GeminiClient(gemini, SystemClock()), store, symbols)
+    settings = on_real_prices(settings) if dry_run else settings
+    result = sync_candles(venue_of(settings).connect(SystemClock()), store, symbols)
     for message in result.warnings:
         warn(message)
     for name, added in result.added.items():
         parts = (f"{counted(count, 'candle')} of {duration(interval)}" for interval, count in added.items())
         print(f"{name}: added {' and '.join(parts)}" if any(added.values()) else f"{name}: nothing new")
-    if result.added and gemini.environment == "sandbox" and not gemini.base_url:
+    if result.added and settings.gemini.environment == "sandbox" and not settings.gemini.base_url:
         warn("these are the sandbox's prices, and not the market's; for real ones, add --dry-run")
     if result.problems:
         raise PycaError("\n".join(f"cannot sync {name}: {why}" for name, why in result.problems.items()))

@@ -1,4 +1,4 @@
-"""`pyca practice`: a stand-in for Gemini on this machine."""
+"""`pyca practice`: a stand-in for the exchange on this machine."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -41,8 +41,8 @@ def practice(
     from pyca.clock import SystemClock
     from pyca.config.loading import load_config, parse_config
     from pyca.config.state import default_state_dir
-    from pyca.exchange.paper.practice import Practice
     from pyca.exchange.paper.server import serve
+    from pyca.exchange.practice import Practice
     from pyca.reports.output import STDOUT, replacing
 
     # No search for a config: `pyca practice > pyca.toml` would find that file empty.

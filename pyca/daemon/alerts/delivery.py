@@ -13,7 +13,8 @@ from typing import Literal
 from pyca.config.settings import Config
 from pyca.config.state import Mode
 from pyca.daemon.alerts import apprise_child
-from pyca.exchange.gemini.transport import RequestsTransport, TransportError
+from pyca.exchange.http import TransportError
+from pyca.exchange.http.transport import RequestsTransport
 from pyca.signals.isolation import scrubbed_environment
 
 Tone = Literal["info", "success", "warning"]

@@ -7,15 +7,16 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote as escape
 
-from pyca.clock import Clock
+from pyca.clock import Clock, milliseconds
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Gemini
-from pyca.exchange import KeyRefused, NonceRefused, OrderNotFound, OutcomeUnknown, Refused, RetryLater
+from pyca.exchange import KeyRefused, NonceRefused, OrderNotFound, OutcomeUnknown, Refused, RetryLater, Role
 from pyca.exchange.gemini import replies
 from pyca.exchange.gemini.replies import Unreadable
 from pyca.exchange.gemini.session import Session
-from pyca.exchange.gemini.transport import RequestsTransport
-from pyca.exchange.gemini.wire import CANDLE_FRAMES, PAGE_SIZE, SMALLEST_MILLISECONDS, Transport, milliseconds
+from pyca.exchange.gemini.wire import CANDLE_FRAMES, PAGE_SIZE, SMALLEST_MILLISECONDS
+from pyca.exchange.http import Transport
+from pyca.exchange.http.transport import RequestsTransport
 from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade
 from pyca.text import duration, iso, plain
 
@@ -60,8 +61,7 @@ class GeminiClient:
         now = self._session.server_time()
         return [candle for candle in candles if candle.time + interval_seconds <= now]
 
-    def roles(self) -> frozenset[str]:
-        """Those of "Trader", "Auditor" and "FundManager" that the key has."""
+    def roles(self) -> frozenset[Role]:
         return self._session.post("/v1/roles", {}, replies.roles)
 
     def fee_rates(self, symbol: str) -> FeeRates:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pyca.exchange.gemini.wire import milliseconds
+from pyca.clock import milliseconds
 
 _VERSION = 1
 _LOCK_WAIT = 3  # seconds; without the lock, the worst outcome is a refused nonce

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, TypeVar
 
+from pyca.exchange import Role
 from pyca.model import ZERO, Candle, FeeRates, Market, OrderReport, Quote, Side, Trade
 
 Row = dict[str, Any]
@@ -86,10 +87,10 @@ def balances(document: object) -> defaultdict[str, Decimal]:
     return defaultdict(Decimal, listing(document, balance))
 
 
-def roles(document: object) -> frozenset[str]:
+def roles(document: object) -> frozenset[Role]:
     row = as_row(document)
     _flag(row, "isTrader")
-    return frozenset(role for role in ("Trader", "Auditor", "FundManager") if row.get(f"is{role}") is True)
+    return frozenset(role for role in Role if row.get(f"is{role}") is True)
 
 
 def order(document: object, client_id: str | None = None) -> OrderReport:

@@ -15,7 +15,8 @@ from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, NonceRefuse
 from pyca.exchange.gemini import refusals, replies
 from pyca.exchange.gemini.nonces import Nonces
 from pyca.exchange.gemini.pacing import RateLimiter, ServerClock
-from pyca.exchange.gemini.wire import Reply, Transport, TransportError, signature
+from pyca.exchange.gemini.wire import signature
+from pyca.exchange.http import Reply, Transport, TransportError
 from pyca.text import duration
 
 Result = TypeVar("Result")

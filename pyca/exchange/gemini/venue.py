@@ -1,20 +1,36 @@
 """Gemini as a Venue."""
 
-from decimal import Decimal
 from functools import partial
 
+from pyca.clock import Clock
 from pyca.config.settings import Gemini
 from pyca.exchange.gemini.client import GeminiClient
 from pyca.exchange.gemini.client_ids import GeminiClientIds
-from pyca.exchange.venue import Venue
-from pyca.model import FeeRates
-
-
-def buy_hold(price: Decimal, fees: FeeRates) -> Decimal:
-    """Gemini holds a buy's fee at the taker rate, even for a maker order."""
-    return price * (1 + max(fees.taker, fees.maker))
+from pyca.exchange.gemini.wire import CANDLE_FRAMES, book_of
+from pyca.exchange.holds import with_larger_fee
+from pyca.exchange.paper.exchange import PaperExchange
+from pyca.exchange.venue import Face, NonceMode, Venue
 
 
 def gemini(settings: Gemini) -> Venue:
-    connect = partial(GeminiClient, settings)
-    return Venue("Gemini", settings.url, connect, GeminiClientIds(), buy_hold, settings.settle_time)
+    return Venue(
+        name="Gemini",
+        url=settings.url,
+        connect=partial(GeminiClient, settings),
+        client_ids=GeminiClientIds(),
+        buy_hold=with_larger_fee,
+        settle_time=settings.settle_time,
+        is_same_market=_is_same_market,
+        candle_counts={seconds: frame.rows for seconds, frame in CANDLE_FRAMES.items()},
+        face=_face,
+    )
+
+
+def _is_same_market(one: str, other: str) -> bool:
+    return one == other or book_of(one) == book_of(other)
+
+
+def _face(exchange: PaperExchange, clock: Clock, nonce: NonceMode) -> Face:
+    from pyca.exchange.gemini.practice.face import face  # a daemon never needs it
+
+    return face(exchange, clock, nonce)

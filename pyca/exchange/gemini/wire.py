@@ -2,9 +2,9 @@
 
 import hashlib
 import hmac
-from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
+from pyca.currencies import pair_of
 from pyca.model import DAY, HOUR, MINUTE
 
 PAGE_SIZE = 500
@@ -28,28 +28,11 @@ CANDLE_FRAMES = {
 }
 
 
-class Reply(NamedTuple):
-    status: int
-    headers: Mapping[str, str]
-    body: bytes
-
-
-class TransportError(Exception):
-    """No whole reply came. `sent` is False only when no byte of the request can have left."""
-
-    def __init__(self, message: str = "no reply", *, sent: bool = True) -> None:
-        super().__init__(message)
-        self.sent = sent
-
-
-class Transport(Protocol):
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float, /) -> Reply: ...
-
-
 def signature(payload: str, secret: str) -> str:
     return hmac.new(secret.encode(), payload.encode(), hashlib.sha384).hexdigest()
 
 
-def milliseconds(moment: float) -> int:
-    """Rounded down, with a margin so that a time that came from milliseconds returns to the same count."""
-    return int(moment * 1000 + 0.001)
+def book_of(symbol: str) -> str:
+    """Since April 2025 a coin's USD and GUSD markets share one book, and a reply may name either."""
+    base, quote = pair_of(symbol)
+    return f"{base}USD".lower() if quote == "GUSD" else symbol

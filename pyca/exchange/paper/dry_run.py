@@ -1,11 +1,10 @@
-"""Gemini's public prices with paper orders. Nothing here can make a private call."""
+"""An exchange's public prices with paper orders. Nothing here can make a private call."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 
-from pyca.exchange import ExchangeError
-from pyca.exchange.gemini.client import GeminiClient
+from pyca.exchange import Exchange, ExchangeError
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade
 
@@ -13,7 +12,7 @@ _log = logging.getLogger(__name__)
 
 
 class DryRunExchange:
-    def __init__(self, public: GeminiClient, paper: PaperExchange) -> None:
+    def __init__(self, public: Exchange, paper: PaperExchange) -> None:
         self._public = public
         self._paper = paper
         self._last_prices: dict[str, Decimal] = {}

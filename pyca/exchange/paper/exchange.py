@@ -1,15 +1,14 @@
 """The matching core: one account, trading against prices that are set from outside."""
 
-from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Literal
 
 from pyca.clock import Clock
 from pyca.exchange import Refused
-from pyca.exchange.gemini.wire import milliseconds
+from pyca.exchange.holds import BuyHold, with_larger_fee
+from pyca.exchange.paper.orders import Option, PaperOrder, check_terms
+from pyca.exchange.paper.trade_log import TradeLog
 from pyca.model import (
     ZERO,
     Candle,
@@ -25,55 +24,18 @@ from pyca.model import (
 from pyca.text import plain
 
 CandleSource = Callable[[int], Sequence[Candle]]  # from an interval in seconds to finished candles
-Option = Literal["maker-or-cancel", "immediate-or-cancel", "fill-or-kill"]
 
-FIRST_ID = 73_700_000_000_000_001  # like Gemini's, past what a float can hold
+FIRST_ID = 73_700_000_000_000_001  # like an exchange's, past what a float can hold
 _UNLIMITED = Decimal("Infinity")
-_TOO_LARGE = Decimal(10) ** 24
+_CANDLES_SERVED = 1440
 _DEAD = Quote(None, None)
 
 
-@dataclass(slots=True)
-class _Order:
-    order_id: str
-    client_id: str | None
-    symbol: str
-    side: Side
-    price: Decimal
-    quantity: Decimal
-    created_at: float
-    taker_rate: Decimal  # when it was placed, which fixes what it holds
-    option: Option | None = "maker-or-cancel"
-    executed: Decimal = ZERO
-    is_live: bool = True
-    reason: str | None = None  # why it was cancelled
-    trades: tuple[Trade, ...] = ()
-
-    def report(self, *, with_trades: bool = False) -> OrderReport:
-        return OrderReport(
-            self.order_id,
-            self.client_id,
-            self.symbol,
-            self.side,
-            self.price,
-            self.quantity,
-            self.executed,
-            self.is_live,
-            self.reason is not None,
-            self.created_at,
-            self.reason,
-            self.trades if with_trades else (),
-        )
-
-    def hold(self, market: Market) -> tuple[str, Decimal]:
-        remaining = self.quantity - self.executed
-        if self.side is Side.SELL:
-            return market.base, remaining
-        return market.quote, remaining * self.price * (1 + self.taker_rate)
-
-
 class PaperExchange:
-    """With no `balances` there is always enough. Order and trade ids count up from `first_id`."""
+    """With no `balances` there is always enough. Order and trade ids count up from `first_id`.
+
+    A face puts the reasons of its refusals into its own exchange's words.
+    """
 
     def __init__(
         self,
@@ -81,9 +43,13 @@ class PaperExchange:
         fees: FeeRates,
         balances: Mapping[str, Decimal] | None = None,
         first_id: int = FIRST_ID,
+        buy_hold: BuyHold = with_larger_fee,
+        candle_counts: Mapping[int, int] | None = None,
     ) -> None:
         self.clock = clock
         self.fees = fees
+        self._buy_hold = buy_hold
+        self._candle_counts = candle_counts or {}
         self._is_unlimited = balances is None
         self._totals = defaultdict(Decimal, balances or {})
         self._next_id = first_id
@@ -91,11 +57,10 @@ class PaperExchange:
         self._ever_listed: dict[str, Market] = {}  # orders outlive a delisting
         self._quotes: dict[str, Quote] = {}
         self._candle_sources: dict[str, CandleSource] = {}
-        self._orders: dict[str, _Order] = {}
-        self._by_client_id: dict[str, list[_Order]] = {}
-        self._resting: defaultdict[str, dict[str, _Order]] = defaultdict(dict)
-        self._trades: list[Trade] = []  # oldest first
-        self._trades_by_id: dict[str, Trade] = {}
+        self._orders: dict[str, PaperOrder] = {}
+        self._by_client_id: dict[str, list[PaperOrder]] = {}
+        self._resting: defaultdict[str, dict[str, PaperOrder]] = defaultdict(dict)
+        self._trades = TradeLog()
 
     # The Exchange protocol.
 
@@ -158,9 +123,7 @@ class PaperExchange:
         return [order.report() for orders in self._resting.values() for order in orders.values()]
 
     def trades(self, since: float) -> Iterator[Trade]:
-        # Whole milliseconds, as on the wire.
-        first = bisect_left(self._trades, milliseconds(max(since, 0)), key=_trade_milliseconds)
-        return (self._trades[index] for index in range(first, len(self._trades)))
+        return self._trades.since(since)
 
     # The account's owner.
 
@@ -177,12 +140,11 @@ class PaperExchange:
         order = self._admit(symbol, side, price, quantity, client_id, option)
         quote = self._quotes.get(symbol, _DEAD)
         touch = quote.ask if side is Side.BUY else quote.bid
-        crosses = touch is not None and touch > 0 and _reaches(order, touch)
+        crosses = touch is not None and touch > 0 and order.reaches(touch)
         if crosses and option == "maker-or-cancel":
             self._close(order, "MakerOrCancelWouldTake")
         elif any(
-            other.side is not side and _reaches(order, other.price)
-            for other in self._resting[symbol].values()
+            other.side is not side and order.reaches(other.price) for other in self._resting[symbol].values()
         ):
             self._close(order, "SelfCrossPrevented")
         elif crosses and touch and quote.best(side):
@@ -250,14 +212,12 @@ class PaperExchange:
 
     def reverse(self, trade_id: str) -> Trade:
         """Break a trade: the money goes back and the trade is marked. The order's own figures stay."""
-        trade = self._trades_by_id[trade_id]
+        trade = self._trades[trade_id]
         if trade.is_reversed:
             return trade
-        broken = self._trades_by_id[trade_id] = replace(trade, is_reversed=True)
+        broken = self._trades.mark_reversed(trade)
         order = self._orders[trade.order_id]
         order.trades = tuple(broken if each is trade else each for each in order.trades)
-        first = bisect_left(self._trades, milliseconds(trade.time), key=_trade_milliseconds)
-        self._trades[self._trades.index(trade, first)] = broken
         with exact_arithmetic():
             self._move_money(order, trade, -1)
         return broken
@@ -266,10 +226,12 @@ class PaperExchange:
         """Bring back an order of an earlier process. Its past fills move no money again."""
         if report.order_id in self._orders:
             return
-        order = _Order(
+        with exact_arithmetic():
+            hold = self._buy_hold(report.price, self.fees)
+        order = PaperOrder(
             *(report.order_id, report.client_id, report.symbol, report.side, report.price, report.quantity),
             created_at=report.created_at,
-            taker_rate=self.fees.taker,
+            hold_per_coin=hold,
             executed=report.executed,
         )
         self._register(order)
@@ -298,13 +260,17 @@ class PaperExchange:
     def all_trades(self) -> Sequence[Trade]:
         return tuple(self._trades)
 
+    def candle_count(self, interval_seconds: int) -> int:
+        """How many a source should serve."""
+        return self._candle_counts.get(interval_seconds, _CANDLES_SERVED)
+
     def has_resting(self, symbol: str) -> bool:
         return bool(self._resting[symbol])
 
     def option_of(self, order_id: str) -> Option | None:
         return self._order(order_id).option
 
-    def _order(self, order_id: str) -> _Order:
+    def _order(self, order_id: str) -> PaperOrder:
         if (order := self._orders.get(order_id)) is None:
             raise Refused("OrderNotFound", f"Order {order_id} not found")
         return order
@@ -321,18 +287,12 @@ class PaperExchange:
         quantity: Decimal,
         client_id: str | None,
         option: Option | None,
-    ) -> _Order:
+    ) -> PaperOrder:
         market = self.market(symbol)
-        if not market.accepts_orders or (market.status == "post_only" and option != "maker-or-cancel"):
-            raise Refused("MarketNotOpen", f"The market for {symbol} is {market.status}")
-        order = _Order(
-            "", client_id, symbol, side, price, quantity, self.clock.now(), self.fees.taker, option
-        )
         with exact_arithmetic():
-            if not _on_step(price, market.price_step):
-                raise Refused("InvalidPrice", f"Invalid price for symbol {symbol.upper()}: {price}")
-            if not _on_step(quantity, market.quantity_step) or quantity < market.quantity_min:
-                raise Refused("InvalidQuantity", f"Invalid quantity for symbol {symbol.upper()}: {quantity}")
+            check_terms(market, price, quantity, option)
+            hold = self._buy_hold(price, self.fees)
+            order = PaperOrder("", client_id, symbol, side, price, quantity, self.clock.now(), hold, option)
             if not self._is_unlimited:
                 self._require(*order.hold(market))
         order.order_id = self._new_id()
@@ -346,17 +306,23 @@ class PaperExchange:
                 f"{plain(amount)} {currency} is needed and {plain(available)} is available",
             )
 
-    def _register(self, order: _Order) -> None:
+    def _register(self, order: PaperOrder) -> None:
         self._orders[order.order_id] = self._resting[order.symbol][order.order_id] = order
         if order.client_id is not None:
             self._by_client_id.setdefault(order.client_id, []).append(order)
 
-    def _close(self, order: _Order, reason: str | None) -> None:
+    def _close(self, order: PaperOrder, reason: str | None) -> None:
         order.is_live, order.reason = False, reason
         del self._resting[order.symbol][order.order_id]
 
     def _execute(
-        self, order: _Order, price: Decimal, quantity: Decimal | None, time: float, *, is_maker: bool = True
+        self,
+        order: PaperOrder,
+        price: Decimal,
+        quantity: Decimal | None,
+        time: float,
+        *,
+        is_maker: bool = True,
     ) -> Trade:
         with exact_arithmetic():
             quantity = order.quantity - order.executed if quantity is None else quantity
@@ -374,28 +340,12 @@ class PaperExchange:
             self._close(order, None)
         return trade
 
-    def _record(self, order: _Order, trade: Trade) -> None:
+    def _record(self, order: PaperOrder, trade: Trade) -> None:
         order.trades += (trade,)
-        self._trades_by_id[trade.trade_id] = trade
-        if self._trades and trade.time < self._trades[-1].time:
-            insort(self._trades, trade, key=lambda each: each.time)
-        else:
-            self._trades.append(trade)
+        self._trades.add(trade)
 
-    def _move_money(self, order: _Order, trade: Trade, direction: int) -> None:
+    def _move_money(self, order: PaperOrder, trade: Trade, direction: int) -> None:
         market = self._ever_listed[order.symbol]
         coins = trade.side.sign * trade.quantity
         self._totals[market.base] += direction * coins
         self._totals[market.quote] -= direction * (coins * trade.price + trade.fee)
-
-
-def _reaches(order: _Order, price: Decimal) -> bool:
-    return order.price >= price if order.side is Side.BUY else order.price <= price
-
-
-def _on_step(number: Decimal, step: Decimal) -> bool:
-    return number.is_finite() and step <= number < _TOO_LARGE and not number % step
-
-
-def _trade_milliseconds(trade: Trade) -> int:
-    return milliseconds(trade.time)

@@ -7,12 +7,10 @@ from itertools import groupby
 from math import inf
 from operator import attrgetter
 
-from pyca.exchange.gemini.wire import CANDLE_FRAMES
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.model import ZERO, Candle, Quote, exact_arithmetic
 
 _DEAD = Quote(None, None)
-_OTHER_FRAME_ROWS = 1440
 _opening_time = attrgetter("time")
 
 
@@ -65,7 +63,7 @@ class CandleFeed:
 
     def _served(self, interval: int) -> Sequence[Candle]:
         """Longer candles are merged from the feed's own; shorter ones do not exist."""
-        rows = CANDLE_FRAMES[interval].rows if interval in CANDLE_FRAMES else _OTHER_FRAME_ROWS
+        rows = self._exchange.candle_count(interval)
         if interval == self._interval:
             return self._candles[max(self._finished - rows, 0) : self._finished]
         if interval % self._interval or not self._finished:

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from pyca.currencies import pair_of
 from pyca.model import Market
 
 # Base, quote, quantity step, price step and minimum, as Gemini listed them in October 2023.
@@ -26,16 +27,14 @@ _KNOWN = {
     )
     for base, quote, quantity_step, price_step, minimum in _LISTED
 }
-_QUOTES = ("RLUSD", "GUSD", "USDT", "USDC", "USD")
-_COINS_ENDING_IN_G = ("PAXG", "MOG", "MOODENG")  # paxgusd is PAXG for USD, not PAX for GUSD
 
 
 def offline_market(symbol: str, price: Decimal | float | None = None) -> Market:
-    """Gemini's steps for a well-known symbol; for another, a guess that suits its price."""
+    """The listed steps for a well-known symbol; for another, a guess that suits its price."""
     symbol = symbol.lower()
     if symbol in _KNOWN:
         return _KNOWN[symbol]
-    base, quote = _split(symbol.upper())
+    base, quote = pair_of(symbol)
     if price is None or not 0 < float(price) < float("inf"):
         return Market(symbol, base, quote, Decimal("1e-8"), Decimal("1e-9"), Decimal("0.00001"))
     magnitude = Decimal(str(price)).adjusted()
@@ -43,10 +42,3 @@ def offline_market(symbol: str, price: Decimal | float | None = None) -> Market:
     # A minimum worth 10 cents to a dollar, or about as little in coins.
     minimum = Decimal(10) ** max((-6 if quote in ("BTC", "ETH") else -1) - magnitude, -8)
     return Market(symbol, base, quote, Decimal("1e-8"), price_step, minimum)
-
-
-def _split(name: str) -> tuple[str, str]:
-    if name.removesuffix("USD") in _COINS_ENDING_IN_G:
-        return name[:-3], "USD"
-    quote = next((each for each in _QUOTES if name.endswith(each) and len(name) > len(each) + 1), name[-3:])
-    return name.removesuffix(quote), quote

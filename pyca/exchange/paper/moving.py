@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import partial
 
-from pyca.exchange.gemini.wire import CANDLE_FRAMES
+from pyca.currencies import CASH, pair_of
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import quote_at
 from pyca.exchange.paper.markets import offline_market
@@ -19,7 +19,7 @@ SYMBOLS = (
 
 # In dollars, when the market opens.
 _COINS = {"BTC": 80_000, "ETH": 3_000, "SHIB": 2e-5, "PEPE": 1e-5, "AVAX": 30, "DOGE": 0.2, "LINK": 15}
-_CASH = {"USD": 1, "GUSD": 1, "USDC": 1, "USDT": 1, "RLUSD": 1, "DAI": 1, "GBP": 1.3, "EUR": 1.1, "SGD": 0.75}
+_CASH = dict.fromkeys(CASH, 1.0) | {"GBP": 1.3, "EUR": 1.1, "SGD": 0.75}
 _OTHER_COIN = 100
 
 _STEP = 0.25  # seconds between prices
@@ -43,8 +43,8 @@ class MovingMarket:
         self._history: dict[tuple[str, int], dict[int, Candle]] = {}
         self._opening_levels: dict[str, float] = {}
         for symbol in dict.fromkeys((*SYMBOLS, *symbols)):
-            guess = offline_market(symbol)
-            for currency in (guess.base, guess.quote):
+            guess = pair_of(symbol)
+            for currency in guess:
                 self._opening_levels[currency] = self._level(currency, 0)
             exchange.set_market(offline_market(symbol, dollars(guess.base) / dollars(guess.quote)))
             exchange.set_candles(symbol, partial(self._candles, symbol))
@@ -98,7 +98,7 @@ class MovingMarket:
     def _candles(self, symbol: str, interval: int) -> Sequence[Candle]:
         end = int(self._exchange.clock.now()) // interval * interval
         known = self._history.get((symbol, interval), {})
-        starts = range(end - CANDLE_FRAMES[interval].rows * interval, end, interval)
+        starts = range(end - self._exchange.candle_count(interval) * interval, end, interval)
         candles = {start: known.get(start) or self._candle(symbol, start, interval) for start in starts}
         self._history[symbol, interval] = candles
         return list(candles.values())

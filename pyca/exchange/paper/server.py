@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
 from pyca.errors import PycaError
-from pyca.exchange.gemini.wire import Transport, TransportError
+from pyca.exchange.http import Transport, TransportError
 
 _HOST = "127.0.0.1"
 _MAX_BODY_BYTES = 2**16

@@ -57,7 +57,9 @@ class Trades:
 class Activity:
     trades: Trades
     grants: NDArray[Any]  # of _SLOT, oldest first
-    recovered_until: float  # the last fill that was learned from Gemini, whose slots this ledger never saw
+    recovered_until: (
+        float  # the last fill that was learned from the exchange, whose slots this ledger never saw
+    )
 
 
 class ActivityReader(LedgerReader):

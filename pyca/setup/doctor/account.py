@@ -1,4 +1,4 @@
-"""Checks against Gemini. They only read: nothing here places or cancels an order."""
+"""Checks against the exchange. They only read: nothing here places or cancels an order."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -13,9 +13,19 @@ from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.daemon import logs
 from pyca.errors import ConfigError, PycaError
-from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, KeyRefused, RetryLater
-from pyca.exchange.gemini.client import GeminiClient
-from pyca.exchange.gemini.wire import Transport
+from pyca.exchange import (
+    MAX_CLOCK_SKEW,
+    AccountUnusable,
+    ClockWrong,
+    ExchangeError,
+    KeyRefused,
+    NoncesUnusable,
+    RetryLater,
+    Role,
+    RoleMissing,
+)
+from pyca.exchange.http import Transport
+from pyca.exchange.venues import venue_of
 from pyca.ledger.files import read_ledger
 from pyca.model import DAY, FeeRates, Market, Side
 from pyca.reports.plan import MONTH, monthly_amount
@@ -27,8 +37,7 @@ _OLD_PREFIXES = ("PYCA-BUY|", "PYCA-SEL|")
 _NOTABLE_SKEW = 10  # seconds
 _NEEDING_KEY = ("key", "roles", "nonce", "account", "fees", "funds", "old orders")
 _SET_CLOCK = "set the clock, for example with `timedatectl set-ntp true`"
-_TRY_AGAIN = "check the network and gemini.base_url, then try again; Gemini may be under maintenance"
-_GIVE_ROLE = "give the key the Trader role in Gemini's API settings, or make a new key with that role"
+_CULPRITS = {NoncesUnusable: "nonce", RoleMissing: "roles", AccountUnusable: "account"}
 
 
 class Account:
@@ -37,7 +46,12 @@ class Account:
         self._paths = paths
         self._clock = clock
         self._transport = transport
-        self._client = GeminiClient(config.gemini, clock, transport=transport)
+        self._venue = venue_of(config)
+        self._name = self._venue.name
+        self._try_again = (
+            f"check the network and gemini.base_url, then try again; {self._name} may be under maintenance"
+        )
+        self._client = self._venue.connect(clock, transport=transport)
         self._rules = [rule for rule in config.rules if rule.enabled]
         self._markets: dict[str, Market] = {}
         self._prices: dict[str, Decimal] = {}  # by rule, for those that can trade
@@ -59,60 +73,64 @@ class Account:
         clock, answers = self._check_clock()
         yield clock
         if self._paths.mode != "paper":
-            yield from _guarded("key", lambda: self._check_key(may_sign=clock.status != "fail"))
+            yield from self._guarded("key", lambda: self._check_key(may_sign=clock.status != "fail"))
         if self._has_key:
-            yield from _guarded("fees", self._check_fees)
+            yield from self._guarded("fees", self._check_fees)
         if answers:
             yield from self._check_markets()
         if self._has_key:
-            yield from _guarded("funds", self._check_funds)
-            yield from _guarded("old orders", self._check_old_orders)
+            yield from self._guarded("funds", self._check_funds)
+            yield from self._guarded("old orders", self._check_old_orders)
 
     def _check_clock(self) -> tuple[Finding, bool]:
-        """Also whether Gemini answers at all."""
+        """Also whether the exchange answers at all."""
         try:
             skew = abs(self._client.clock_skew())
         except ClockWrong as error:
             return Finding.of_error("clock", error, _SET_CLOCK), True
         except ExchangeError as error:
-            return Finding("clock", "fail", f"Gemini cannot be reached: {error}", _TRY_AGAIN), False
+            return Finding(
+                "clock", "fail", f"{self._name} cannot be reached: {error}", self._try_again
+            ), False
         if skew > _NOTABLE_SKEW:
-            cause = f"it is {skew:.0f}s from Gemini's, and nothing trades past {MAX_CLOCK_SKEW}s"
+            cause = f"it is {skew:.0f}s from {self._name}'s, and nothing trades past {MAX_CLOCK_SKEW}s"
             return Finding("clock", "warn", cause, _SET_CLOCK), True
-        return Finding("clock", "ok", f"within {skew + 0.5:.0f}s of {self._config.gemini.url}"), True
+        return Finding("clock", "ok", f"within {skew + 0.5:.0f}s of {self._venue.url}"), True
 
     def _check_key(self, *, may_sign: bool) -> Iterator[Finding]:
         gemini = self._config.gemini
         try:
             credentials = load_credentials(gemini)
         except ConfigError as error:
-            cause, _, advice = str(error).partition(": set ")
             fix = "put the value there alone, and run doctor as a user who may read it"
-            yield Finding("key", "fail", cause, f"set {advice}" if advice else fix)
+            yield Finding.of_error("key", error, fix)
             return
         logs.hide(credentials.key, credentials.secret)
         if not may_sign:
             return
         # Only a run creates the state folder, and until then no daemon shares the key's nonces.
         nonces = self._paths.nonces if self._paths.folder.is_dir() else None
-        self._client = GeminiClient(gemini, self._clock, credentials, self._transport, nonces)
+        self._client = self._venue.connect(self._clock, credentials, self._transport, nonces)
         roles = self._client.roles()
-        yield Finding("key", "ok", f"Gemini accepts the key and its secret ({gemini.environment})")
+        yield Finding("key", "ok", f"{self._name} accepts the key and its secret ({gemini.environment})")
         yield Finding("nonce", "ok", f'the key takes nonce = "{gemini.nonce}"')
-        if "Trader" not in roles:
+        if Role.TRADER not in roles:
             kind = (
-                "read-only (Auditor)" if roles == {"Auditor"} else " and ".join(sorted(roles)) or "powerless"
+                "read-only (Auditor)"
+                if roles == {Role.AUDITOR}
+                else " and ".join(sorted(roles)) or "powerless"
             )
             cause = f"the key is {kind}: it lacks the Trader role, and cannot place orders"
-            yield Finding("roles", "fail", cause, _GIVE_ROLE)
-        if "FundManager" in roles:
+            fix = f"give the key the Trader role in {self._name}'s API settings, or make a new key with that role"
+            yield Finding("roles", "fail", cause, fix)
+        if Role.FUND_MANAGER in roles:
             cause = "the key has the Fund Manager role, so whoever gets it can withdraw"
             yield Finding(
                 "roles", "warn", cause, "use a key with the Trader role alone; pyca never withdraws"
             )
-        elif "Trader" in roles:
+        elif Role.TRADER in roles:
             yield Finding("roles", "ok", "the key can trade, and cannot withdraw")
-        if roles & {"Trader", "Auditor"}:
+        if roles & {Role.TRADER, Role.AUDITOR}:
             self._client.balances()  # a master key may be asked for its roles with no account
             self._has_key = True
             named = f'a master key, on the account "{gemini.account}"'
@@ -143,11 +161,11 @@ class Account:
                 market = self._markets[symbol] = self._client.market(symbol)
                 quote = self._client.quote(symbol)
             except RetryLater as error:
-                yield Finding("markets", "fail", f"cannot read {symbol}: {error}", _TRY_AGAIN)
+                yield Finding("markets", "fail", f"cannot read {symbol}: {error}", self._try_again)
                 continue
             except ExchangeError as error:
                 fix = "correct `symbol`, or disable its rules if the market was delisted"
-                yield Finding("markets", "fail", f"Gemini has no market {symbol}: {error}", fix)
+                yield Finding("markets", "fail", f"{self._name} has no market {symbol}: {error}", fix)
                 continue
             for rule in self._rules:
                 if rule.symbol == symbol:
@@ -160,7 +178,7 @@ class Account:
         elsewhere = "wait, or use another market"
         if not market.accepts_orders:
             return finding(
-                "fail", f"{rule.symbol} takes no orders; Gemini lists it as {market.status}", elsewhere
+                "fail", f"{rule.symbol} takes no orders; {self._name} lists it as {market.status}", elsewhere
             )
         if market.quote not in self._config.limits:
             cause = f"{rule.symbol} is quoted in {market.quote}, which has no limit"
@@ -257,17 +275,14 @@ class Account:
                 f"{text.plain(order.price)}; it holds funds, and pyca neither cancels nor counts it"
             )
             yield Finding(
-                "old orders", "warn", cause, "stop the old pyca, and cancel the order on Gemini's site"
+                "old orders", "warn", cause, f"stop the old pyca, and cancel the order on {self._name}'s site"
             )
 
-
-def _guarded(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
-    try:
-        yield from check()
-    except KeyRefused as refusal:
-        reason = refusal.reason
-        kinds = {"Nonce": "nonce", "Role": "roles", "Account": "account"}
-        culprit = next((kind for word, kind in kinds.items() if word in reason), "key")
-        yield Finding.of_error(culprit, refusal, "see the key in Gemini's API settings")
-    except ExchangeError as error:
-        yield Finding(name, "fail", str(error), _TRY_AGAIN)
+    def _guarded(self, name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+        try:
+            yield from check()
+        except KeyRefused as refusal:
+            culprit = _CULPRITS.get(type(refusal), "key")
+            yield Finding.of_error(culprit, refusal, f"see the key in {self._name}'s API settings")
+        except ExchangeError as error:
+            yield Finding(name, "fail", str(error), self._try_again)

@@ -9,7 +9,7 @@ from pyca.clock import Clock
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.daemon import logs
-from pyca.exchange.gemini.transport import RequestsTransport
+from pyca.exchange.http.transport import RequestsTransport
 from pyca.model import exact_arithmetic
 from pyca.setup.doctor import machine, messages
 from pyca.setup.doctor.account import Account

@@ -17,6 +17,5 @@ class Finding:
 
     @classmethod
     def of_error(cls, name: str, error: PycaError, fix: str) -> Self:
-        """For errors whose own message goes on from the cause to the fix. `fix` serves when it does not."""
-        cause, _, advice = str(error).partition("; ")
-        return cls(name, "fail", cause, advice or fix)
+        """`fix` serves when the error has none of its own."""
+        return cls(name, "fail", error.cause, error.fix or fix)

@@ -119,7 +119,8 @@ def check_ledger(config: Config, paths: StatePaths) -> Iterator[Finding]:
             incidents = list(ledger.read_incidents().values())
         running = "pyca is running on it" if is_in_use(paths) else "pyca is not running"
     except ConfigError as error:
-        yield Finding.of_error("ledger", error, "edit the config")
+        cause, _, advice = str(error).partition("; ")
+        yield Finding("ledger", "fail", cause, advice or "edit the config")
         return
     except (PycaError, OSError) as error:
         cause, _, advice = str(error).partition(". ")

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import tomlkit
 
-from pyca.clock import Clock
+from pyca.clock import Clock, milliseconds
 from pyca.config.settings import Config
-from pyca.exchange.gemini.wire import Reply, milliseconds
-from pyca.exchange.paper.api import KEY, MASTER_KEY, SECRET, NonceMode, PracticeApi
-from pyca.exchange.paper.exchange import PaperExchange
+from pyca.exchange.http import Reply
 from pyca.exchange.paper.moving import MovingMarket, dollars
-from pyca.model import FeeRates
+from pyca.exchange.venue import NonceMode
+from pyca.exchange.venues import venue_of
 
 _FUNDS = 1_000_000  # dollars' worth of each currency, roughly
 
@@ -24,18 +23,13 @@ _CONFIG = """\
 #   pyca run --config practice.toml
 #   pyca status --config practice.toml
 #
-# For a master key, use PYCA_API_KEY={master_key} and uncomment `account`.
+# {note}
 # Ctrl-C stops the exchange, which then forgets its orders and balances.
 
 seconds_per_tick = 1
 state_dir = {state_dir}
 
-[gemini]
-environment = "sandbox"
-base_url = "{url}"
-nonce = "{nonce}"
-settle_time = "2s"
-# account = "primary"
+{table}
 
 [limits.USD]
 per_day = 100000
@@ -60,26 +54,27 @@ class Practice:
     """A Transport. `config` supplies fees and balances from [paper], and more symbols from its rules."""
 
     def __init__(self, clock: Clock, config: Config, seed: int, nonce: NonceMode) -> None:
-        fees = FeeRates(config.paper.maker_fee, config.paper.taker_fee)
+        venue = venue_of(config)
         # Ids from the clock, so that a ledger which outlives this exchange meets none of them twice.
-        exchange = PaperExchange(clock, fees, config.paper.balances or {}, milliseconds(clock.now()) * 10_000)
+        first_id = milliseconds(clock.now()) * 10_000
+        exchange = venue.paper_exchange(clock, config.paper, config.paper.balances or {}, first_id)
         self._market = MovingMarket(exchange, seed, (rule.symbol for rule in config.rules))
         if config.paper.balances is None:
             traded = (each for market in exchange.markets.values() for each in (market.base, market.quote))
             for currency in dict.fromkeys(traded):
                 exchange.deposit(currency, Decimal(f"{_FUNDS / dollars(currency):.1g}"))
-        self._api = PracticeApi(exchange, clock, nonce=nonce, other_keys=(MASTER_KEY,))
+        self._face = venue.face(exchange, clock, nonce)
 
     def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float) -> Reply:
         self._market.advance()
-        return self._api(method, url, headers, timeout)
+        return self._face.transport(method, url, headers, timeout)
 
     def config_text(self, url: str, state_dir: Path) -> str:
         return _CONFIG.format(
             url=url,
-            key=KEY,
-            master_key=MASTER_KEY,
-            secret=SECRET,
+            key=self._face.credentials.key,
+            secret=self._face.credentials.secret,
+            note=self._face.note,
             state_dir=tomlkit.string(str(state_dir)).as_string(),
-            nonce="time" if self._api.nonce == "time" else "increasing",
+            table=self._face.config_table(url),
         )

@@ -7,11 +7,13 @@ from itertools import islice
 from typing import Any, get_args
 from urllib.parse import parse_qsl
 
+from pyca.clock import milliseconds
 from pyca.exchange import Refused
+from pyca.exchange.gemini.practice import documents
 from pyca.exchange.gemini.replies import Row, finite_number
-from pyca.exchange.gemini.wire import CANDLE_FRAMES, PAGE_SIZE, SMALLEST_MILLISECONDS, milliseconds
-from pyca.exchange.paper import documents
-from pyca.exchange.paper.exchange import Option, PaperExchange
+from pyca.exchange.gemini.wire import CANDLE_FRAMES, PAGE_SIZE, SMALLEST_MILLISECONDS
+from pyca.exchange.paper.exchange import PaperExchange
+from pyca.exchange.paper.orders import Option
 from pyca.model import HOUR, OrderReport, Side
 
 _INTERVALS = {frame.name: seconds for seconds, frame in CANDLE_FRAMES.items()}

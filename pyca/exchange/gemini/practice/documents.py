@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from pyca.exchange.gemini.wire import milliseconds
+from pyca.clock import milliseconds
 from pyca.model import Candle, FeeRates, Market, OrderReport, Trade, exact_arithmetic
 from pyca.text import iso, plain
 

@@ -13,9 +13,7 @@ from requests.adapters import HTTPAdapter
 from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
-from pyca.exchange.gemini.wire import Reply, Transport, TransportError
-
-__all__ = ["MAX_REPLY_BYTES", "Reply", "RequestsTransport", "Transport", "TransportError"]
+from pyca.exchange.http import Reply, TransportError
 
 MAX_REPLY_BYTES = 4 * 2**20  # a full page of trades or candles is about a twentieth of this
 _TOO_LARGE = f"the reply is larger than the limit of {MAX_REPLY_BYTES // 2**20} MiB"
@@ -62,7 +60,7 @@ class _Attempt(threading.Thread):
     def __init__(
         self, adapter: HTTPAdapter, method: str, url: str, headers: Mapping[str, str], timeout: float
     ) -> None:
-        super().__init__(name="gemini-request", daemon=True)
+        super().__init__(name="http-request", daemon=True)
         self._adapter = adapter
         self._request = requests.Request(method, url, {"User-Agent": "pyca", **headers})
         self._timeout = timeout

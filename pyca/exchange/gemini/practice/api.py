@@ -7,18 +7,17 @@ from collections.abc import Collection, Mapping
 from decimal import Decimal
 from email.utils import formatdate
 from functools import lru_cache
-from typing import Literal
 from urllib.parse import urlsplit
 
 from pyca.clock import Clock
 from pyca.exchange import MAX_CLOCK_SKEW, Refused
 from pyca.exchange.gemini import replies
+from pyca.exchange.gemini.practice.endpoints import PRIVATE, PlainRefusal, public
 from pyca.exchange.gemini.replies import Row
-from pyca.exchange.gemini.wire import Reply, signature
-from pyca.exchange.paper.endpoints import PRIVATE, PlainRefusal, public
+from pyca.exchange.gemini.wire import signature
+from pyca.exchange.http import Reply
 from pyca.exchange.paper.exchange import PaperExchange
-
-NonceMode = Literal["increasing", "time", "either"]
+from pyca.exchange.venue import NonceMode
 
 KEY = "account-practice"
 MASTER_KEY = "master-practice"

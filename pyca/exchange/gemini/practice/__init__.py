@@ -1,0 +1,1 @@
+"""Gemini's face for the paper exchange."""
