@@ -14,12 +14,14 @@ import numpy as np
 
 from benchmarks.timing import cpu_name, duration, print_table, seconds
 from pyca.config.state import StatePaths
+from pyca.currencies import Pair
 from pyca.history.generated import generate
 from pyca.history.store import CandleStore
 from pyca.ledger.rows import BOOKS, FILLS, GRANTS, MARKS, ORDERS, Grant, Mark
 from pyca.ledger.schema import migrate
 from pyca.model import ONE, ZERO, Side, exact_arithmetic
-from pyca.rules.book import Book, Fill, Order, OrderState
+from pyca.rules.book import Book, Sums
+from pyca.rules.orders import Fill, Order, OrderState
 
 START = 1_451_606_400  # 2016-01-01
 SLOT, RATE = Decimal(25), Decimal("0.006")
@@ -46,7 +48,12 @@ def write_large_ledger(paths: StatePaths, fills: int, days: int = 3650) -> None:
     times = np.linspace(START, end, fills, endpoint=False).round()
     prices = np.interp(times, candles.time, candles.open)
     book = Book(
-        1, "daily-btc", Side.BUY, "btcusd", granted=SLOT * fills, budget=SLOT * fills, base="BTC", quote="USD"
+        1,
+        "daily-btc",
+        Side.BUY,
+        "btcusd",
+        Pair("BTC", "USD"),
+        sums=Sums(granted=SLOT * fills, budget=SLOT * fills),
     )
     with closing(sqlite3.connect(paths.ledger)) as database, exact_arithmetic():
         migrate(database)
@@ -56,13 +63,13 @@ def write_large_ledger(paths: StatePaths, fills: int, days: int = 3650) -> None:
             fill = Fill(key, key, key, 1, time, price, quantity, price * quantity * RATE, "USD")
             order = Order(key, 1, price, quantity, RATE, time, OrderState.CLOSED, key)
             database.execute(
-                GRANTS.insert, GRANTS.row(Grant(1, int(time), time, 1, SLOT, ONE, ZERO, ZERO, ""))
+                GRANTS.store, GRANTS.row(Grant(1, int(time), time, 1, SLOT, ONE, ZERO, ZERO, ""))
             )
-            database.execute(ORDERS.insert, ORDERS.row(order))
-            database.execute(FILLS.insert, FILLS.row(fill))
+            database.execute(ORDERS.store, ORDERS.row(order))
+            database.execute(FILLS.store, FILLS.row(fill))
             book = book.with_fill(fill)
-        database.execute(BOOKS.insert, BOOKS.row(book))
-        database.execute(MARKS.insert, MARKS.row(Mark("btcusd", Decimal(f"{candles.close[-1]:.2f}"), end)))
+        database.execute(BOOKS.store, BOOKS.row(book))
+        database.execute(MARKS.store, MARKS.row(Mark("btcusd", Decimal(f"{candles.close[-1]:.2f}"), end)))
         database.commit()
 
 

@@ -17,6 +17,7 @@ from pyca.exchange.http import Reply, TransportError
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import quote_at
 from pyca.exchange.paper.markets import offline_market
+from pyca.exchange.venues import venue_of
 from pyca.ledger.commands import Command
 from pyca.ledger.writer import Ledger
 from pyca.model import FeeRates, Side, Signals, exact_arithmetic
@@ -128,7 +129,7 @@ class World:
         self.ledger.on_event = self.events.append
         self.client = GeminiClient(self.config.gemini, self.clock, self.credentials, self.transport)
         self.engine = Engine(
-            *(self.config, self.ledger, self.client, self.clock, Random(self.starts)),
+            *(self.config, self.ledger, venue_of(self.config), self.client, self.clock, Random(self.starts)),
             signals=lambda symbol: self.signals,
             commands=lambda: tuple(self.commands),
         )
@@ -145,7 +146,7 @@ class World:
     def edit(self, *buys, sells=(), **settings):
         document = self.document | {"buy": list(buys), "sell": list(sells)} | settings
         config = config_of(document)
-        self.engine.reconfigure(config)
+        self.engine.reconfigure(config, venue_of(config))
         self.document, self.config = document, config
 
     def command(self, action, name=None):

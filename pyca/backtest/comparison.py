@@ -13,8 +13,9 @@ from pyca.backtest.results import BacktestResult, Outcome, RuleResult, YearResul
 from pyca.backtest.study import Study
 from pyca.config.rules import Rule
 from pyca.model import ZERO, exact_arithmetic
-from pyca.rules.book import Book, Fill
+from pyca.rules.book import Book
 from pyca.rules.ladder import quantity_for
+from pyca.rules.orders import Fill
 
 BASIS_POINTS = 10_000
 
@@ -158,7 +159,7 @@ def _lump_sum(record: _Record, close: Decimal) -> Outcome:
     candles, fee_rate = study.candles[book.symbol], study.config.paper.maker_fee
     time = record.grants[0][0]
     price = Decimal(str(candles.open[min(int(candles.time.searchsorted(time)), len(candles) - 1)]))
-    amount = min(book.granted, record.rule.total or book.granted)
+    amount = min(book.sums.granted, record.rule.total or book.sums.granted)
     quantity = quantity_for(amount, book.unit_cost(price, fee_rate), study.markets[book.symbol])
-    fill = Fill("", "", "", book.id, time, price, quantity, price * quantity * fee_rate, book.quote)
-    return _outcome(study, book, book.granted, [fill] if quantity else [], close)
+    fill = Fill("", "", "", book.id, time, price, quantity, price * quantity * fee_rate, book.pair.quote)
+    return _outcome(study, book, book.sums.granted, [fill] if quantity else [], close)

@@ -9,16 +9,19 @@ from random import Random
 
 import numpy as np
 
-from pyca.backtest.shortcuts import ScratchLedger, SettledExchange, quiet_until
 from pyca.backtest.study import Study, with_rules
 from pyca.clock import VirtualClock
 from pyca.engine.engine import Engine
 from pyca.errors import PycaError
+from pyca.events import Happening
 from pyca.exchange.paper.feed import CandleFeed
+from pyca.exchange.venues import venue_of
+from pyca.ledger.memory import MemoryLedger
 from pyca.ledger.rows import Grant
 from pyca.ledger.writer import Ledger
-from pyca.model import Event, FeeRates, Signals
-from pyca.rules.book import Book, Fill
+from pyca.model import Event, Signals
+from pyca.rules.book import Book
+from pyca.rules.orders import Fill
 
 Progress = Callable[[float], None]  # told the share of the work that is done, from 0 to 1
 
@@ -77,7 +80,7 @@ def replay(
     count = int(np.searchsorted(opens, until))
     world.run(opens[:count].tolist(), progress)
     ledger = world.ledger
-    last_reasons = {book.name: book.reason for book in ledger.books.values()}
+    last_reasons = {book.name: book.doing.reason for book in ledger.books.values()}
 
     # A last tick books the last candle's fills. With the rules off it grants no slot that could never trade.
     switched_off = (rule.model_copy(update={"enabled": False}) for rule in study.config.rules)
@@ -97,26 +100,26 @@ def replay(
 
 class _World:
     def __init__(self, study: Study, shortcuts: bool) -> None:
-        self._config = config = study.config
+        config = study.config
         self._shortcuts = shortcuts
         self._clock = clock = VirtualClock(study.start)
-        fees = FeeRates(config.paper.maker_fee, config.paper.taker_fee)
-        self._exchange = exchange = SettledExchange(clock, fees, config.paper.balances)
+        venue = venue_of(config).on_paper()
+        self._exchange = exchange = venue.paper_exchange(clock, config.paper, config.paper.balances)
         self.symbols = sorted({rule.symbol for rule in config.rules})
         self._feeds = []
         for symbol in self.symbols:
             exchange.set_market(study.markets[symbol])
             self._feeds.append(CandleFeed(exchange, symbol, study.candles[symbol].rows(), study.interval))
 
-        self.ledger = (ScratchLedger if shortcuts else Ledger).in_memory()
+        self.ledger = MemoryLedger() if shortcuts else Ledger.in_memory()
         self.ledger.on_event = self._hear
         self._bug: str | None = None
         signals = _LatestSignals(study, clock)
         listed = with_rules(config, (*config.rules, *study.floors))
-        self.engine = Engine(listed, self.ledger, exchange, clock, Random(0), signals=signals, is_paper=True)
+        self.engine = Engine(listed, self.ledger, venue, exchange, clock, Random(0), signals=signals)
 
     def _hear(self, event: Event) -> None:
-        if event.kind == "bug":
+        if event.kind is Happening.BUG:
             self._bug = event.message
 
     def _move_to(self, now: int) -> None:
@@ -140,9 +143,10 @@ class _World:
                 progress(index / len(opens))
 
     def _next_busy(self, opens: list[int], first: int) -> int:
-        last = bisect_left(opens, quiet_until(self.engine, self.ledger, self._config), first)
+        last = bisect_left(opens, self.engine.idle_until(), first)
+        trades = self._exchange.trade_count
         for index in range(first, last) if self.ledger.working else ():
             self._move_to(opens[index])
-            if self._exchange.has_news:
+            if self._exchange.trade_count > trades:
                 return index
         return last

@@ -4,6 +4,7 @@ import logging
 import os
 
 from pyca.config.settings import Config
+from pyca.events import GOOD_NEWS, Happening
 from pyca.model import Event
 
 log = logging.getLogger("pyca")
@@ -49,14 +50,10 @@ def redact(line: str) -> str:
     return line
 
 
-def is_good_news(kind: str) -> bool:
-    return kind == "filled" or kind.endswith("_over")
-
-
 def line_of(event: Event) -> str:
     return f"{event.rule}: {event.message}" if event.rule else event.message
 
 
 def log_event(event: Event) -> None:
-    is_trouble = event.kind == "warning" or (event.alert and not is_good_news(event.kind))
+    is_trouble = event.kind == Happening.WARNING or (event.alert and event.kind not in GOOD_NEWS)
     log.log(logging.WARNING if is_trouble else logging.INFO, "%s", line_of(event))

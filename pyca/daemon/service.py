@@ -24,9 +24,11 @@ from pyca.daemon.systemd import Notifier
 from pyca.daemon.venues import dry_run_exchange
 from pyca.engine.engine import Engine
 from pyca.errors import ConfigError, PycaError
+from pyca.events import Happening
 from pyca.exchange import ClockWrong, Exchange, ExchangeError
 from pyca.exchange.http import Reply
 from pyca.exchange.http.transport import RequestsTransport
+from pyca.exchange.venue import Venue
 from pyca.exchange.venues import venue_of
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import open_ledger
@@ -98,10 +100,16 @@ class Service:
         self._ledger_inode = paths.ledger.stat().st_ino
         self._analytics = AnalyticsProcess(config, paths)
         self._engine = Engine(
-            *(config, ledger, self._exchange(config, credentials), self._clock, SystemRandom()),
+            *(
+                config,
+                ledger,
+                self._venue(config),
+                self._exchange(config, credentials),
+                self._clock,
+                SystemRandom(),
+            ),
             signals=self._analytics.latest,
             commands=CommandFile(paths).read,
-            is_paper=credentials is None,
         )
         self._looper = Looper(self._tick, float(config.seconds_per_tick))
         self._signals: SimpleQueue[int] = SimpleQueue()  # safe to use from a signal handler
@@ -150,6 +158,10 @@ class Service:
             return reply
         finally:
             self._systemd.progress()
+
+    def _venue(self, config: Config) -> Venue:
+        venue = venue_of(config)
+        return venue.on_paper() if self._paths.mode == "paper" else venue
 
     def _exchange(self, config: Config, credentials: Credentials | None) -> Exchange:
         client = venue_of(config).connect(self._clock, credentials, self._request, self._paths.nonces)
@@ -223,12 +235,14 @@ class Service:
         names = (self._ledger.names.get(rule.name) for rule in self._config.rules if rule.enabled)
         books = [self._ledger.books[rule_id] for rule_id in names if rule_id is not None]
         if len(books) == 1:
-            return "; ".join([*problems, f"{books[0].name}: {books[0].reason}"])
+            return "; ".join([*problems, f"{books[0].name}: {books[0].doing.reason}"])
         parts = [*problems[:3], text.counted(len(books), "rule")]
-        if paused := sum(book.paused for book in books):
+        if paused := sum(book.control.paused for book in books):
             parts.append(f"{paused} paused")
         parts.append(f"{text.counted(len(self._ledger.working_orders()), 'order')} resting")
-        if slots := [book.next_slot for book in books if book.next_slot and not book.paused]:
+        if slots := [
+            book.calendar.next_slot for book in books if book.calendar.next_slot and not book.control.paused
+        ]:
             parts.append(f"the next slot is at {text.local_time(min(slots), self._config.zone)}")
         return "; ".join(parts)
 
@@ -246,20 +260,22 @@ class Service:
                 raise outcome
             config, credentials = outcome
             _refuse_change_of_account(self._config, config)
-            self._engine.reconfigure(config, self._exchange(config, credentials))
+            self._engine.reconfigure(config, self._venue(config), self._exchange(config, credentials))
         except Exception as error:
             self._tell(
-                "reload_failed", f"the config was not reloaded, and the old one stays: {error}", alert=True
+                Happening.RELOAD_FAILED,
+                f"the config was not reloaded, and the old one stays: {error}",
+                alert=True,
             )
             return
         self._config = config
         self._analytics.reconfigure(config)
         self._alerts.reconfigure(config, self._ledger.incidents.values())
         self._looper.set_period(float(config.seconds_per_tick))
-        self._tell("reload", "the config was reloaded")
+        self._tell(Happening.RELOAD, "the config was reloaded")
         self._log_plan()
 
-    def _tell(self, kind: str, message: str, *, alert: bool = False) -> None:
+    def _tell(self, kind: Happening, message: str, *, alert: bool = False) -> None:
         event = Event(time.time(), kind, logs.redact(message), alert=alert)
         try:
             self._ledger.add_event(event)

@@ -38,6 +38,6 @@ def _balances(config: Config, ledger: Ledger) -> dict[str, Decimal] | None:
     balances = defaultdict(Decimal, config.paper.balances)
     with exact_arithmetic():
         for book in ledger.books.values():
-            balances[book.base] += book.side.sign * book.filled
-            balances[book.quote] -= book.side.sign * book.gross + book.fees
+            balances[book.pair.base] += book.side.sign * book.traded.filled
+            balances[book.pair.quote] -= book.side.sign * book.traded.gross + book.traded.fees
     return balances

@@ -14,6 +14,7 @@ from pyca.config.state import StatePaths
 from pyca.demo.stage import Stage
 from pyca.engine.engine import Engine
 from pyca.errors import PycaError
+from pyca.events import Happening
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import CandleFeed
 from pyca.exchange.paper.markets import offline_market
@@ -59,11 +60,11 @@ def play(
         engine = Engine(
             config,
             ledger,
+            venue.on_paper(),
             client,
             clock,
             Random(0),
             signals=lambda symbol: signals.at(symbol, clock.now()),
-            is_paper=True,
         )
         moment = stage.start
         while moment < stage.end:
@@ -72,7 +73,9 @@ def play(
                 feed.advance(moment)
             engine.tick()
             on_day((moment - stage.start) / (stage.end - stage.start))
-            index = np.searchsorted(boundaries, max(engine.idle_until(), moment + 1))
+            # A resting order can fill in any candle.
+            idle_until = moment if ledger.working else engine.idle_until()
+            index = np.searchsorted(boundaries, max(idle_until, moment + 1))
             moment = int(boundaries[index]) if index < len(boundaries) else stage.end
         clock.advance_to(stage.end - _BEFORE_THE_END)
         for feed in feeds:
@@ -94,7 +97,7 @@ def _clear(paths: StatePaths) -> None:
 
 
 def _refuse_bugs(event: Event) -> None:
-    if event.kind == "bug":
+    if event.kind is Happening.BUG:
         raise PycaError(event.message)
 
 
@@ -110,7 +113,11 @@ def _check_against(exchange: PaperExchange, ledger: Ledger) -> None:
             ):
                 differences[str(trade.symbol), trade.side, what] += amount
         for book in ledger.books.values():
-            for what, amount in (("coins", book.filled), ("cash", book.gross), ("fees", book.fees)):
+            for what, amount in (
+                ("coins", book.traded.filled),
+                ("cash", book.traded.gross),
+                ("fees", book.traded.fees),
+            ):
                 differences[book.symbol, book.side, what] -= amount
     if wrong := [" ".join(key) for key, difference in differences.items() if difference]:
         raise PycaError(f"the demo's books differ from its exchange's record in {', '.join(wrong)}")

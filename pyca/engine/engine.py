@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from random import Random
 
-from pyca import text
 from pyca.clock import Clock
 from pyca.config.settings import Config
 from pyca.engine.accrual import Accrual, register_rules
@@ -15,17 +14,26 @@ from pyca.engine.booking import Booking
 from pyca.engine.funds import Funds
 from pyca.engine.health import Health
 from pyca.engine.markets import Markets, MarketTrouble
+from pyca.engine.owner import Owner
+from pyca.engine.planning import Planner
 from pyca.engine.reconcile import Reconciler
 from pyca.engine.trader import Trader
-from pyca.engine.world import Reason, World
+from pyca.engine.upkeep import Upkeep
+from pyca.engine.waiting import Waiting
+from pyca.engine.words import Reason, notices, reasons
+from pyca.engine.world import World
+from pyca.events import Trouble
 from pyca.exchange import Exchange, ExchangeError
+from pyca.exchange.venue import Venue
 from pyca.ledger.commands import Command, UnreadableCommands, is_paused, unapplied
-from pyca.ledger.rows import Mark
-from pyca.ledger.writer import Ledger, StorageError
+from pyca.ledger.rows import Mark, incident_name
+from pyca.ledger.working import WorkingLedger
+from pyca.ledger.writer import StorageError
 from pyca.model import MINUTE, Side, Signals, exact_arithmetic
 from pyca.rules.book import Book
 from pyca.rules.budget import has_reached_total
 from pyca.rules.edits import match_books
+from pyca.rules.waits import Wait
 
 log = logging.getLogger(__name__)
 
@@ -39,25 +47,29 @@ class Engine:
     def __init__(
         self,
         config: Config,
-        ledger: Ledger,
+        ledger: WorkingLedger,
+        venue: Venue,
         exchange: Exchange,
         clock: Clock,
         random: Random,
         *,
         signals: Callable[[str], Signals] = lambda symbol: Signals(),
         commands: Callable[[], Sequence[Command]] = tuple,
-        is_paper: bool = False,  # a paper exchange answers at once, so nothing has to settle
     ) -> None:
-        self._world = world = World(config, ledger, exchange, clock, random, signals)
+        self._world = world = World(config, ledger, venue, exchange, clock, random, signals)
         self._ledger = ledger
         self._read_commands = commands
-        self._markets = Markets(world)
-        self._funds = Funds(world)
-        self._booking = Booking(world)
-        self._reconciler = Reconciler(world, self._booking, is_paper=is_paper)
-        self._accrual = Accrual(world, self._markets)
-        self._trader = Trader(world, self._markets, self._funds, self._booking, self._reconciler)
-        self._health = Health(world)
+        self._owner = owner = Owner(world)
+        self._waiting = waiting = Waiting(world, owner)
+        self._markets = markets = Markets(world)
+        self._funds = funds = Funds(world, owner)
+        self._booking = booking = Booking(world, owner)
+        self._reconciler = reconciler = Reconciler(world, booking)
+        planner = Planner(world, owner, markets, funds)
+        self._accrual = Accrual(world, owner, markets)
+        self._upkeep = Upkeep(world, owner, waiting, markets, planner, booking, reconciler)
+        self._trader = Trader(world, owner, waiting, markets, funds, planner, booking, reconciler)
+        self._health = Health(world, owner)
         self._commands: Sequence[Command] = ()
         self._commands_are_new = True
         self._marked_at: dict[str, float] = {}
@@ -77,9 +89,12 @@ class Engine:
         """Overdue and halted rules. The dead-man switch is pinged only while there are none."""
         return self._health.problems()
 
-    def reconfigure(self, config: Config, exchange: Exchange | None = None) -> None:
+    def reconfigure(
+        self, config: Config, venue: Venue | None = None, exchange: Exchange | None = None
+    ) -> None:
         """Takes effect at the next tick. An edit that is refused raises ConfigError and changes nothing."""
-        match_books(config, self._ledger.read_books_by_name())
+        match_books(config, self._ledger.books_by_name())
+        self._world.venue = venue or self._world.venue
         self._world.exchange = exchange or self._world.exchange
         self._next_config: Config | None = config
 
@@ -88,13 +103,20 @@ class Engine:
         self._is_stopping = True
 
     def idle_until(self) -> float:
-        """The time before which ticks would do nothing, so that a replay can skip them."""
-        if self._ledger.working or self._next_config or self.is_recovering or self.trouble:
+        """The time before which ticks would do nothing, unless an order fills. A replay skips to it."""
+        if self._next_config or self.is_recovering or self.trouble:
             return -math.inf
-        books = [self._ledger.books[rule_id] for rule_id in self._world.plans]
-        if not all(self._trader.is_resting(book) or self._stop_reason(book, ()) for book in books):
+        return min(map(self._next_business, self._ledger.books.values()), default=math.inf)
+
+    def _next_business(self, book: Book) -> float:
+        next_slot = book.calendar.next_slot or math.inf
+        has_stopped = self._stop_reason(book, ()) is not None
+        if book.id not in self._ledger.working:
+            return next_slot if has_stopped or self._waiting.is_idle(book) else -math.inf
+        if has_stopped:
             return -math.inf
-        return min((book.next_slot for book in books if book.next_slot is not None), default=math.inf)
+        plan = self._world.plans[book.id]
+        return min(next_slot, plan.schedule.end or math.inf, self._upkeep.next_review(book, plan))
 
     def tick(self) -> None:
         is_backing_off = self._world.clock.monotonic() < self._health.backoff.until
@@ -107,7 +129,7 @@ class Engine:
             except _STOPS_EVERY_RULE as error:
                 self._reconciler.sweep_soon()
                 self._health.failed(error)
-                self._wake_rules(only_resting=True)
+                self._waiting.wake_the_idle()
 
     def _work(self) -> None:
         self._ledger.refresh()
@@ -116,14 +138,14 @@ class Engine:
             register_rules(self._world)
             self._next_config = None
             self._commands_are_new = True
-            self._wake_rules()
+            self._waiting.wake_all()
         pending = self._pending_commands()
         self._world.exchange.clock_skew()
         # A pause or a tighter edit must cancel even when the lookups below are failing.
         for rule_id in list(self._ledger.working):
             with self._on_its_own(rule_id) as book:
                 if not self._stands_down(book, pending.get(rule_id, ())):
-                    self._trader.withdraw_outdated(book, self._world.plans[rule_id])
+                    self._upkeep.withdraw_outdated(book, self._world.plans[rule_id])
         self._reconciler.run()
         if not self.is_recovering:
             self._accrue(pending)
@@ -138,7 +160,7 @@ class Engine:
             if self._is_stopping or self._has_new_commands():
                 return
             with self._on_its_own(queued.id) as book:
-                if not book.halted and book.id not in self._ledger.working:
+                if not book.control.halted and book.id not in self._ledger.working:
                     self._trader.place(book, self._world.plans[book.id])
 
         if not self.is_recovering:
@@ -155,7 +177,7 @@ class Engine:
         commands = self._read_commands()
         if commands != self._commands:
             self._commands, self._commands_are_new = commands, True
-            self._wake_rules()
+            self._waiting.wake_all()
         if not self._commands_are_new:
             return {}
         pending = {}
@@ -180,9 +202,9 @@ class Engine:
         """If the rule has stopped, cancel its order and say why."""
         reason = self._stop_reason(book, pending)
         if reason:
-            self._trader.withdraw(book, f"the rule is {reason.kind}")
-            if book.id not in self._ledger.working or book.halted:
-                self._world.explain(book, reason)
+            self._upkeep.withdraw(book, reason.kind)
+            if book.id not in self._ledger.working or book.control.halted:
+                self._waiting.wait(book, reason)
         return reason is not None
 
     def _review(self, book: Book, pending: Sequence[Command]) -> bool:
@@ -190,31 +212,26 @@ class Engine:
         if self._stands_down(book, pending):
             return False
         if self.is_recovering:
-            wait = text.duration(self._reconciler.settle_time)
-            message = f"recovering: nothing is placed until Gemini has answered {wait} after the start (settle_time)"
-            self._world.explain(book, Reason("recovering", message, owes=None))
+            self._waiting.wait(book, reasons.Recovering(self._reconciler.settle_time))
             return False
         if book.id in self._ledger.working:
-            self._trader.review(book, self._world.plans[book.id])
+            self._upkeep.review(book, self._world.plans[book.id])
         return True
 
     def _stop_reason(self, book: Book, pending: Sequence[Command]) -> Reason | None:
         plan = self._world.plans.get(book.id)
         if plan is None:
-            return Reason("removed", "removed from the config; its fills stay in the books", owes=False)
+            return reasons.Removed()
         if not plan.rule.enabled:
-            return Reason("disabled", "disabled in the config", owes=False)
-        if book.halted:
-            message = self._ledger.incidents[f"halted:{book.id}"].message.removeprefix(f"{book.name}: ")
-            return Reason("halted", message, owes=False, routine=True)
+            return reasons.Disabled()
+        if book.control.halted:
+            return reasons.Halted(self._ledger.incidents[incident_name(Trouble.HALTED, book.id)].message)
         if is_paused(book, pending):
-            return Reason("paused", "paused; slots are forgone until `pyca resume`", owes=False)
+            return reasons.Paused()
         if plan.schedule.end is not None and self._world.clock.now() >= plan.schedule.end:
-            return Reason("ended", f"ended at {self._world.local_time(plan.schedule.end)}", owes=False)
+            return reasons.Ended(plan.schedule.end)
         if plan.rule.total and book.id not in self._ledger.working and has_reached_total(book, plan.rule):
-            return Reason(
-                "finished", f"finished: it has traded its total of {book.money(plan.rule.total)}", owes=False
-            )
+            return reasons.Finished(plan.rule.total)
         return None
 
     @contextmanager
@@ -225,25 +242,19 @@ class Engine:
         except _STOPS_EVERY_RULE:
             raise
         except MarketTrouble as error:
-            self._trader.back_off(self._ledger.books[rule_id], Reason("market", f"waiting: {error}"))
+            self._waiting.wait(self._ledger.books[rule_id], reasons.MarketUnreadable(error))
         except Exception as error:
-            book = self._ledger.books[rule_id]
-            message = f"pyca hit a bug in this rule, and goes on with the others: {error!r}"
-            if book.reason_kind != "bug":
+            book, reason = self._ledger.books[rule_id], reasons.HitBug(error)
+            if book.doing.reason_kind is not Wait.BUG:
                 log.exception("%s: unexpected error", book.name)
-                self._world.tell("bug", message, book, alert=True)
-            self._trader.back_off(book, Reason("bug", message, routine=True))
-
-    def _wake_rules(self, *, only_resting: bool = False) -> None:
-        for book in self._ledger.books.values():
-            if not only_resting or self._trader.is_resting(book):
-                self._trader.wake(book)
+                self._owner.tell(book, notices.Bug(reason))
+            self._waiting.wait(book, reason)
 
     def _refresh_one_mark(self) -> None:
         """Keep a recent price for `status`. One a tick, so that it never holds up an order for long."""
         now = self._world.clock.monotonic()
         for book in self._ledger.books.values():
-            if book.filled and now >= self._marked_at.get(book.symbol, -math.inf) + _MARK_EVERY:
+            if book.traded.filled and now >= self._marked_at.get(book.symbol, -math.inf) + _MARK_EVERY:
                 self._marked_at[book.symbol] = now
                 with suppress(MarketTrouble):
                     if price := self._markets.quote(book.symbol).best(Side.BUY):

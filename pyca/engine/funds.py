@@ -4,17 +4,22 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal
 
-from pyca import text
+from pyca.config.rules import SellRule
 from pyca.engine.markets import QUOTE_LIFE
+from pyca.engine.owner import Owner
+from pyca.engine.words import alarms
 from pyca.engine.world import World
-from pyca.model import ZERO, FeeRates, Side
-from pyca.rules.book import Book, OrderState, Standing
+from pyca.events import Trouble
+from pyca.model import ONE, ZERO, FeeRates, Side
+from pyca.rules.book import Book, Standing
 from pyca.rules.budget import has_reached_total, left_of_total
+from pyca.rules.orders import OrderState
 
 
 class Funds:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, owner: Owner) -> None:
         self._world = world
+        self._owner = owner
         self._ledger = world.ledger
         self._balances: Mapping[str, Decimal] = {}
         self._read_at = (-1, -math.inf)
@@ -27,69 +32,73 @@ class Funds:
             self._read_at = (self._ledger.revision, self._world.clock.monotonic())
         return self._balances
 
-    def available(self, currency: str, book: Book, fees: FeeRates) -> Decimal:
+    def hold_per_coin(self, side: Side, price: Decimal, fees: FeeRates) -> Decimal:
+        """What the exchange sets aside while an order rests."""
+        return self._world.venue.buy_hold(price, fees) if side is Side.BUY else ONE
+
+    def available(self, book: Book, fees: FeeRates) -> Decimal:
         """Less what unknown orders may yet take, plus what this rule's own order would give back."""
-        available = self._read()[currency]
+        available = self._read()[book.pays_with]
         for order in self._ledger.working_orders():
-            owner = self._ledger.books[order.rule_id]
-            if currency == owner.pays_with:
-                hold = order.unbooked * (order.price * (1 + fees.taker) if owner.side is Side.BUY else 1)
-                available += (
-                    -hold if order.state is OrderState.UNKNOWN else hold if owner.id == book.id else 0
-                )
+            holder = self._ledger.books[order.rule_id]
+            if holder.pays_with == book.pays_with:
+                hold = order.unbooked * self.hold_per_coin(holder.side, order.price, fees)
+                if order.state is OrderState.UNKNOWN:
+                    available -= hold
+                elif holder.id == book.id:
+                    available += hold
         return max(available, ZERO)
 
     def keep(self, currency: str) -> Decimal:
         """The largest floor that any sell rule puts on this coin."""
-
-        def sells(name: str, symbol: str) -> bool:
-            base = self._ledger.books[self._ledger.names[name]].base
-            return base == currency if base else symbol.startswith(currency.lower())
-
-        return max(
-            (rule.keep for rule in self._world.config.sell if sells(rule.name, rule.symbol)), default=ZERO
+        floors = (
+            plan.rule.keep
+            for rule_id, plan in self._world.plans.items()
+            if isinstance(plan.rule, SellRule) and self._ledger.books[rule_id].pair.base == currency
         )
+        return max(floors, default=ZERO)
 
     def warn_if_low(self, currency: str, just_placed: Decimal) -> None:
         """Called as a buy is placed, from the balance that was read for it."""
-        if self._world.has_incident("funds", currency):
+        if self._owner.incident(Trouble.FUNDS, currency):
             return  # It is past warning, and the owner has been told.
         left = self._balances[currency] - just_placed
         horizon = self._world.config.alerts.low_funds
         needed = ZERO
-        for rule_id, (rule, schedule, _) in self._world.plans.items():
-            book = self._ledger.books[rule_id]
+        for rule_id, plan in self._world.plans.items():
+            book, rule = self._ledger.books[rule_id], plan.rule
             is_active = (
-                book.standing is Standing.ENABLED and not book.paused and not has_reached_total(book, rule)
+                book.calendar.standing is Standing.ENABLED
+                and not book.control.paused
+                and not has_reached_total(book, rule)
             )
-            if book.side is Side.BUY and book.quote == currency and is_active and book.next_slot is not None:
-                slots = max(round(horizon / schedule.typical_gap), 1)
-                needed += min(slots * rule.amount.value, max(left_of_total(book, rule) - book.budget, ZERO))
+            if (
+                book.side is Side.BUY
+                and book.pair.quote == currency
+                and is_active
+                and book.calendar.next_slot is not None
+            ):
+                slots = max(round(horizon / plan.schedule.typical_gap), 1)
+                needed += min(
+                    slots * rule.amount.value, max(left_of_total(book, rule) - book.sums.budget, ZERO)
+                )
         if horizon and left < needed:
-            message = (
-                f"funds are low: {text.money(max(left, ZERO), currency)} is left, and the coming slots need "
-                f"{text.money(needed, currency)} (alerts.low_funds is {text.duration(horizon)})"
-            )
-            self._world.begin_incident("low_funds", currency, message)
+            self._owner.begin(alarms.LowFunds(currency, max(left, ZERO), needed, horizon), currency)
         else:
-            self._world.end_incident("low_funds", currency, f"{currency} funds cover the coming slots again")
+            self._owner.end(Trouble.LOW_FUNDS, currency)
 
     def remind_to_withdraw(self) -> None:
         """Balances are read at start and after fills, so that idle ticks stay silent."""
         thresholds = self._world.config.alerts.withdraw_above
         if not thresholds:
             return
-        filled = sum((book.filled for book in self._ledger.books.values()), ZERO)
+        filled = sum((book.traded.filled for book in self._ledger.books.values()), ZERO)
         if filled == self._filled_when_checked:
             return
         for currency, threshold in thresholds.items():
             balance = self._read()[currency]
             if balance.is_finite() and balance > threshold:
-                message = (
-                    f"{text.money(balance, currency)} is on the exchange, above withdraw_above of "
-                    f"{text.plain(threshold)}; consider moving it to your own wallet"
-                )
-                self._world.begin_incident("withdraw", currency, message)
+                self._owner.begin(alarms.WorthWithdrawing(currency, balance, threshold), currency)
             else:
-                self._world.end_incident("withdraw", currency, f"{currency} is back under withdraw_above")
+                self._owner.end(Trouble.WITHDRAW, currency)
         self._filled_when_checked = filled

@@ -3,27 +3,21 @@
 import math
 import sqlite3
 
-from pyca import text
-from pyca.engine.world import Backoff, Reason, World
-from pyca.exchange import ClockWrong, KeyRefused
+from pyca.engine.owner import STOP_EVERY_RULE, Owner
+from pyca.engine.words import Reason, alarms, notices, reasons
+from pyca.engine.world import Backoff, World
+from pyca.events import Trouble
+from pyca.exchange import ClockWrong, KeyRefused, RoleMissing
 from pyca.ledger.commands import UnreadableCommands
 from pyca.ledger.writer import StorageError
-from pyca.model import Event
 from pyca.rules.book import Book, Standing
-from pyca.rules.tilt import usable_values, why_unusable
-
-STOPPED = ("removed", "disabled", "halted", "paused", "ended", "finished")  # kinds of reason
-_ENDINGS = {
-    "outage": "Gemini answers again, and trading has resumed",
-    "key": "Gemini accepts the key again, and trading has resumed",
-    "clock": "the clock is right again, and trading has resumed",
-    "commands": "the file of pauses can be read again, and trading has resumed",
-}
+from pyca.rules.waits import Wait
 
 
 class Health:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, owner: Owner) -> None:
         self._world = world
+        self._owner = owner
         self.backoff = Backoff()
         self.trouble: str | None = None  # what is stopping every rule
         self._troubled_since: float | None = None
@@ -43,42 +37,45 @@ class Health:
                 raise error
             self._announce(error, is_new, now - self._troubled_since)
         except (StorageError, sqlite3.Error) as failure:
-            # The ledger cannot carry this alert, so it goes straight to whoever listens.
             if not self._storage_failed:
-                message = (
-                    f"{failure}. No order is sent until that is mended; check the free space on its disk"
-                )
-                world.ledger.on_event(Event(world.clock.now(), "storage", message, alert=True))
+                self._owner.tell_past_the_ledger(alarms.StorageTrouble(failure))
             self._storage_failed = True
 
     def _announce(self, error: Exception, is_new: bool, lasted: float) -> None:
-        world = self._world
-        kinds = ((KeyRefused, "key"), (ClockWrong, "clock"), (UnreadableCommands, "commands"))
-        kind = next((kind for error_type, kind in kinds if isinstance(error, error_type)), "outage")
+        world, owner = self._world, self._owner
+        reason: Reason
         with world.ledger.transaction():
-            if kind != "outage":
+            if isinstance(error, KeyRefused):
                 # A key that only lacks a role passes every read, so just a placement can show that it is mended.
-                lacks_role = isinstance(error, KeyRefused) and error.reason == "MissingRole"
-                world.begin_incident(kind, "role" if lacks_role else "", f"nothing trades: {error}")
-            elif lasted >= world.config.alerts.outage_after:
-                world.begin_incident(
-                    kind, "", f"Gemini has not answered for {text.duration(lasted)}: {error}"
-                )
-            elif is_new:
-                world.tell("wait", f"Gemini does not answer, and is asked again with back-off: {error}")
+                owner.begin(alarms.KeyTrouble(error), alarms.ROLE if isinstance(error, RoleMissing) else "")
+                reason = reasons.BadKey(error)
+            elif isinstance(error, ClockWrong):
+                owner.begin(alarms.ClockTrouble(error))
+                reason = reasons.BadClock(error)
+            elif isinstance(error, UnreadableCommands):
+                owner.begin(alarms.CommandsTrouble(error))
+                reason = reasons.BadCommands(error)
+            else:
+                if lasted >= world.config.alerts.outage_after:
+                    owner.begin(alarms.NoAnswer(lasted, error))
+                elif is_new:
+                    owner.announce(notices.FirstSilence(error))
+                reason = reasons.Outage(error)
             for book in list(world.ledger.books.values()):
-                if book.id in world.plans and book.reason_kind not in (kind, *STOPPED):
-                    world.explain(book, Reason(kind, f"waiting: {error}", owes=None, routine=True))
+                if (
+                    book.id in world.plans
+                    and book.doing.reason_kind is not reason.kind
+                    and not book.doing.is_stopped
+                ):
+                    owner.explain(book, reason)
 
     def succeeded(self) -> None:
         if self._storage_failed:
-            self._world.tell(
-                "storage_over", "the ledger can be written again, and trading has resumed", alert=True
-            )
+            self._owner.tell_ending(Trouble.STORAGE)
             self._storage_failed, self._calm_since = False, self._world.clock.monotonic()
-        for kind, message in _ENDINGS.items() if self._world.ledger.incidents else ():
-            if self._world.has_incident(kind, ""):
-                self._world.end_incident(kind, "", message, alert=True)
+        for trouble in STOP_EVERY_RULE if self._world.ledger.incidents else ():
+            if self._owner.incident(trouble):
+                self._owner.end(trouble)
                 self._calm_since = self._world.clock.monotonic()
         self.backoff, self.trouble, self._troubled_since = Backoff(), None, None
 
@@ -93,7 +90,7 @@ class Health:
         return overdue + [
             f"{book.name} is halted"
             for book in books.values()
-            if book.halted and book.id in self._world.plans
+            if book.control.halted and book.id in self._world.plans
         ]
 
     def _patience(self, book: Book) -> int:
@@ -103,8 +100,13 @@ class Health:
         )
 
     def _is_overdue(self, book: Book) -> bool:
-        since = book.owed_since or book.next_slot
-        if since is None or book.standing is not Standing.ENABLED or book.paused or book.halted:
+        since = book.doing.owed_since or book.calendar.next_slot
+        if (
+            since is None
+            or book.calendar.standing is not Standing.ENABLED
+            or book.control.paused
+            or book.control.halted
+        ):
             return False
         return self._world.clock.now() - since > self._patience(book)
 
@@ -115,40 +117,30 @@ class Health:
         for rule_id in world.plans:
             book = world.ledger.books[rule_id]
             if not self._is_overdue(book):
-                world.end_incident("overdue", rule_id, "no longer overdue", book)
-            elif calm_for > self._patience(book) and book.reason_kind != "funds":
-                since = world.local_time(book.owed_since or book.next_slot or 0)
-                world.begin_incident(
-                    "overdue", rule_id, f"a {book.side} is overdue since {since}: {book.reason}", book
-                )
+                self._owner.end(Trouble.OVERDUE, rule_id, book)
+            elif calm_for > self._patience(book) and book.doing.reason_kind is not Wait.FUNDS:
+                since = book.doing.owed_since or book.calendar.next_slot or 0
+                self._owner.begin(alarms.Overdue(book, since), rule_id, book)
         self._watch_analytics()
         if world.ledger.incidents:
             self._close_incidents_of_stopped_rules()
 
     def _close_incidents_of_stopped_rules(self) -> None:
         books = self._world.ledger.books.values()
-        in_use = {book.pays_with for book in books if book.reason_kind not in STOPPED}
-        for book in [book for book in books if book.reason_kind in STOPPED]:
-            subjects: dict[str, object] = dict.fromkeys(("max_move", "overdue"), book.id)
+        in_use = {book.pays_with for book in books if not book.doing.is_stopped}
+        for book in [book for book in books if book.doing.is_stopped]:
+            subjects: dict[Trouble, object] = dict.fromkeys((Trouble.MAX_MOVE, Trouble.OVERDUE), book.id)
             if book.pays_with not in in_use:
-                subjects |= dict.fromkeys(("funds", "low_funds"), book.pays_with)
-            for kind, subject in subjects.items():
-                self._world.end_incident(
-                    kind, subject, f"its {kind} alert lapses, as it is {book.reason_kind}", book
-                )
+                subjects |= dict.fromkeys((Trouble.FUNDS, Trouble.LOW_FUNDS), book.pays_with)
+            for trouble, subject in subjects.items():
+                self._owner.end(trouble, subject, book, lapsed_as=book.doing.reason_kind)
 
     def _watch_analytics(self) -> None:
-        world = self._world
-        now, stale_after = world.clock.now(), world.config.analytics.stale_after
-        for rule, _, _ in world.plans.values():
-            if rule.enabled and (rule.when or isinstance(rule.discount, str)):
-                signals = world.signals(rule.symbol)
-                if signals.pending:
+        for plan in self._world.plans.values():
+            if plan.rule.enabled and (lack := self._world.tilt(plan.rule).lack):
+                if lack.signals.pending:
                     return
-                lacks_some = not rule.signals <= usable_values(signals, now, stale_after).keys()
-                if cause := why_unusable(signals, now, stale_after) or (lacks_some and signals.problem):
-                    world.begin_incident(
-                        "analytics", "", f"rules on {rule.symbol} fall back to plain DCA: {cause}"
-                    )
+                if lack.is_fault:
+                    self._owner.begin(alarms.SignalsLacking(plan.rule.symbol, lack))
                     return
-        world.end_incident("analytics", "", "analytics are fresh again")
+        self._owner.end(Trouble.ANALYTICS)

@@ -19,10 +19,6 @@ class MarketTrouble(PycaError):
     """One market cannot be read. Rules on other markets go on."""
 
 
-class _Failure(str):
-    pass
-
-
 class Markets:
     def __init__(self, world: World) -> None:
         self._world = world
@@ -38,11 +34,11 @@ class Markets:
                 raise
             except ExchangeError as error:
                 # Remembered too, or every rule on a market that hangs would wait out a timeout of its own.
-                value = _Failure(f"cannot read the {what} of {symbol}: {error}")
+                value = MarketTrouble(f"cannot read the {what} of {symbol}: {error}")
                 life = max(QUOTE_LIFE, 6 * (self._world.clock.monotonic() - asked_at))
             known = self._known[what, symbol] = (self._world.clock.monotonic() + life, value)
-        if isinstance(known[1], _Failure):
-            raise MarketTrouble(known[1])
+        if isinstance(known[1], MarketTrouble):
+            raise known[1].with_traceback(None)
         return cast(Value, known[1])
 
     def forget(self, symbol: str) -> None:
@@ -63,7 +59,7 @@ class Markets:
         return self._read("quote", symbol, QUOTE_LIFE, self._world.exchange.quote)
 
     def fees(self, symbol: str) -> FeeRates:
-        # Gemini sets fee tiers at midnight UTC.
+        # Fee tiers change at midnight UTC.
         return self._read("fees", symbol, DAY - self._world.clock.now() % DAY, self._world.exchange.fee_rates)
 
     def median_of_last_day(self, symbol: str) -> Decimal | None:

@@ -3,27 +3,26 @@
 import math
 from dataclasses import replace
 
-from pyca import text
 from pyca.engine.booking import Booking
+from pyca.engine.words import notices
 from pyca.engine.world import Backoff, World
 from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, KeyRefused
 from pyca.model import DAY, MINUTE, OrderReport
-from pyca.rules.book import Order, OrderState
+from pyca.rules.orders import Order, OrderState
 
 SWEEP_EVERY = 5 * MINUTE
 _POLL_EVERY = 1.0
-# Gemini marks a reversal on the old trade, so only reading old trades again shows it.
+# A reversal is marked on the old trade, so only reading old trades again shows it.
 _SWEEP_DEPTH = DAY
 _AUDIT_DEPTH = 30 * DAY
 _TRADES_READ_AT = "trades_read_at"
 
 
 class Reconciler:
-    def __init__(self, world: World, booking: Booking, *, is_paper: bool) -> None:
+    def __init__(self, world: World, booking: Booking) -> None:
         self._world = world
         self._ledger = world.ledger
         self._booking = booking
-        self._is_paper = is_paper
         self._started = world.clock.monotonic()
         self._next_poll = self._next_sweep = self._next_audit = -math.inf
         self._trades_read_at = self._stored_read_at = float(world.ledger.fact(_TRADES_READ_AT) or 0)
@@ -35,7 +34,7 @@ class Reconciler:
 
     @property
     def settle_time(self) -> int:
-        return 0 if self._is_paper else self._world.config.gemini.settle_time
+        return self._world.venue.settle_time
 
     def doubt(self, order: Order) -> None:
         """Start the wait after which silence about this order means that it was never placed."""
@@ -46,7 +45,9 @@ class Reconciler:
 
     def run(self) -> None:
         now = self._world.clock.monotonic()
-        if now >= self._next_sweep or not all(book.history_read for book in self._ledger.books.values()):
+        if now >= self._next_sweep or not all(
+            book.recovery.history_read for book in self._ledger.books.values()
+        ):
             is_audit = now >= self._next_audit
             self.sweep(_AUDIT_DEPTH if is_audit else _SWEEP_DEPTH)
             self._next_audit = now + DAY if is_audit else self._next_audit
@@ -65,11 +66,12 @@ class Reconciler:
         """Read open orders, then trades: in that order, an order that fills in between shows in one of them."""
         began = self._world.clock.monotonic()
         read_at = self._world.exchange_now()
-        unread = [book.id for book in self._ledger.books.values() if not book.history_read]
+        unread = [book.id for book in self._ledger.books.values() if not book.recovery.history_read]
         if self._booking.is_recovering:
             self._lookups.clear()  # `run --once` ends with recovery, which must therefore ask about every order
         unseen = self._follow_orders()
-        overlap = max(depth, self.settle_time + MAX_CLOCK_SKEW)
+        # On paper no trade is late or reversed, so there is no need to look back.
+        overlap = 0 if self._world.venue.is_paper else max(depth, self.settle_time + MAX_CLOCK_SKEW)
         for trade in self._world.exchange.trades(
             0 if unread else max(min(self._trades_read_at, read_at) - overlap, 0)
         ):
@@ -84,7 +86,8 @@ class Reconciler:
             if has_settled and self._booking.recovers(book):
                 self._booking.fund_learned_orders(book, self._open_now)
         for rule_id in unread:
-            self._ledger.save_book(replace(self._ledger.books[rule_id], history_read=True))
+            book = self._ledger.books[rule_id]
+            self._ledger.save_book(book.having(replace(book.recovery, history_read=True)))
         if abs(read_at - self._stored_read_at) >= SWEEP_EVERY:
             self._ledger.set_fact(_TRADES_READ_AT, str(read_at))
             self._stored_read_at = read_at
@@ -94,11 +97,8 @@ class Reconciler:
             self._booking.is_recovering = False
 
     def _conclude_absent(self, order: Order, waited: float) -> None:
-        if order.state is OrderState.UNKNOWN or self._is_paper:
-            message = (
-                f"after {text.duration(waited)}, Gemini shows no order {order.client_id}; its budget is free"
-            )
-            self._booking.write_off(order, message)
+        if order.state is OrderState.UNKNOWN or self._world.venue.is_paper:
+            self._booking.release(order, notices.NeverPlaced(order, waited))
         else:
             self._booking.give_up_on(order)
 

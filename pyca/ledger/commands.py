@@ -41,7 +41,7 @@ def unapplied(commands: Sequence[Command], book: Book, names: Collection[str]) -
     """The commands for this rule, under any of its names, that its book has not taken in yet."""
     pending: list[Command] = []
     for command in commands:
-        if command.id == book.last_command:
+        if command.id == book.control.last_command:
             pending.clear()
         elif command.rule is None or command.rule in names:
             pending.append(command)
@@ -49,7 +49,7 @@ def unapplied(commands: Sequence[Command], book: Book, names: Collection[str]) -
 
 
 def is_paused(book: Book, pending: Sequence[Command]) -> bool:
-    return pending[-1].action == "pause" if pending else book.paused
+    return pending[-1].action == "pause" if pending else book.control.paused
 
 
 class CommandFile:

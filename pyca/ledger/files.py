@@ -95,7 +95,7 @@ def verify(path: Path, mode: str) -> None:
             raise DamagedLedger(path, verdict.splitlines()[-1])
     with read_ledger(path) as ledger:
         try:
-            unbalanced = [book.name for book in ledger.read_books().values() if not book.is_balanced]
+            unbalanced = [book.name for book in ledger.read_books().values() if not book.sums.is_balanced]
             ledger.try_every_table()
         except (ArithmeticError, ValueError, TypeError, KeyError):
             raise DamagedLedger(path, "a stored value cannot be read") from None

@@ -4,6 +4,7 @@ import math
 import sqlite3
 from collections.abc import Iterator
 
+from pyca.currencies import pair_of
 from pyca.ledger.rows import (
     BOOKS,
     EVENTS,
@@ -19,7 +20,11 @@ from pyca.ledger.rows import (
     Table,
 )
 from pyca.model import Event
-from pyca.rules.book import Book, Fill, Order
+from pyca.rules.book import Book
+from pyca.rules.orders import WORKING, Fill, Order
+
+# Spelt as the index of working orders is, or SQLite would not use it.
+_IS_WORKING = f"state IN {tuple(state.value for state in WORKING)}"
 
 
 class LedgerReader:
@@ -40,7 +45,11 @@ class LedgerReader:
         return str(row[0]) if row else None
 
     def read_books(self) -> dict[int, Book]:
-        return {book.id: book for book in self._select(BOOKS, "ORDER BY id")}
+        # Up to format 2, a book had no currencies until its market had been read.
+        return {
+            book.id: book if book.pair.base else book.on_market(pair_of(book.symbol))
+            for book in self._select(BOOKS, "ORDER BY id")
+        }
 
     def read_names(self) -> dict[str, int]:
         """Every name that a rule has had, with the rule's id."""
@@ -51,7 +60,7 @@ class LedgerReader:
         return {name: books[rule_id] for name, rule_id in self.read_names().items()}
 
     def read_working_orders(self) -> list[Order]:
-        return list(self._select(ORDERS, "WHERE state NOT IN ('closed', 'absent')"))
+        return list(self._select(ORDERS, f"WHERE {_IS_WORKING} ORDER BY rule_id, rowid"))
 
     def read_incidents(self) -> dict[str, Incident]:
         return {incident.name: incident for incident in self._select(INCIDENTS)}

@@ -56,6 +56,17 @@ MIGRATIONS = (
     ALTER TABLE books ADD reserve_stated TEXT NOT NULL DEFAULT '0';
     UPDATE books SET reserve_stated = reserve_given;
     """,
+    """
+    ALTER TABLE grants ADD kind TEXT NOT NULL DEFAULT 'granted';
+    UPDATE grants SET kind = CASE
+        WHEN reason = 'the rule is paused' THEN 'paused'
+        WHEN reason = 'the rule is halted' THEN 'halted'
+        WHEN reason = 'the rule is past its end' THEN 'past its end'
+        WHEN reason LIKE 'plain DCA, as %' THEN 'without signals'
+        ELSE kind END;
+    DROP INDEX working_orders;
+    CREATE INDEX working_orders ON orders (rule_id) WHERE state IN ('unknown', 'live', 'cancelling', 'closing');
+    """,
 )
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple, TextIO
 
 from pyca import text
 from pyca.model import Side, exact_arithmetic
-from pyca.reports.status import with_currencies
-from pyca.rules.book import Book, Fill
+from pyca.rules.book import Book
+from pyca.rules.orders import Fill
 
 _FILLS_HEADER = "time,rule,symbol,side,price,amount,fee,fee_currency,order_id,trade_id"
 _BEFORE_A_FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[-=+@])')
@@ -113,7 +113,6 @@ def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Boo
     layout = _TAX_LAYOUTS[layout_name]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(layout.header.split(","))
-    books = {key: with_currencies(book) for key, book in books.items()}
     rounded = _Rounding(layout.places)
     count = 0
     with exact_arithmetic():
@@ -136,6 +135,6 @@ def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Boo
 
 
 def _sent_and_received(fill: Fill, book: Book) -> tuple[tuple[Decimal, str], tuple[Decimal, str]]:
-    coins = fill.quantity, book.base
-    cash = fill.price * fill.quantity + book.side.sign * book.fee_in_quote(fill), book.quote
+    coins = fill.quantity, book.pair.base
+    cash = fill.price * fill.quantity + book.side.sign * book.fee_in_quote(fill), book.pair.quote
     return (cash, coins) if book.side is Side.BUY else (coins, cash)

@@ -34,7 +34,9 @@ def next_slots(
     rule: Rule, config: Config, now: float, book: Book | None = None, count: int = 3
 ) -> list[float]:
     """From the rule's book if it has one, and otherwise as if it first ran now."""
-    last, begins = (book.last_slot, book.begins_at or int(now)) if book else (None, int(now))
+    last, begins = (
+        (book.calendar.last_slot, book.calendar.begins_at or int(now)) if book else (None, int(now))
+    )
     schedule = Schedule.of(rule, config)
     if book:
         last = schedule.due(last, begins, now).newest

@@ -1,23 +1,26 @@
 """Where each rule stands. It reads the books and never the fills, so its time does not grow with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from decimal import Context, Decimal
 from typing import Any
 
 from pyca import text
 from pyca.config.state import StatePaths
-from pyca.exchange.paper.markets import offline_market
+from pyca.events import Trouble
 from pyca.ledger.commands import Command, CommandFile, UnreadableCommands, is_paused, unapplied
 from pyca.ledger.files import is_in_use, read_ledger
 from pyca.ledger.reader import LedgerReader
-from pyca.ledger.rows import Incident, Mark
+from pyca.ledger.rows import Incident, Mark, incident_name
 from pyca.model import Side, exact_arithmetic
-from pyca.rules.book import Book, Order, Standing
+from pyca.rules.book import Book, Standing
+from pyca.rules.orders import Order
+from pyca.rules.waits import Wait
 
 _QUOTIENTS = Context(prec=12)
-_OVER = ("ended", "finished")
+_OVER = (Wait.ENDED, Wait.FINISHED)
+_NAMES_NEXT_SLOT = (Wait.IDLE, Wait.SAVING_UP, Wait.REPAYING)
 _MODES = {
     "live": "real money",
     "sandbox": "a sandbox account, no real money",
@@ -38,27 +41,31 @@ class RuleStatus:
 
     @property
     def unit(self) -> str:
-        return self.book.base if self.book.in_coins else self.book.quote
+        return self.book.unit
+
+    @property
+    def shows_last_reason(self) -> bool:
+        return self.pending_command is None
 
     @property
     def cash(self) -> Decimal:
         """What a buy paid with its fees, or a sell received after them."""
         with exact_arithmetic():
-            return self.book.gross + self.book.side.sign * self.book.fees
+            return self.book.traded.gross + self.book.side.sign * self.book.traded.fees
 
     @property
     def average_cost(self) -> Decimal | None:
-        return _QUOTIENTS.divide(self.cash, self.book.filled) if self.book.filled else None
+        return _QUOTIENTS.divide(self.cash, self.book.traded.filled) if self.book.traded.filled else None
 
     @property
     def value(self) -> Decimal | None:
         """The coins bought, or sold, at the last quote."""
         with exact_arithmetic():
-            return self.book.filled * self.mark.price if self.mark else None
+            return self.book.traded.filled * self.mark.price if self.mark else None
 
     @property
     def next_slot(self) -> float | None:
-        return None if self.state in _OVER else self.book.next_slot
+        return None if self.state in _OVER else self.book.calendar.next_slot
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,21 +96,13 @@ class Status:
         return "; ".join(parts)
 
 
-def with_currencies(book: Book) -> Book:
-    """A disabled rule can have recovered fills though its market was never read."""
-    if book.base or not book.filled:
-        return book
-    market = offline_market(book.symbol)
-    return replace(book, base=market.base, quote=market.quote)
-
-
 def short_time(moment: float, zone: tzinfo) -> str:
     return datetime.fromtimestamp(moment, zone).strftime("%Y-%m-%d %H:%M %Z")
 
 
 def _order_text(order: Order, book: Book) -> str:
-    size = f"{text.money(order.quantity, book.base)} at {text.price(order.price, book.quote)}"
-    filled = f", {text.money(order.executed, book.base)} filled" if order.executed else ""
+    size = f"{text.money(order.quantity, book.pair.base)} at {text.price(order.price, book.pair.quote)}"
+    filled = f", {text.money(order.executed, book.pair.base)} filled" if order.executed else ""
     return f"{book.side} {size} ({order.state}{filled})"
 
 
@@ -119,17 +118,21 @@ def status_of(ledger: LedgerReader, paths: StatePaths, zone: tzinfo) -> Status:
     try:
         commands = command_file.read()
     except UnreadableCommands as error:
-        if not any(str(error) in incident.message for incident in incidents):
-            incidents.append(Incident("commands:", paths.file("commands.json").stat().st_mtime, str(error)))
+        if not any(incident.kind is Trouble.COMMANDS for incident in incidents):
+            incidents.append(
+                Incident(
+                    incident_name(Trouble.COMMANDS), paths.file("commands.json").stat().st_mtime, str(error)
+                )
+            )
 
     is_running = is_in_use(paths)
     is_stopped = not is_running and paths.mode != "demo"
     names, marks = ledger.read_names(), ledger.marks()
     orders = {order.rule_id: order for order in ledger.read_working_orders()}
     rules = []
-    for book in map(with_currencies, ledger.read_books().values()):
+    for book in ledger.read_books().values():
         order = orders.get(book.id)
-        if book.standing is Standing.REMOVED and not book.filled and not order:
+        if book.calendar.standing is Standing.REMOVED and not book.traded.filled and not order:
             continue
         pending = unapplied(commands, book, [name for name, owner in names.items() if owner == book.id])
         rules.append(_rule_status(book, pending, order, marks.get(book.symbol), is_stopped))
@@ -149,19 +152,19 @@ def _rule_status(
     book: Book, pending: Sequence[Command], order: Order | None, mark: Mark | None, is_stopped: bool
 ) -> RuleStatus:
     paused = is_paused(book, pending)
-    is_resuming = not paused and bool(pending) and (book.paused or book.halted)
-    command = "pause" if paused and not book.paused else "resume" if is_resuming else None
+    is_resuming = not paused and bool(pending) and (book.control.paused or book.control.halted)
+    command = "pause" if paused and not book.control.paused else "resume" if is_resuming else None
     state = "stopped" if is_stopped else "active"
-    reason = book.reason or "not begun"
+    reason = book.doing.reason or "not begun"
     when = "when it starts" if is_stopped else "at its next tick"
 
-    if book.standing is Standing.REMOVED:
+    if book.calendar.standing is Standing.REMOVED:
         state = "removed"
-    elif book.reason_kind == "disabled":
+    elif book.doing.reason_kind is Wait.DISABLED:
         state = "disabled"
     elif command == "resume":
         reason = f"resumed; pyca acts on it {when}"
-    elif book.halted:
+    elif book.control.halted:
         state = "halted"
     elif paused:
         state = "paused"
@@ -169,8 +172,8 @@ def _rule_status(
             reason = f"paused; pyca acts on it {when}" + (
                 ", and until then its order can fill" if order else ""
             )
-    elif book.reason_kind in _OVER:
-        state = book.reason_kind
+    elif book.doing.reason_kind in _OVER:
+        state = book.doing.reason_kind.value
     elif is_stopped:
         reason = f"pyca is not running; when it stopped: {reason}"
     return RuleStatus(book, state, reason, paused, command, order, mark)
@@ -185,7 +188,7 @@ def status_document(status: Status) -> dict[str, Any]:
         "ended_at": _iso(status.ended_at),
         "rules": [_rule_document(rule) for rule in status.rules],
         "incidents": [
-            {"kind": each.name.partition(":")[0], "since": text.iso(each.since), "message": each.message}
+            {"kind": each.kind.value, "since": text.iso(each.since), "message": each.message}
             for each in status.incidents
         ],
     }
@@ -201,16 +204,16 @@ def _rule_document(rule: RuleStatus) -> dict[str, Any]:
         "name": book.name,
         "side": book.side.value,
         "symbol": book.symbol,
-        "base": book.base or None,
-        "quote": book.quote or None,
-        "unit": rule.unit or None,
-        "granted": book.granted,
-        "spent": book.spent,
-        "budget": book.budget,
-        "reserve": book.reserve,
-        "forgone": book.forgone,
-        "filled": book.filled,
-        "fees": book.fees,
+        "base": book.pair.base,
+        "quote": book.pair.quote,
+        "unit": rule.unit,
+        "granted": book.sums.granted,
+        "spent": book.sums.spent,
+        "budget": book.sums.budget,
+        "reserve": book.sums.reserve,
+        "forgone": book.sums.forgone,
+        "filled": book.traded.filled,
+        "fees": book.traded.fees,
         "average_cost": rule.average_cost,
         "last_price": rule.mark.price if rule.mark else None,
         "last_price_at": _iso(rule.mark.time if rule.mark else None),
@@ -229,15 +232,15 @@ def _rule_document(rule: RuleStatus) -> dict[str, Any]:
         "next_slot": _iso(rule.next_slot),
         "state": rule.state,
         "paused": rule.paused,
-        "halted": book.halted,
+        "halted": book.control.halted,
         "pending_command": rule.pending_command,
         "reason": rule.reason,
-        "pace_reason": book.pace_reason or None,
+        "pace_reason": book.doing.pace_reason or None,
     }
 
 
 def fees_saved(book: Book, taker_rate: Decimal) -> Decimal:
-    return book.gross * taker_rate - book.fees
+    return book.traded.gross * taker_rate - book.traded.fees
 
 
 def figures(rule: RuleStatus) -> list[tuple[str, str]]:
@@ -245,17 +248,23 @@ def figures(rule: RuleStatus) -> list[tuple[str, str]]:
     book, is_buy = rule.book, rule.book.side is Side.BUY
     average = rule.average_cost
     return [
-        ("Bought" if is_buy else "Sold", text.money(book.filled, book.base)),
-        ("Paid" if is_buy else "Received", text.money(rule.cash, book.quote)),
-        ("Fees", text.money(book.fees, book.quote)),
-        ("Average cost" if is_buy else "Average price", text.price(average, book.quote) if average else "-"),
-        ("Value" if is_buy else "Value if kept", text.money(rule.value, book.quote) if rule.value else "-"),
+        ("Bought" if is_buy else "Sold", text.money(book.traded.filled, book.pair.base)),
+        ("Paid" if is_buy else "Received", text.money(rule.cash, book.pair.quote)),
+        ("Fees", text.money(book.traded.fees, book.pair.quote)),
+        (
+            "Average cost" if is_buy else "Average price",
+            text.price(average, book.pair.quote) if average else "-",
+        ),
+        (
+            "Value" if is_buy else "Value if kept",
+            text.money(rule.value, book.pair.quote) if rule.value else "-",
+        ),
     ]
 
 
 def book_figures(book: Book) -> list[tuple[str, str]]:
     return [
-        (name.capitalize(), book.money(getattr(book, name)))
+        (name.capitalize(), book.money(getattr(book.sums, name)))
         for name in ("granted", "spent", "budget", "reserve", "forgone")
     ]
 
@@ -264,13 +273,14 @@ def notes(rule: RuleStatus, zone: tzinfo) -> list[tuple[str, str]]:
     """The reason first, then what it does not already say."""
     book = rule.book
     lines = [("Why", rule.reason)]
-    if book.pace_reason not in rule.reason:
-        lines.append(("Last pace", book.pace_reason))
+    kind = book.doing.reason_kind if rule.shows_last_reason else None
+    if book.doing.pace_reason and kind not in (*_NAMES_NEXT_SLOT, Wait.RESTING):
+        lines.append(("Last pace", book.doing.pace_reason))
     if rule.open_order:
         lines.append(("Open order", _order_text(rule.open_order, book)))
-    if rule.next_slot is not None and "next slot" not in rule.reason:
+    if rule.next_slot is not None and kind not in _NAMES_NEXT_SLOT:
         lines.append(("Next slot", short_time(rule.next_slot, zone)))
     if rule.mark:
-        price = text.price(rule.mark.price, book.quote)
+        price = text.price(rule.mark.price, book.pair.quote)
         lines.append(("Last quote", f"{price} at {short_time(rule.mark.time, zone)}"))
     return lines

@@ -6,29 +6,43 @@ from decimal import Decimal
 
 from pyca.config.rules import Rule
 from pyca.model import ZERO
-from pyca.rules.book import Book
+from pyca.rules.book import Book, Sums
 from pyca.rules.schedule import Schedule
 
 _UNLIMITED = Decimal("Infinity")
 
 
 def grant(
-    book: Book, slots: int, amount: Decimal, reserve_per_slot: Decimal, pace: Decimal
-) -> tuple[Book, Decimal]:
+    sums: Sums, slots: int, amount: Decimal, reserve_per_slot: Decimal, pace: Decimal
+) -> tuple[Sums, Decimal]:
     """Grant `slots`, of which only the newest is paced. Also returns what that one came to."""
-    reserve = book.reserve + slots * reserve_per_slot
+    reserve = sums.reserve + slots * reserve_per_slot
     drawn = min(amount * (pace - 1), reserve)
     granted = replace(
-        book,
-        granted=book.granted + slots * (amount + reserve_per_slot),
-        budget=book.budget + slots * amount + drawn,
+        sums,
+        granted=sums.granted + slots * (amount + reserve_per_slot),
+        budget=sums.budget + slots * amount + drawn,
         reserve=reserve - drawn,
     )
     return granted, amount + drawn
 
 
-def forgo(book: Book, amount: Decimal) -> Book:
-    return replace(book, granted=book.granted + amount, forgone=book.forgone + amount)
+def forgo(sums: Sums, amount: Decimal) -> Sums:
+    return replace(sums, granted=sums.granted + amount, forgone=sums.forgone + amount)
+
+
+def funding(sums: Sums, learned_cost: Decimal) -> Sums:
+    """Make the budget cover spending that another ledger decided: from the reserve, then as a grant."""
+    shortfall = learned_cost - max(sums.budget, ZERO)
+    if shortfall <= 0:
+        return sums
+    drawn = min(shortfall, sums.reserve)
+    return replace(
+        sums,
+        budget=sums.budget + shortfall,
+        reserve=sums.reserve - drawn,
+        granted=sums.granted + shortfall - drawn,
+    )
 
 
 def catch_up_slots(rule: Rule, schedule: Schedule, newest: int) -> Decimal:
@@ -39,40 +53,41 @@ def catch_up_slots(rule: Rule, schedule: Schedule, newest: int) -> Decimal:
 
 
 def left_of_total(book: Book, rule: Rule) -> Decimal:
-    return _UNLIMITED if rule.total is None else max(rule.total - book.spent, ZERO)
+    return _UNLIMITED if rule.total is None else max(rule.total - book.sums.spent, ZERO)
 
 
 def has_reached_total(book: Book, rule: Rule) -> bool:
     left = left_of_total(book, rule)
-    return left == 0 or (left < book.minimum and book.spent > 0)
+    return left == 0 or (left < book.minimum and book.sums.spent > 0)
 
 
-def capped(book: Book, rule: Rule, allowance: Decimal, held: Decimal) -> Book:
+def capped(book: Book, rule: Rule, allowance: Decimal, held: Decimal) -> Sums:
     """Forgo budget beyond the largest of the allowance, what an order holds, and the market's minimum."""
+    sums = book.sums
     cap = max(min(max(allowance, book.minimum), left_of_total(book, rule)), held)
-    if book.budget <= cap:
-        return book
-    return replace(book, budget=cap, forgone=book.forgone + book.budget - cap)
+    if sums.budget <= cap:
+        return sums
+    return replace(sums, budget=cap, forgone=sums.forgone + sums.budget - cap)
 
 
-def with_reserve(book: Book, wanted: Decimal) -> Book:
+def with_reserve(sums: Sums, wanted: Decimal) -> Sums:
     """`reserve` is given once. Raising it adds the difference; lowering it forgoes what is still unspent."""
-    if wanted == book.reserve_stated:
-        return book
-    added = max(wanted - book.reserve_given, ZERO)
-    taken = max(min(min(book.reserve_stated, book.reserve_given) - wanted, book.reserve), ZERO)
+    if wanted == sums.reserve_stated:
+        return sums
+    added = max(wanted - sums.reserve_given, ZERO)
+    taken = max(min(min(sums.reserve_stated, sums.reserve_given) - wanted, sums.reserve), ZERO)
     # What was already drawn stays given, so that lowering and raising again cannot give it twice.
     return replace(
-        book,
-        granted=book.granted + added,
-        reserve=book.reserve + added - taken,
-        forgone=book.forgone + taken,
-        reserve_given=book.reserve_given + added - taken,
+        sums,
+        granted=sums.granted + added,
+        reserve=sums.reserve + added - taken,
+        forgone=sums.forgone + taken,
+        reserve_given=sums.reserve_given + added - taken,
         reserve_stated=wanted,
     )
 
 
 def oldest_unspent_slot(book: Book, rule: Rule, schedule: Schedule) -> float:
     """Budget is spent first in, first out, so its size tells how far back it reaches."""
-    slots = max(math.ceil((book.budget - book.minimum) / rule.amount.value), 1)
-    return (book.last_slot or 0) - (slots - 1) * schedule.typical_gap
+    slots = max(math.ceil((book.sums.budget - book.minimum) / rule.amount.value), 1)
+    return (book.calendar.last_slot or 0) - (slots - 1) * schedule.typical_gap

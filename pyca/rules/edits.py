@@ -53,8 +53,8 @@ def _book_of(rule: Rule, books_by_name: Mapping[str, Book]) -> Book | None:
 def _refuse_silent_rename(rule: Rule, dropped: list[Book]) -> None:
     for book in dropped:
         if (
-            book.standing is not Standing.REMOVED
-            and book.granted
+            book.calendar.standing is not Standing.REMOVED
+            and book.sums.granted
             and (book.side, book.symbol) == (rule.side, rule.symbol)
         ):
             raise ConfigError(

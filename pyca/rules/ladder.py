@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from pyca.config.rules import Rule
-from pyca.config.settings import Config
 from pyca.model import Market, Side
-from pyca.text import plain
 
 
 def round_down(value: Decimal, step: Decimal) -> Decimal:
@@ -56,13 +54,3 @@ def quantity_for(cash: Decimal, unit_cost: Decimal, market: Market) -> Decimal:
     if cash.is_infinite():
         return cash
     return max(cash, Decimal(0)) // (unit_cost * market.quantity_step) * market.quantity_step
-
-
-def order_terms(rule: Rule, config: Config) -> str:
-    """What an order was placed under. When an edit changes it, the order is replaced."""
-    terms: list[object] = [rule.bound, rule.max_order, rule.total, rule.steps, rule.discount, rule.max_move]
-    terms += (clause.discount for clause in rule.when if clause.discount is not None)
-    for currency, limit in sorted(config.limits.items()):
-        terms += (limit.per_day, limit.per_month) if rule.symbol.endswith(currency.lower()) else ()
-    terms += sorted({other.keep for other in config.sell if other.keep and other.symbol[:3] in rule.symbol})
-    return " ".join(plain(term) if isinstance(term, Decimal) else str(term) for term in terms)

@@ -1,4 +1,4 @@
-"""From signals to a pace and a discount, with the reason. Missing signals mean plain DCA."""
+"""From signals to a pace and a discount. Missing signals mean plain DCA."""
 
 import math
 from collections.abc import Mapping
@@ -11,23 +11,44 @@ from pyca.config.rules import Condition, Rule, When
 from pyca.model import ONE, ZERO, Signals
 
 
+class Lack(NamedTuple):
+    """Signals that a rule reads, and that have no usable value."""
+
+    names: frozenset[str]
+    signals: Signals
+    is_stale: bool
+
+    @property
+    def is_fault(self) -> bool:
+        """A signal can also be without a value for want of history, with nothing wrong."""
+        return self.is_stale or self.signals.as_of is None or bool(self.signals.problem)
+
+    def words(self) -> str:
+        as_of, problem = self.signals.as_of, self.signals.problem
+        if as_of is None:
+            return problem or "analytics have no result yet"
+        if self.is_stale:
+            cause = f" ({problem})" if problem else ""
+            return f"analytics are stale: their last candle closed at {text.iso(as_of)}{cause}"
+        return problem or f"{min(self.names)} has no value"
+
+
 class Tilt(NamedTuple):
     pace: Decimal
     discount: Decimal
-    reason: str  # empty for a rule that has no `when`
+    clause: When | None = None  # the one that matched
+    lack: Lack | None = None
 
-
-def why_unusable(signals: Signals, now: float, stale_after: int) -> str | None:
-    if signals.as_of is None:
-        return signals.problem or "analytics have no result yet"
-    if now - signals.as_of > stale_after:
-        cause = f" ({signals.problem})" if signals.problem else ""
-        return f"analytics are stale: their last candle closed at {text.iso(signals.as_of)}{cause}"
-    return None
+    def words(self, rule: Rule) -> str:
+        if self.clause:
+            return f"pace {text.plain(self.pace)}, as {describe(self.clause)}"
+        if self.lack:
+            return f"plain DCA, as {self.lack.words()}"
+        return "pace 1, as no condition matches" if rule.when else ""
 
 
 def usable_values(signals: Signals, now: float, stale_after: int) -> dict[str, float | str]:
-    if why_unusable(signals, now, stale_after):
+    if signals.as_of is None or _is_stale(signals, now, stale_after):
         return {}
     return {
         name: value
@@ -38,17 +59,17 @@ def usable_values(signals: Signals, now: float, stale_after: int) -> dict[str, f
 
 def tilt(rule: Rule, signals: Signals, now: float, stale_after: int) -> Tilt:
     values = usable_values(signals, now, stale_after)
+    missing = rule.signals.difference(values)
+    lack = Lack(missing, signals, _is_stale(signals, now, stale_after)) if missing else None
     for clause in rule.when:
         if all(_holds(condition, values) for condition in clause.conditions):
             discount = rule.discount if clause.discount is None else clause.discount
-            reason = f"pace {text.plain(clause.pace)}, as {describe(clause)}"
-            return Tilt(clause.pace, _resolve(discount, values), reason)
+            return Tilt(clause.pace, _resolve(discount, values), clause, lack)
+    return Tilt(ONE, _resolve(rule.discount, values), None, lack)
 
-    reason = "pace 1, as no condition matches" if rule.when else ""
-    if missing := sorted(rule.signals - values.keys()):
-        cause = why_unusable(signals, now, stale_after) or signals.problem or f"{missing[0]} has no value"
-        reason = f"plain DCA, as {cause}"
-    return Tilt(ONE, _resolve(rule.discount, values), reason)
+
+def _is_stale(signals: Signals, now: float, stale_after: int) -> bool:
+    return signals.as_of is not None and now - signals.as_of > stale_after
 
 
 def describe(clause: When) -> str:

@@ -181,4 +181,4 @@ def test_real_prices_with_a_hole_of_five_weeks(test_data):
         document, {"ltcusd": candles}, start=1_648_771_200, end=1_656_633_600
     )  # 2022, second quarter
     assert (rule.outcome.granted, rule.edge_bps) == (91 * 25, 0)
-    assert rule.book.forgone >= 30 * 25
+    assert rule.book.sums.forgone >= 30 * 25

@@ -25,8 +25,8 @@ def test_slots_missed_across_an_edit_get_the_lesser_terms():
 def test_a_shorter_gap_grants_no_slots_for_the_past():
     world = World(rule()).settle(fill=True).run(20 * HOUR, step=HOUR)
     world.edit(rule(every="1h"))
-    assert world.run(MINUTE).book().granted == 50
-    assert world.run(HOUR, step=60).book().granted == 100
+    assert world.run(MINUTE).book().sums.granted == 50
+    assert world.run(HOUR, step=60).book().sums.granted == 100
 
 
 def test_new_price_terms_replace_the_order_at_once():
@@ -42,7 +42,7 @@ def test_a_rename_keeps_the_books_the_order_and_the_schedule():
     world.edit(rule("new", was="old"))
     world.run(HOUR, step=60).run(6, fill=True)
     assert len(world.orders) == len(world.ledger.books) == 1
-    assert (world.book("new").spent, world.book("new").next_slot) == (about(50), START + DAY)
+    assert (world.book("new").sums.spent, world.book("new").calendar.next_slot) == (about(50), START + DAY)
 
 
 @pytest.mark.parametrize(
@@ -73,10 +73,10 @@ def test_disabling_or_removal_cancels_the_order_and_skips_the_slots_between(edit
     world = World(rule()).settle(fill=True).run(DAY, step=HOUR)
     world.edit(*edited)
     assert not world.run(5 * DAY, step=HOUR).resting
-    assert world.book().spent == about(50)
+    assert world.book().sums.spent == about(50)
     world.edit(rule())
     assert cost(world.run(MINUTE).resting[0]) == about(50)
-    assert world.book().granted == 100
+    assert world.book().sums.granted == 100
 
 
 def test_the_reserve_is_given_once_however_it_is_edited():
@@ -84,7 +84,7 @@ def test_the_reserve_is_given_once_however_it_is_edited():
     for reserve, left in ((150, 150), (40, 40), (150, 150)):
         world.edit(rule(reserve=reserve))
         world.run(6).restart()
-        assert world.settle().book().reserve == left
+        assert world.settle().book().sums.reserve == left
 
 
 def test_pause_cancels_survives_a_restart_and_forgoes_slots():
@@ -93,8 +93,8 @@ def test_pause_cancels_survives_a_restart_and_forgoes_slots():
     assert len(world.run(6).resting) == 1
     world.restart()
     world.run(3 * DAY, step=HOUR)
-    assert "paused" in world.book().reason
-    assert (world.book().forgone, world.book().budget) == (150, 50)
+    assert "paused" in world.book().doing.reason
+    assert (world.book().sums.forgone, world.book().sums.budget) == (150, 50)
     world.command("resume")
     assert len(world.run(6).resting) == 2
 
@@ -113,7 +113,7 @@ def test_a_pause_that_began_and_ended_while_stopped_forgoes_only_its_own_slots()
         world.command(action)
     world.time.sleep(DAY)
     world.restart()
-    assert (world.settle().book().forgone, cost(world.resting[0])) == (150, about(150))
+    assert (world.settle().book().sums.forgone, cost(world.resting[0])) == (150, about(150))
 
 
 def test_a_pause_outlives_the_ledger_or_the_file_of_commands():
@@ -131,13 +131,13 @@ def test_one_rule_can_resume_under_a_general_pause():
     world.command("pause")
     world.command("resume", "other")
     world.run(DAY + HOUR, step=HOUR, fill=True)
-    assert (world.book().spent, round(world.book("other").spent)) == (0, 100)
+    assert (world.book().sums.spent, round(world.book("other").sums.spent)) == (0, 100)
 
 
 def test_an_edit_before_the_first_slot_dates_nothing_back():
     world = World(rule(start="2026-06-01", catch_up="all")).run(20 * DAY, step=DAY)
     world.edit(rule(catch_up="all"))
-    assert world.run(MINUTE).book().granted == 50
+    assert world.run(MINUTE).book().sums.granted == 50
 
 
 def test_deleting_a_spent_reserve_leaves_later_savings_alone():
@@ -149,7 +149,7 @@ def test_deleting_a_spent_reserve_leaves_later_savings_alone():
         world.time.sleep(DAY)
         world.set_signals(a_b="down")
         world.run(0)
-    assert (world.book().reserve, world.book().forgone) == (100, 0)
+    assert (world.book().sums.reserve, world.book().sums.forgone) == (100, 0)
 
 
 def test_a_tighter_limit_or_keep_replaces_the_resting_order():
@@ -173,7 +173,7 @@ def test_a_pause_typed_under_a_wrong_clock_takes_effect_at_once():
     world.clock.error = 365 * DAY
     world.command("pause")
     world.run(3 * DAY, step=HOUR).clock.error = 0
-    assert world.run(HOUR, step=600).book().forgone == 150
+    assert world.run(HOUR, step=600).book().sums.forgone == 150
 
 
 def test_a_larger_amount_does_not_enlarge_the_catch_up_of_past_slots():
@@ -190,7 +190,7 @@ def test_a_spent_reserve_that_is_deleted_and_put_back_is_not_given_again():
     world.set_signals(a_b="up")
     world.settle(fill=True).edit(rule(when=eager))
     world.run(6).edit(rule(reserve=100, when=eager))
-    assert world.run(6).book().granted == 150
+    assert world.run(6).book().sums.granted == 150
 
 
 def test_an_edit_keeps_a_first_slot_that_is_already_due():
@@ -198,4 +198,4 @@ def test_an_edit_keeps_a_first_slot_that_is_already_due():
     world.time.sleep(10 * HOUR)
     world.document["buy"] = [rule(cron="0 9 1 * *", end="2030-01-01")]
     world.restart()
-    assert world.settle().book().granted == 50
+    assert world.settle().book().sums.granted == 50

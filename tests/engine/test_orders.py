@@ -78,7 +78,7 @@ def test_the_daily_limit_rolls_and_counts_fees():
     world = World(rule(every="6h", catch_up="all"), limits={"USD": {"per_day": 120}})
     world.run(DAY - HOUR, step=600, fill=True)
     assert world.debited() == about(120)
-    assert "limits.USD.per_day" in world.book().reason
+    assert "limits.USD.per_day" in world.book().doing.reason
     assert world.run(DAY, step=600, fill=True).debited() == about(240)
 
 
@@ -101,7 +101,7 @@ def test_the_oldest_slot_goes_first():
     )
     world.exchange.deposit("USD", Decimal("50.3"))
     world.run(2 * MINUTE, fill=True)
-    assert (round(world.book("old").spent), world.book("young").spent) == (50, 0)
+    assert (round(world.book("old").sums.spent), world.book("young").sums.spent) == (50, 0)
 
 
 def test_the_balance_is_tested_at_the_taker_rate():
@@ -116,7 +116,7 @@ def test_the_largest_keep_binds_every_rule():
     ]
     world = World(sells=sells, balances={"ETH": 2}).run(3 * DAY, step=HOUR, fill=True)
     assert world.exchange.totals["ETH"] == Decimal("1.95")
-    assert "keep" in world.book("a").reason
+    assert "keep" in world.book("a").doing.reason
 
 
 def test_keep_binds_a_buy_that_pays_in_the_kept_coin():
@@ -137,7 +137,7 @@ def test_a_quote_currency_without_a_limit_waits():
     world = World(rule(symbol="btcgusd"))
     world.list_market("btcgusd", 80_000)
     assert not world.settle().orders
-    assert "[limits.GUSD]" in world.book().reason
+    assert "[limits.GUSD]" in world.book().doing.reason
 
 
 def test_max_order_and_order_gap_spread_a_budget():

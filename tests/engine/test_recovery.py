@@ -26,8 +26,8 @@ def test_a_lost_ledger_does_not_buy_the_slot_again_and_keeps_the_schedule(filled
     world.time.sleep(5 * HOUR)
     world.restore(new_disk())
     world.run(HOUR, step=30).run(HOUR, step=30, fill=True)
-    assert world.book().spent == world.debited() == about(50, slack="0.31")
-    assert (world.book().next_slot, world.alerts()) == (START + DAY, ["recovery"])
+    assert world.book().sums.spent == world.debited() == about(50, slack="0.31")
+    assert (world.book().calendar.next_slot, world.alerts()) == (START + DAY, ["recovery"])
 
 
 def test_a_lost_ledger_waits_for_an_order_that_was_in_flight():
@@ -52,7 +52,7 @@ def test_a_lost_ledger_gives_no_second_reserve():
     world = World(rule(reserve=200, when=EAGER)).run(2 * DAY - HOUR, step=HOUR, fill=True)
     world.restore(new_disk())
     world.settle()
-    assert (world.book().reserve, world.book().granted) == (0, world.debited())
+    assert (world.book().sums.reserve, world.book().sums.granted) == (0, world.debited())
 
 
 def test_a_restored_backup_charges_budget_then_reserve_and_grants_the_rest():
@@ -62,7 +62,7 @@ def test_a_restored_backup_charges_budget_then_reserve_and_grants_the_rest():
     world.restore(backup)
     world.settle()
     assert len(list(world.ledger.fills())) == len(world.orders) == 5
-    assert (world.book().reserve, world.book().granted) == (0, world.debited())
+    assert (world.book().sums.reserve, world.book().sums.granted) == (0, world.debited())
     assert world.run(DAY, step=HOUR, fill=True).debited() == about(300)
 
 
@@ -90,14 +90,14 @@ def test_recovery_among_thousands_of_the_owners_trades():
     world.restore(new_disk())
     world.settle()
     assert len(list(world.ledger.fills())) == 4
-    assert world.book().spent == world.debited()
+    assert world.book().sums.spent == world.debited()
 
 
 def test_a_renamed_rule_is_recovered_through_was():
     world = World(rule("old")).settle(fill=True)
     world.document["buy"] = [rule("new", was="old")]
     world.restore(new_disk())
-    assert world.settle().book("new").spent == about(50)
+    assert world.settle().book("new").sums.spent == about(50)
     assert len(world.orders) == 1
 
 
@@ -107,7 +107,7 @@ def test_a_rule_added_later_finds_its_own_history():
     world.restore(new_disk())
     world.settle().run(HOUR, step=60)
     world.edit(rule(), rule("eth", symbol="ethusd"))
-    assert world.run(HOUR, step=60).book("eth").spent == about(50)
+    assert world.run(HOUR, step=60).book("eth").sums.spent == about(50)
     assert len(world.orders) == 2
     assert "halted" not in world.alerts()
 
@@ -123,13 +123,13 @@ def test_a_second_copy_halts_the_rule_across_restarts_until_resume():
     world.restart()
     world.settle().run(HOUR, step=60)
     assert world.resting == [theirs]
-    assert "pyca resume" in world.book().reason
+    assert "pyca resume" in world.book().doing.reason
 
     world.fill()
     world.run(MINUTE).command("resume")
     world.run(DAY, step=HOUR)
     assert cost(world.resting[0]) == about(50)
-    assert world.book().spent == world.debited() == about(100)
+    assert world.book().sums.spent == world.debited() == about(100)
 
 
 def test_a_learned_order_that_is_long_gone_is_not_funded_again_by_a_later_restore():
@@ -150,4 +150,4 @@ def test_an_unsent_order_in_a_backup_does_not_raise_the_cap():
     world.run(10 * MINUTE).time.sleep(DAY)
     world.faults["/v1/order/status"] = answer(503)
     world.restore(backup)
-    assert world.settle().book().budget == 50
+    assert world.settle().book().sums.budget == 50

@@ -15,7 +15,7 @@ from pyca.config.credentials import Credentials
 from pyca.exchange.gemini.practice.api import SECRET
 from pyca.model import DAY, HOUR, MINUTE, FeeRates, Quote, Side
 from pyca.reports.plan import plan_warnings
-from pyca.rules.book import OrderState
+from pyca.rules.orders import OrderState
 from tests.world import START, Crash, World, about, answer, config_of, cost, lose_reply, lose_request, rule
 
 NEW, CANCEL, STATUS = "/v1/order/new", "/v1/order/cancel", "/v1/order/status"
@@ -38,7 +38,7 @@ def test_unknown_outcome():
     world.faults = {}
     world.run(10 * MINUTE, fill=True)
     assert len(world.orders) == 1
-    assert world.book().spent == world.debited() == about(50)
+    assert world.book().sums.spent == world.debited() == about(50)
 
 
 def test_unknown_outcome_of_an_order_that_never_arrived():
@@ -47,7 +47,7 @@ def test_unknown_outcome_of_an_order_that_never_arrived():
     world.settle()
     world.faults = {}
     assert not world.run(110).orders
-    assert "no clear answer" in world.book().reason
+    assert "no clear answer" in world.book().doing.reason
     assert cost(world.run(45).resting[0]) == about(50)
 
 
@@ -60,14 +60,14 @@ def test_a_failed_lookup_proves_nothing_and_stops_no_other_rule(failure):
     world.settle()
     del world.faults[NEW]
     world.run(HOUR, step=30, fill=True)
-    assert (world.book().spent, world.book("other").spent) == (0, about(50))
+    assert (world.book().sums.spent, world.book("other").sums.spent) == (0, about(50))
     assert [order.state for order in world.ledger.working_orders()] == [OrderState.UNKNOWN]
 
 
 def test_an_order_that_turns_up_late_is_booked_and_later_slots_repay_it():
     world = World(rule(), gemini={"nonce": "time"}).land_an_order_late()
     world.fill()
-    assert world.run(10 * MINUTE).book().budget < -49
+    assert world.run(10 * MINUTE).book().sums.budget < -49
     assert world.alerts() == ["late"]
     assert world.run(2 * DAY, step=HOUR, fill=True).debited() == about(150)
 
@@ -77,7 +77,7 @@ def test_cancel_races_a_fill():
     world.faults[CANCEL] = lambda send: world.fill() and send()
     world.run(HOUR, step=30)
     assert (world.calls[CANCEL], len(world.orders)) == (1, 1)
-    assert world.book().spent == about(50)
+    assert world.book().sums.spent == about(50)
 
 
 def test_unconfirmed_cancel():
@@ -85,7 +85,7 @@ def test_unconfirmed_cancel():
     world.faults[CANCEL] = answer(502)
     world.run(HOUR, step=30)
     assert len(world.orders) == len(world.resting) == len(world.ledger.working_orders()) == 1
-    assert "cancel" in world.book().reason
+    assert "cancel" in world.book().doing.reason
     world.faults[CANCEL] = lose_reply
     assert [order.price for order in world.run(2 * MINUTE).orders] == [79_200, 79_600]
 
@@ -94,7 +94,7 @@ def test_partial_fill():
     world = World(rule(amount=100, discount="1%", max_price=79_700)).settle()
     world.exchange.fill(world.resting[0].order_id, Decimal("0.00037652"))
     world.run(5 * MINUTE + 6)
-    assert round(world.book().spent) == 30
+    assert round(world.book().sums.spent) == 30
     assert (world.resting[0].price, round(cost(world.resting[0]))) == (79_600, 70)
     assert max(order.price for order in world.run(HOUR, step=30).orders) <= 79_700
 
@@ -119,7 +119,7 @@ def test_status_misread():
     world.settle().run(30 * MINUTE)
     assert 5 < len(world.orders) < 40
     assert len({order.price for order in world.orders}) == len(world.orders)
-    assert (world.book().spent, world.book().budget, world.book().step) == (0, 50, 1)
+    assert (world.book().sums.spent, world.book().sums.budget, world.book().progress.step) == (0, 50, 1)
     world.faults = {}
     assert world.run(2 * MINUTE).resting
 
@@ -134,7 +134,7 @@ def test_someone_elses_order(client_id):
     world.command("pause")
     world.run(10 * MINUTE)
     assert world.exchange.order_status(theirs.order_id).is_live
-    assert world.book().spent == about(50)
+    assert world.book().sums.spent == about(50)
 
 
 @pytest.mark.parametrize("nonce", ["increasing", "time"])
@@ -167,14 +167,14 @@ def test_clock_45_seconds_off_waits_and_names_the_clock(error):
     world = World(rule())
     world.clock.error = error
     world.run(HOUR, step=30)
-    assert (world.calls["POST"], world.book().granted, world.alerts()) == (0, 0, ["clock"])
-    assert "clock" in world.book().reason
+    assert (world.calls["POST"], world.book().sums.granted, world.alerts()) == (0, 0, ["clock"])
+    assert "clock" in world.book().doing.reason
 
 
 def test_clock_a_year_ahead_and_then_corrected():
     world = World(rule()).settle(fill=True)
     world.clock.error = 365 * DAY
-    assert world.run(HOUR, step=30, fill=True).book().granted == 50
+    assert world.run(HOUR, step=30, fill=True).book().sums.granted == 50
     world.clock.error = 0
     assert world.run(3 * DAY, step=HOUR, fill=True).debited() == about(200)
 
@@ -200,7 +200,7 @@ def test_minimum_size(catch_up):
     world = World(rule(symbol="ethusd", amount=1, catch_up=catch_up)).settle()
     assert "minimum of 3.02 USD" in world.said("warning")[0]
     assert not world.run(2 * DAY + HOUR, step=HOUR).orders
-    assert "saving up" in world.book().reason
+    assert "saving up" in world.book().doing.reason
     assert world.run(DAY, step=HOUR).resting
     assert world.alerts() == []
 
@@ -254,7 +254,7 @@ def test_fee_change():
     assert [fill.fee / (fill.price * fill.quantity) for fill in world.ledger.fills()] == [
         Decimal("0.004")
     ] * 2
-    assert world.book().spent == world.debited() == about(100)
+    assert world.book().sums.spent == world.debited() == about(100)
 
 
 @pytest.mark.parametrize("zone", ["America/New_York", "Europe/Berlin"])
@@ -264,7 +264,9 @@ def test_daylight_saving(zone, first_day):
     rules = [rule(f"at-{hour}", cron=f"30 {hour} * * *", catch_up=0) for hour in range(3)]
     world = World(*rules, timezone=zone, start=config.moment(datetime.fromisoformat(first_day)))
     world.run(24 * DAY + 12 * HOUR, step=2 * HOUR, fill=True)
-    assert [(book.granted, round(book.spent)) for book in world.ledger.books.values()] == [(1250, 1250)] * 3
+    assert [(book.sums.granted, round(book.sums.spent)) for book in world.ledger.books.values()] == [
+        (1250, 1250)
+    ] * 3
 
 
 def test_storage():
@@ -305,7 +307,7 @@ def test_dead_market(bid, ask):
         "btcusd", Quote(*(None if price is None else Decimal(price) for price in (bid, ask)))
     )
     assert not world.settle().orders
-    assert "no usable quote" in world.book().reason
+    assert "no usable quote" in world.book().doing.reason
 
 
 def test_revoked_key():
@@ -331,8 +333,8 @@ def test_delisted_pair():
     world.exchange.remove_market("ethusd")
     world.restart()
     world.run(2 * DAY, step=HOUR, fill=True)
-    assert (round(world.book().spent), round(world.book("eth").spent)) == (150, 50)
-    assert "ethusd" in world.book("eth").reason
+    assert (round(world.book().sums.spent), round(world.book("eth").sums.spent)) == (150, 50)
+    assert "ethusd" in world.book("eth").doing.reason
 
 
 def test_boot():
@@ -344,7 +346,7 @@ def test_boot():
     world.run(5 * MINUTE)
     world.clock.error = 0
     assert world.run(6 * MINUTE, fill=True).debited() == about(50)
-    assert world.book().granted == 50
+    assert world.book().sums.granted == 50
 
 
 def test_month_end():
@@ -359,10 +361,10 @@ def test_a_reversed_fill_leaves_the_books_and_is_bought_again():
     world.run(DAY + HOUR, step=HOUR, fill=True)
     assert len(world.orders) == 2
     assert [fill.trade_id for fill in world.ledger.fills()] == [world.exchange.all_trades()[1].trade_id]
-    assert world.book().spent == world.debited() == about(50)
+    assert world.book().sums.spent == world.debited() == about(50)
 
 
 def test_fills_are_booked_when_the_list_of_trades_stays_empty():
     world = World(rule())
     world.faults["/v1/mytrades"] = answer(200, b"[]")  # as Gemini's sandbox has been seen to do
-    assert world.settle(fill=True).book().spent == about(50)
+    assert world.settle(fill=True).book().sums.spent == about(50)

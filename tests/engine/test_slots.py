@@ -26,13 +26,13 @@ def next_day(world, **signals):
 def test_each_slot_is_bought_once_with_the_fee_inside_it():
     world = World(rule()).run(10 * DAY - 60, step=HOUR, fill=True)
     assert len(world.orders) == 10
-    assert world.book().spent == world.debited() == about(500)
+    assert world.book().sums.spent == world.debited() == about(500)
 
 
 def test_nothing_is_placed_until_settle_time_has_passed_and_it_says_so():
     world = World(rule()).run(110)
     assert not world.orders
-    assert "settle_time" in world.book().reason
+    assert "settle_time" in world.book().doing.reason
     assert len(world.run(12).orders) == 1
 
 
@@ -52,9 +52,9 @@ def test_idle_ticks_make_no_private_call_but_the_sweep():
 
 def test_jitter_is_the_same_after_a_restart():
     world = World(rule(jitter="6h")).settle(fill=True)
-    release = world.book().next_slot
+    release = world.book().calendar.next_slot
     world.restart()
-    assert START + DAY < world.settle().book().next_slot == release < START + DAY + 6 * HOUR
+    assert START + DAY < world.settle().book().calendar.next_slot == release < START + DAY + 6 * HOUR
 
 
 @pytest.mark.parametrize(("catch_up", "slots"), [(0, 1), (3, 4), ("1.5", 2.5), ("7d", 8), ("all", 20)])
@@ -64,27 +64,27 @@ def test_catch_up_after_downtime_is_capped_and_the_rest_is_forgone(catch_up, slo
     world.restart()
     world.settle()
     assert cost(world.resting[0]) == about(50 * Decimal(slots))
-    assert world.book().granted == 21 * 50
-    assert round(world.book().forgone) == (20 - slots) * 50
+    assert world.book().sums.granted == 21 * 50
+    assert round(world.book().sums.forgone) == (20 - slots) * 50
 
 
 def test_the_cap_never_takes_what_an_order_holds():
     world = World(rule(catch_up=0, reserve=100, when=TILTS, reprice_after="9d"))
     world.set_signals(regimes_trend="falling")
     world.settle().run(DAY, step=HOUR)
-    assert world.book().budget == cost(world.resting[0]) == about(100)
+    assert world.book().sums.budget == cost(world.resting[0]) == about(100)
 
 
 def test_pace_saves_into_the_reserve_and_draws_from_it_down_to_zero():
     world = World(rule(reserve=30, when=TILTS)).settle(fill=True)
     next_day(world, regimes_trend="rising", stats_zscore=2.0)
-    assert world.book().reserve == 55
+    assert world.book().sums.reserve == 55
     next_day(world, regimes_trend="rising", stats_zscore=0.0)
     for _ in range(3):
         next_day(world, regimes_trend="falling")
     assert [round(cost(order)) for order in world.orders] == [50, 25, 50, 100, 55, 50]
-    assert (world.book().reserve, world.book().granted) == (0, 330)
-    assert "regimes.trend is falling" in world.book().reason
+    assert (world.book().sums.reserve, world.book().sums.granted) == (0, 330)
+    assert "regimes.trend is falling" in world.book().doing.reason
 
 
 def test_caught_up_slots_are_not_paced():
@@ -92,7 +92,7 @@ def test_caught_up_slots_are_not_paced():
     world.time.sleep(2 * DAY)
     next_day(world, regimes_trend="falling")
     assert round(cost(world.orders[-1])) == 50 + 50 + 100
-    assert world.book().reserve == 1000 + 4 * 5 - 50
+    assert world.book().sums.reserve == 1000 + 4 * 5 - 50
 
 
 @pytest.mark.parametrize(
@@ -108,8 +108,8 @@ def test_dead_or_stale_analytics_mean_plain_dca_with_a_reason(signals, cause):
     world.signals = signals
     (order,) = world.settle().run(HOUR, step=60).orders
     assert (order.price, cost(order)) == (80_000, about(50))
-    assert "plain DCA" in world.book().reason
-    assert cause in world.book().reason
+    assert "plain DCA" in world.book().doing.reason
+    assert cause in world.book().doing.reason
     assert world.alerts() == ["analytics"]
 
 
@@ -119,14 +119,14 @@ def test_start_and_end():
     world.run(2 * DAY, step=HOUR, fill=True).run(5 * DAY, step=HOUR)
     assert [bool(order.executed) for order in world.orders] == [True, True, False]
     assert not world.resting
-    assert "ended" in world.book().reason
+    assert "ended" in world.book().doing.reason
 
 
 def test_a_rule_stops_at_its_total():
     world = World(rule(total=120)).run(9 * DAY, step=HOUR, fill=True)
     assert [round(cost(order)) for order in world.orders] == [50, 50, 20]
     assert world.debited() == about(120)
-    assert "finished" in world.book().reason
+    assert "finished" in world.book().doing.reason
     assert world.engine.problems() == []
 
 
@@ -136,8 +136,8 @@ def test_a_sell_counts_gross_proceeds_or_coins():
         rule("coins", symbol="ethusd", amount="0.01 ETH", total="0.025"),
     ]
     world = World(sells=sells).run(4 * DAY - 60, step=HOUR, fill=True)
-    assert world.book("cash").spent == world.book("cash").gross == about(240)
-    assert world.book("coins").spent == world.book("coins").filled == Decimal("0.025")
+    assert world.book("cash").sums.spent == world.book("cash").traded.gross == about(240)
+    assert world.book("coins").sums.spent == world.book("coins").traded.filled == Decimal("0.025")
 
 
 def test_catch_up_as_a_time_counts_the_real_slots_of_an_uneven_cron():

@@ -17,11 +17,11 @@ def test_an_accepted_order_that_vanishes_halts_its_rule_instead_of_being_bought_
     world.faults = {STATUS: NOT_FOUND, TRADES: answer(200, b"[]")}
     world.run(HOUR, step=30)
     assert (len(world.orders), world.alerts()) == (1, ["halted"])
-    assert "same account" in world.book().reason
+    assert "same account" in world.book().doing.reason
 
     world.faults = {}
     world.run(10 * MINUTE).command("resume")
-    assert world.run(DAY, step=HOUR, fill=True).debited() == world.book().spent == about(100)
+    assert world.run(DAY, step=HOUR, fill=True).debited() == world.book().sums.spent == about(100)
 
 
 def test_what_gemini_reported_as_executed_is_not_bought_again_even_after_resume():
@@ -43,7 +43,7 @@ def test_pause_cancels_while_trades_cannot_be_read():
     world.faults[TRADES] = answer(500)
     world.run(HOUR, step=30).command("pause")
     assert not world.run(6).resting
-    assert "paused" in world.run(HOUR, step=30).book().reason
+    assert "paused" in world.run(HOUR, step=30).book().doing.reason
 
 
 def test_a_pause_stops_a_tick_that_has_many_orders_to_place():
@@ -101,7 +101,7 @@ def test_one_empty_account_is_one_alert_which_lapses_with_a_pause():
 def test_an_unknown_order_keeps_its_cause():
     world = World(rule())
     world.faults[NEW] = answer(400, b'{"result":"error","reason":"BrandNew","message":"no"}')
-    assert "BrandNew" in world.settle().run(30).book().reason
+    assert "BrandNew" in world.settle().run(30).book().doing.reason
 
 
 def test_a_post_only_rejection_does_not_cost_the_oldest_slot_its_turn():
@@ -112,7 +112,7 @@ def test_a_post_only_rejection_does_not_cost_the_oldest_slot_its_turn():
 
     world = World(rule("first"), rule("second"), limits={"USD": {"per_day": 50}})
     world.faults[NEW] = price_falls_once
-    assert world.settle(fill=True).book("first").spent == about(50)
+    assert world.settle(fill=True).book("first").sums.spent == about(50)
 
 
 def test_part_fills_do_not_get_around_order_gap():
@@ -127,7 +127,7 @@ def test_part_fills_do_not_get_around_order_gap():
 
 
 def test_a_total_under_the_minimum_says_so():
-    assert "`total` is under" in World(rule(symbol="ethusd", total=2)).settle().book().reason
+    assert "`total` is under" in World(rule(symbol="ethusd", total=2)).settle().book().doing.reason
 
 
 def test_a_slot_is_not_forgone_because_the_last_fill_is_still_unread():
@@ -142,7 +142,7 @@ def test_a_disabled_rule_recovers_its_currencies():
     world = World(rule()).settle(fill=True)
     world.document["buy"] = [rule(enabled=False)]
     world.restore(new_disk())
-    assert (world.settle().book().base, world.book().quote) == ("BTC", "USD")
+    assert (world.settle().book().pair.base, world.book().pair.quote) == ("BTC", "USD")
 
 
 def test_a_new_ledger_warns_once_of_pyca_orders_under_another_name():
@@ -188,7 +188,7 @@ def test_an_order_that_a_reversal_makes_whole_again_is_not_forgotten():
     world.exchange._orders[order.order_id].executed = Decimal(0)  # as Gemini may do
     world.exchange.fill(order.order_id, order.quantity - first.quantity)
     assert len(world.run(10 * MINUTE).resting) == 1
-    assert world.run(HOUR, step=60, fill=True).debited() == world.book().spent == about(100)
+    assert world.run(HOUR, step=60, fill=True).debited() == world.book().sums.spent == about(100)
 
 
 def test_fills_that_were_never_listed_count_once_and_everywhere():
@@ -201,11 +201,11 @@ def test_fills_that_were_never_listed_count_once_and_everywhere():
         TRADES: answer(200, b"[]"),
     }
     world.run(2 * HOUR, step=30).command("resume")
-    assert (len(world.orders), world.book().spent) == (1, about(50))
+    assert (len(world.orders), world.book().sums.spent) == (1, about(50))
     world.faults.clear()
     world.run(10 * MINUTE)
     assert [fill.trade_id for fill in world.ledger.fills()] == [world.exchange.all_trades()[0].trade_id]
-    assert (world.book().spent, world.book().forgone) == (world.debited(), 0)
+    assert (world.book().sums.spent, world.book().sums.forgone) == (world.debited(), 0)
 
 
 def test_a_lower_bound_cancels_while_trades_cannot_be_read():
@@ -232,5 +232,5 @@ def test_an_old_resume_does_not_lift_a_new_halt():
     world.time.sleep(HOUR)
     world.faults = {STATUS: NOT_FOUND, TRADES: answer(200, b"[]")}
     world.restore(backup)
-    assert world.run(HOUR, step=30).book().halted
+    assert world.run(HOUR, step=30).book().control.halted
     assert len(world.orders) == 1

@@ -3,7 +3,7 @@ import shutil
 import sqlite3
 import threading
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -45,9 +45,8 @@ def sql(path, statement):
 def test_a_ledger_of_each_format_opens_whole(paths, record, opened):
     with opened(paths) as ledger:
         for book in ledger.read_books().values():
-            assert {key: plain(getattr(book, key)) for key in record["books"][book.name]} == record["books"][
-                book.name
-            ]
+            stored, figures = record["books"][book.name], asdict(book.sums) | asdict(book.traded)
+            assert {key: plain(figures[key]) for key in stored} == stored
         fills = [
             [fill.trade_id, *map(plain, (fill.price, fill.quantity, fill.fee))] for fill in ledger.fills()
         ]
@@ -61,15 +60,18 @@ def test_a_ledger_of_each_format_trades_on(paths, record):
     disk = new_disk()
     with closing(sqlite3.connect(paths.ledger)) as stored:
         stored.backup(disk)
+        was_format_1 = version_of(stored) == 1
     world.restore(disk)
     for order in world.ledger.working_orders():
         book = world.ledger.books[order.rule_id]
         terms = (order.order_id, order.client_id, book.symbol, book.side, order.price, order.quantity)
         world.exchange.restore(OrderReport(*terms, order.booked, True, False, order.placed_at))
     world.exchange._next_id += 100  # past the ids of the fixture's fills
+    is_kept = sorted(order.client_id for order in world.run(60).resting) == record["resting"]
+    assert is_kept or was_format_1  # which stored too few of an order's terms to know that they still hold
     book = world.run(DAY, step=HOUR, fill=True).book("daily-btc")
-    assert book.granted == Decimal(record["books"]["daily-btc"]["granted"]) + 25
-    assert book.budget < 1
+    assert book.sums.granted == Decimal(record["books"]["daily-btc"]["granted"]) + 25
+    assert book.sums.budget < 1
     assert not {"halted", "recovery"} & set(world.alerts())
 
 

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from random import Random
 
-from pyca.rules.client_ids import parse_client_id, rule_tag
+from pyca.exchange.gemini.client_ids import GeminiClientIds
 from tests.processes.rig import cost_of, quick_rule
 
 KILLS = int(os.environ.get("PYCA_KILLS", "6"))
@@ -35,11 +35,11 @@ def test_sigkill_leaves_the_ledger_equal_to_the_record_and_no_slot_overspent(rig
     trades = rig.assert_ledger_equals_record()
     spent = Counter()
     for trade in trades:
-        spent[parse_client_id(trade.client_id)] += cost_of(trade)
+        spent[GeminiClientIds().parse(trade.client_id)] += cost_of(trade)
     first_slot = min(slot for _, slot in spent)
     caught_up = 0
     for (tag, slot), cost in sorted(spent.items()):
-        if tag == rule_tag("patient"):
+        if tag == GeminiClientIds().tag("patient"):
             caught_up += cost
             assert caught_up <= 10 * (slot - rig.first_slot("patient") + 1)
         else:

@@ -9,15 +9,17 @@ from decimal import Decimal
 
 import pytest
 
+from pyca.currencies import Pair
 from pyca.errors import PycaError
 from pyca.model import DAY, HOUR, Side
 from pyca.reports.exports import write_fills, write_taxes
 from pyca.reports.output import replacing
-from pyca.rules.book import Book, Fill
+from pyca.rules.book import Book
+from pyca.rules.orders import Fill
 from tests.reports.ledgers import saved, trade_days, trades_of
 from tests.world import START, World, new_disk, rule
 
-BUY = Book(1, "btc", Side.BUY, "btcusd", base="BTC", quote="USD")
+BUY = Book(1, "btc", Side.BUY, "btcusd", Pair("BTC", "USD"))
 FILL = Fill("7", "5", "c", 1, 1_772_721_000, Decimal(50_000), Decimal("0.002"), Decimal("0.20"), "USD")
 COLUMNS = {
     "koinly": ("Sent Amount", "Sent Currency", "Received Amount", "Received Currency"),
@@ -68,11 +70,11 @@ def test_a_fee_is_counted_once(layout, row):
 def test_totals_equal_the_ledgers(busy, layout):
     btc, shib, eth = map(busy.book, ("btc", "shib", "eth"))
     exact = {
-        ("sent", "USD"): btc.spent + shib.spent,
-        ("received", "BTC"): btc.filled,
-        ("received", "SHIB"): shib.filled,
-        ("sent", "ETH"): eth.filled,
-        ("received", "USD"): eth.gross - eth.fees,
+        ("sent", "USD"): btc.sums.spent + shib.sums.spent,
+        ("received", "BTC"): btc.traded.filled,
+        ("received", "SHIB"): shib.traded.filled,
+        ("sent", "ETH"): eth.traded.filled,
+        ("received", "USD"): eth.traded.gross - eth.traded.fees,
     }
     wanted = {key: round(total, 8) if layout == "cointracker" else total for key, total in exact.items()}
     assert totals(layout, written(layout, busy.ledger.fills(), busy.ledger.books)) == wanted

@@ -111,7 +111,7 @@ def test_the_table_fits_80_columns_and_names_stay_text(tmp_path, capsys):
     _, *table = capsys.readouterr().out.splitlines()
     assert max(map(len, table)) == 80
     assert HOSTILE in table[0]
-    assert any(f"{world.book('shib').filled:,} SHIB" in line for line in table)
+    assert any(f"{world.book('shib').traded.filled:,} SHIB" in line for line in table)
 
 
 @pytest.mark.parametrize("command", ["status", "export", "report", "dashboard"])

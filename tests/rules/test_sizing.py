@@ -5,11 +5,11 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pyca.exchange.gemini.client_ids import GeminiClientIds
 from pyca.exchange.paper.markets import offline_market
 from pyca.model import Side, exact_arithmetic
 from pyca.rules import budget, ladder
-from pyca.rules.book import Book
-from pyca.rules.client_ids import new_client_id, parse_client_id, rule_tag
+from pyca.rules.book import Book, Sums
 
 markets = st.sampled_from(["btcusd", "ethusd", "shibusd", "ethbtc"]).map(offline_market)
 sides = st.sampled_from(Side)
@@ -22,7 +22,9 @@ def decimals(least, most, places):
 @given(markets, decimals("0", "1e7", 6), st.integers(1, 10**9), decimals("0", "0.02", 4))
 def test_an_order_is_the_largest_that_fits_its_budget(market, cash, ticks, fee):
     with exact_arithmetic():
-        unit_cost = Book(1, "a", Side.BUY, market.symbol).unit_cost(ticks * market.price_step, fee)
+        unit_cost = Book(1, "a", Side.BUY, market.symbol, market.pair).unit_cost(
+            ticks * market.price_step, fee
+        )
         quantity = Fraction(ladder.quantity_for(cash, unit_cost, market))
     step, each = Fraction(market.quantity_step), ticks * Fraction(market.price_step) * (1 + Fraction(fee))
     assert quantity % step == 0
@@ -45,12 +47,12 @@ def test_the_ladder_nears_the_best_price_and_never_passes_it(market, side, ticks
 
 @given(st.lists(st.tuples(st.integers(1, 5), decimals("0", "3", 2)), max_size=30), decimals("0", "500", 2))
 def test_pace_only_moves_cash_between_the_slot_and_the_reserve(slots, reserve):
-    book = budget.with_reserve(Book(1, "a", Side.BUY, "btcusd"), reserve)
+    sums = budget.with_reserve(Sums(), reserve)
     for count, pace in slots:
-        book, paced = budget.grant(book, count, Decimal(25), Decimal(1), pace)
-        assert book.reserve >= 0
+        sums, paced = budget.grant(sums, count, Decimal(25), Decimal(1), pace)
+        assert sums.reserve >= 0
         assert min(pace, 1) * 25 <= paced <= pace * 25
-    assert book.granted == book.budget + book.reserve == reserve + 26 * sum(count for count, _ in slots)
+    assert sums.granted == sums.budget + sums.reserve == reserve + 26 * sum(count for count, _ in slots)
 
 
 def test_a_minimum_that_is_off_the_step_rounds_up():
@@ -58,8 +60,9 @@ def test_a_minimum_that_is_off_the_step_rounds_up():
 
 
 def test_the_form_of_a_client_id_never_changes():
-    client_id = new_client_id("daily-btc", 1_767_225_600, Random(0))
+    ids = GeminiClientIds()
+    client_id = ids.new("daily-btc", 1_767_225_600, Random(0))
     assert client_id == "pyca-80dd75b907-06955b900-62d82c07cd"
     assert len(client_id) == 36
-    assert parse_client_id(client_id) == (rule_tag("daily-btc"), 1_767_225_600)
-    assert parse_client_id("PYCA-BUY|123") is None
+    assert ids.parse(client_id) == (ids.tag("daily-btc"), 1_767_225_600)
+    assert ids.parse("PYCA-BUY|123") is None

@@ -11,11 +11,12 @@ import pytest
 from pyca.clock import SystemClock
 from pyca.config.loading import load_config
 from pyca.config.state import StatePaths
+from pyca.currencies import Pair
 from pyca.history.candles import Candles
 from pyca.history.store import CandleStore
 from pyca.ledger.files import open_ledger
 from pyca.model import HOUR, Candle, Side
-from pyca.rules.book import Book
+from pyca.rules.book import Book, Control
 from pyca.setup.doctor.examination import examine
 from tests.daemon.rig import KEY, SECRET, TOKEN, Webhook
 from tests.world import rule
@@ -161,7 +162,12 @@ def test_a_key_that_others_can_read_or_that_is_missing(rig, doctor):
 def test_faults_of_the_ledger(rig, doctor):
     paths = StatePaths(rig.state, "sandbox")
     with open_ledger(paths) as ledger:
-        ledger.add_name("btc", ledger.save_book(Book(1, "btc", Side.BUY, "btcusd", halted=True)))
+        ledger.add_name(
+            "btc",
+            ledger.save_book(
+                Book(1, "btc", Side.BUY, "btcusd", Pair("BTC", "USD"), control=Control(halted=True))
+            ),
+        )
     only(doctor(), "ledger", "fail", "halted", "pyca resume btc")
     only(doctor(rule(symbol="ethusd")), "ledger", "fail", "cannot change", "a new name")
     paths.ledger.write_bytes(os.urandom(8192))

@@ -141,7 +141,7 @@ class Referee:
         """After a lost ledger, the reserve holds only what slots have put there since."""
         rule = self.versions[self.identities[tag_of(book.name)]][-1][1]
         saved = sum(grant.slots * (grant.amount + rule.reserve_per_slot) for grant in ledger.grants(book.id))
-        require(book.reserve <= saved, "P1", f"{book.name} was given a second reserve")
+        require(book.sums.reserve <= saved, "P1", f"{book.name} was given a second reserve")
 
     def _could_not_know(self, report):
         others = [
@@ -281,13 +281,17 @@ class Referee:
                 fees if book.side is Side.BUY else 0
             )
             spent = coins if book.in_coins else cash
-            require((book.filled, book.fees) == (coins, fees), "P4", f"{book.name} has the wrong totals")
             require(
-                book.granted == spent + book.budget + book.reserve + book.forgone,
+                (book.traded.filled, book.traded.fees) == (coins, fees),
+                "P4",
+                f"{book.name} has the wrong totals",
+            )
+            require(
+                book.sums.granted == spent + book.sums.budget + book.sums.reserve + book.sums.forgone,
                 "P2",
                 f"cash vanished from {book}",
             )
-            require(book.reserve >= 0 and book.forgone >= 0, "P2", f"{book} is negative")
+            require(book.sums.reserve >= 0 and book.sums.forgone >= 0, "P2", f"{book} is negative")
             (_, rule), *edits = self.versions[identity]
             if undisturbed and not edits and not rule.total:
                 self._check_no_slot_lost(book, rule)
@@ -298,16 +302,16 @@ class Referee:
                     if self.world.counts["pause"] and "paused" in grant.reason
                 )
                 require(
-                    may_forgo or book.forgone == paused,
+                    may_forgo or book.sums.forgone == paused,
                     "P2",
-                    f"{book.name} keeps all slots, yet forwent {book.forgone}",
+                    f"{book.name} keeps all slots, yet forwent {book.sums.forgone}",
                 )
 
     def _check_no_slot_lost(self, book, rule):
         zone, now = self.world.config.zone, self.world.time.now()
-        before_first = book.begins_at - (rule.every or 1)
+        before_first = book.calendar.begins_at - (rule.every or 1)
         least, most = (slots_between(rule, zone, before_first, through) for through in (now - 3700, now))
-        slots = (book.granted - rule.reserve) / (rule.amount.value + rule.reserve_per_slot)
+        slots = (book.sums.granted - rule.reserve) / (rule.amount.value + rule.reserve_per_slot)
         require(
             slots in (least, most), "P2", f"{book.name} was granted {slots} slots, and {most} have passed"
         )

@@ -14,8 +14,8 @@ from pyca.exchange.http import Reply
 from pyca.exchange.paper.feed import quote_at
 from pyca.ledger.commands import Command
 from pyca.model import DAY, HOUR, Signals, exact_arithmetic
-from pyca.rules.book import OrderState
 from pyca.rules.budget import has_reached_total
+from pyca.rules.orders import OrderState
 from pyca.text import iso
 from tests.simulation import configs, faults
 from tests.simulation.exchange import LaggingExchange
@@ -165,7 +165,7 @@ class Simulation(World):
                 )
         self.events.clear()
         if not self.engine.trouble and self._has_ticked:
-            silent = [rule.name for rule in self.config.rules if not self.book(rule.name).reason]
+            silent = [rule.name for rule in self.config.rules if not self.book(rule.name).doing.reason]
             require(not silent, "reasons", f"{silent} gave no reason")
 
     def note(self, kind, detail=""):
@@ -293,7 +293,7 @@ class Simulation(World):
             self.document |= self._rules()
             super().restart()
         self.ledger.on_event = self._on_event
-        begun = {name for name, book in self.ledger.read_books_by_name().items() if book.schedule}
+        begun = {name for name, book in self.ledger.read_books_by_name().items() if book.calendar.schedule}
         self.never_began = {rule.name for rule in self.config.rules if not begun & {rule.name, *rule.was}}
 
     def _on_event(self, event):

@@ -7,10 +7,12 @@ import pytest
 
 from pyca.engine.reconcile import Reconciler
 from pyca.engine.trader import Trader
+from pyca.engine.upkeep import Upkeep
 from pyca.exchange import ExchangeError, OutcomeUnknown
 from pyca.exchange.gemini.client import GeminiClient
 from pyca.ledger.writer import Ledger
-from pyca.rules.book import Book, OrderState
+from pyca.rules.book import Book
+from pyca.rules.orders import OrderState
 from tests.simulation.referee import BrokenPromise
 from tests.simulation.simulation import Simulation
 
@@ -50,7 +52,7 @@ def read_a_failed_lookup_as_never_placed(patch):
             try:
                 self._world.exchange.find_orders(order.client_id)
             except ExchangeError:
-                self._booking.write_off(order)
+                self._booking.release(order)
                 return False
         return look_up(self, order)
 
@@ -58,16 +60,16 @@ def read_a_failed_lookup_as_never_placed(patch):
 
 
 def replace_before_a_cancel_is_confirmed(patch):
-    cancel = Trader._cancel
+    cancel = Upkeep._cancel
 
-    def assume_cancelled(self, order, next_step, why):
-        cancel(self, order, next_step, why)
-        order = self._ledger.order(order.client_id)
+    def assume_cancelled(self, cause, next_step):
+        cancel(self, cause, next_step)
+        order = self._ledger.order(cause.order.client_id)
         if order.state is OrderState.CANCELLING:
             self._ledger.save_order(replace(order, state=OrderState.CLOSED))
-            self.wake(self._ledger.books[order.rule_id])
+            self._waiting.wake(self._ledger.books[order.rule_id])
 
-    patch.setattr(Trader, "_cancel", assume_cancelled)
+    patch.setattr(Upkeep, "_cancel", assume_cancelled)
 
 
 def send_before_the_intent_is_committed(patch):
@@ -75,7 +77,7 @@ def send_before_the_intent_is_committed(patch):
 
     def send_inside_the_transaction(self, *arguments):
         with Ledger.transaction(self._ledger):
-            send(self, *arguments)
+            return send(self, *arguments)
 
     patch.setattr(Trader, "_send", send_inside_the_transaction)
 

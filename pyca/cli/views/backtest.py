@@ -107,16 +107,16 @@ def _totals(rule: RuleResult) -> Table:
     add("Granted", lambda each: book.money(each.granted))
     add("Spent" if is_buy else "Sold", lambda each: book.money(each.spent))
     if book.in_coins:
-        add("Proceeds", lambda each: text.money(each.gross, book.quote))
+        add("Proceeds", lambda each: text.money(each.gross, book.pair.quote))
     else:
-        add("Coins", lambda each: text.money(each.filled, book.base))
+        add("Coins", lambda each: text.money(each.filled, book.pair.base))
     add("Average cost" if is_buy else "Average price", lambda each: _price(each.average_price))
-    add("Fees", lambda each: text.money(each.fees, book.quote))
-    add("Fees saved against taking", lambda each: text.money(each.fees_saved, book.quote))
+    add("Fees", lambda each: text.money(each.fees, book.pair.quote))
+    add("Fees saved against taking", lambda each: text.money(each.fees_saved, book.pair.quote))
     add("Time to fill (median)", _wait)
     add("Cash left idle" if is_buy else "Left unsold", lambda each: book.money(each.idle))
     table.add_row("Orders", f"{rule.orders:,}", f"{rule.twin_orders:,}", str(rule.lump_sum.fills))
-    add(f"Gain at {_price(rule.last_close)}", lambda each: text.money(each.gain, book.quote))
+    add(f"Gain at {_price(rule.last_close)}", lambda each: text.money(each.gain, book.pair.quote))
     table.add_row(
         "Edge (bps)", signed_bps(rule.edge_bps), "", signed_bps(rule.lump_sum_edge_bps), style="bold"
     )
@@ -126,7 +126,7 @@ def _totals(rule: RuleResult) -> Table:
 def _print_years(out: Console, rule: RuleResult) -> None:
     book = rule.book
     is_buy = book.side is Side.BUY
-    unit = book.base if book.in_coins else book.quote
+    unit = book.pair.base if book.in_coins else book.pair.quote
     table = new_table(
         *(
             "Year",
@@ -145,8 +145,8 @@ def _print_years(out: Console, rule: RuleResult) -> None:
 
     def cells(each: Outcome) -> Sequence[str]:
         spent, idle = (_bare(amount, unit) for amount in (each.spent, each.idle))
-        fees, saved = (_bare(amount, book.quote) for amount in (each.fees, each.fees_saved))
-        coins = _bare(each.filled, book.base)
+        fees, saved = (_bare(amount, book.pair.quote) for amount in (each.fees, each.fees_saved))
+        coins = _bare(each.filled, book.pair.base)
         return spent, coins, _price(each.average_price), fees, saved, _wait(each), idle
 
     for year in rule.years:

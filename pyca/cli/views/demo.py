@@ -10,7 +10,7 @@ from pyca import text
 from pyca.cli.views.output import console
 from pyca.config.settings import Config
 from pyca.ledger.reader import LedgerReader
-from pyca.ledger.rows import Grant
+from pyca.ledger.rows import Grant, GrantKind
 from pyca.model import Side
 from pyca.rules.book import Book
 
@@ -43,17 +43,19 @@ def _traded(config: Config, ledger: LedgerReader, books: list[Book]) -> Table:
     rows: dict[str, list[str]] = {}
     for book in books:
         price = marks[book.symbol].price if book.symbol in marks else Decimal(0)
-        net = book.gross + book.side.sign * book.fees
+        net = book.traded.gross + book.side.sign * book.traded.fees
         cells = {
-            "Traded": f"{'bought' if book.side is Side.BUY else 'sold'} {text.money(book.filled, book.base)}",
+            "Traded": f"{'bought' if book.side is Side.BUY else 'sold'} {text.money(book.traded.filled, book.pair.base)}",
             "Fills": f"{fills[book.id]:,}",
-            "Paid or received": text.money(net, book.quote),
-            "Average price, with fees": text.price(net / book.filled) if book.filled else "-",
+            "Paid or received": text.money(net, book.pair.quote),
+            "Average price, with fees": text.price(net / book.traded.filled) if book.traded.filled else "-",
             "Last price": text.price(price),
-            "Those coins are now worth": text.money(book.filled * price, book.quote),
-            f"Maker fees, at {text.percent(config.paper.maker_fee)}": text.money(book.fees, book.quote),
+            "Those coins are now worth": text.money(book.traded.filled * price, book.pair.quote),
+            f"Maker fees, at {text.percent(config.paper.maker_fee)}": text.money(
+                book.traded.fees, book.pair.quote
+            ),
             f"Saved against taking, at {text.percent(config.paper.taker_fee)}": text.money(
-                book.gross * config.paper.taker_fee - book.fees, book.quote
+                book.traded.gross * config.paper.taker_fee - book.traded.fees, book.pair.quote
             ),
         }
         for label, cell in cells.items():
@@ -70,8 +72,8 @@ def _traded(config: Config, ledger: LedgerReader, books: list[Book]) -> Table:
 def _why(book: Book, grants: list[Grant]) -> list[str]:
     reasons: Counter[str] = Counter()
     for grant in grants:
-        # What follows a colon is a detail, such as a time, that would make every slot a reason of its own.
-        reasons[grant.reason.partition(":")[0] or "as scheduled"] += 1
+        is_plain = grant.kind is GrantKind.WITHOUT_SIGNALS  # its own words name a time, so each would differ
+        reasons["plain DCA, for want of signals" if is_plain else grant.reason or "as scheduled"] += 1
         reasons["caught up later, at pace 1"] += grant.slots - 1
     lines = [
         f"{text.counted(count, 'slot'):>9}: {reason}" for reason, count in reasons.most_common() if count
@@ -81,9 +83,13 @@ def _why(book: Book, grants: list[Grant]) -> list[str]:
         span = f"{book.money(min(reserves))} to {book.money(max(reserves))}"
         lines.append(f"{'reserve':>9}: {_sparkline(reserves)} {span}")
     parts = " + ".join(
-        f"{book.money(getattr(book, part))} {part}" for part in ("spent", "budget", "reserve", "forgone")
+        f"{book.money(getattr(book.sums, part))} {part}" for part in ("spent", "budget", "reserve", "forgone")
     )
-    return [*lines, f"{'granted':>9}: {book.money(book.granted)} = {parts}", f"{'now':>9}: {book.reason}"]
+    return [
+        *lines,
+        f"{'granted':>9}: {book.money(book.sums.granted)} = {parts}",
+        f"{'now':>9}: {book.doing.reason}",
+    ]
 
 
 def _sparkline(values: list[Decimal]) -> str:

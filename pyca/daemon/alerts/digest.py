@@ -34,13 +34,19 @@ def digest_text(ledger: LedgerReader, config: Config, since: float, until: float
 
     first, last = (f"{datetime.fromtimestamp(each, config.zone):%a %Y-%m-%d}" for each in (since, until - 1))
     lines = [f"{first if first == last else f'{first} to {last}'} ({config.timezone})"]
-    shown = [book for book in books.values() if book.standing is Standing.ENABLED or book.id in coins]
+    shown = [
+        book for book in books.values() if book.calendar.standing is Standing.ENABLED or book.id in coins
+    ]
     for book in shown[:_MOST_RULES]:
         traded = (
             _trade(book, coins[book.id], cash[book.id], fees[book.id]) if book.id in coins else "no fills"
         )
-        in_all = f" In all: {_trade(book, book.filled, _cash(book), book.fees)}." if book.filled else ""
-        lines.append(f"{book.name}: {traded}.{in_all} Now: {book.reason or 'not begun'}.")
+        in_all = (
+            f" In all: {_trade(book, book.traded.filled, _cash(book), book.traded.fees)}."
+            if book.traded.filled
+            else ""
+        )
+        lines.append(f"{book.name}: {traded}.{in_all} Now: {book.doing.reason or 'not begun'}.")
     if more := shown[_MOST_RULES:]:
         traded_count = sum(book.id in coins for book in more)
         lines.append(
@@ -52,12 +58,12 @@ def digest_text(ledger: LedgerReader, config: Config, since: float, until: float
 
 
 def _cash(book: Book) -> Decimal:
-    return book.gross + book.fees if book.side is Side.BUY else book.gross
+    return book.traded.gross + book.traded.fees if book.side is Side.BUY else book.traded.gross
 
 
 def _trade(book: Book, coins: Decimal, cash: Decimal, fees: Decimal) -> str:
     verb, relation = ("bought", "including") if book.side is Side.BUY else ("sold", "before")
     return (
-        f"{verb} {text.money(coins, book.base)} for {text.money(cash, book.quote)}, "
-        f"{relation} {text.money(fees, book.quote)} of fees"
+        f"{verb} {text.money(coins, book.pair.base)} for {text.money(cash, book.pair.quote)}, "
+        f"{relation} {text.money(fees, book.pair.quote)} of fees"
     )

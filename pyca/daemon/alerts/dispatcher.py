@@ -17,6 +17,7 @@ from pyca.daemon.alerts import digest
 from pyca.daemon.alerts.delivery import Delivery, Target, targets_of
 from pyca.daemon.alerts.outbox import Note, OutboxFile, Queue
 from pyca.daemon.logs import log
+from pyca.events import GOOD_NEWS, Happening, Trouble
 from pyca.ledger.files import read_ledger
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Incident
@@ -25,21 +26,21 @@ from pyca.model import DAY, MINUTE, Event
 _GATHER = 1  # second, for the rest of a burst to join the first alert's message
 _FIRST_RETRY = 5
 _LONGEST_RETRY = 15 * MINUTE
-_SUBJECTS = {
-    "analytics": "stale analytics",
-    "clock": "wrong clock",
-    "clock_over": "clock set right",
-    "commands": "pauses unreadable",
-    "commands_over": "pauses readable",
-    "funds": "out of funds",
-    "key": "key refused",
-    "key_over": "key accepted",
-    "late": "late order",
-    "max_move": "sharp price move",
-    "reversed": "trade reversed",
-    "storage": "ledger unwritable",
-    "storage_over": "ledger writable",
-    "withdraw": "time to withdraw",
+_SUBJECTS: dict[str, str] = {
+    Trouble.ANALYTICS: "stale analytics",
+    Trouble.CLOCK: "wrong clock",
+    Trouble.CLOCK.ending: "clock set right",
+    Trouble.COMMANDS: "pauses unreadable",
+    Trouble.COMMANDS.ending: "pauses readable",
+    Trouble.FUNDS: "out of funds",
+    Trouble.KEY: "key refused",
+    Trouble.KEY.ending: "key accepted",
+    Happening.LATE: "late order",
+    Trouble.MAX_MOVE: "sharp price move",
+    Happening.REVERSED: "trade reversed",
+    Trouble.STORAGE: "ledger unwritable",
+    Trouble.STORAGE.ending: "ledger writable",
+    Trouble.WITHDRAW: "time to withdraw",
 }
 
 
@@ -134,7 +135,7 @@ class Dispatcher:
         self._config = config
         targets = {target.fingerprint: target for target in targets_of(config)}
         # A new target is spared the past, but hears of trouble that is still going on.
-        ongoing = [self._note(each.name.partition(":")[0], each.message, each.since) for each in incidents]
+        ongoing = [self._note(each.kind, each.message, each.since) for each in incidents]
         known = self._outbox.queues
         self._outbox.queues = {key: known.get(key) or Queue(ongoing.copy()) for key in targets}
         self._couriers = {key: self._couriers.get(key) or _Courier(target) for key, target in targets.items()}
@@ -147,8 +148,8 @@ class Dispatcher:
         return Note(
             subject=_SUBJECTS.get(kind, kind.replace("_", " ")),
             text=f"{logs.redact(message)}\n{text.local_time(moment, self._config.zone)}",
-            tone="success" if logs.is_good_news(kind) else "warning",
-            is_routine=kind == "filled",
+            tone="success" if kind in GOOD_NEWS else "warning",
+            is_routine=kind == Happening.FILLED,
         )
 
     def _take(self, event: Event) -> None:

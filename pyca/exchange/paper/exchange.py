@@ -257,6 +257,10 @@ class PaperExchange:
         """Every order ever accepted, with its trades, in the order of arrival."""
         return [order.report(with_trades=True) for order in self._orders.values()]
 
+    @property
+    def trade_count(self) -> int:
+        return len(self._trades)
+
     def all_trades(self) -> Sequence[Trade]:
         return tuple(self._trades)
 

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyca.ledger.reader import LedgerReader
-from pyca.ledger.rows import FILLS
-from pyca.rules.book import Book, Fill
+from pyca.ledger.rows import FILLS, FORGONE_WHOLE
+from pyca.rules.book import Book
+from pyca.rules.orders import Fill
 
 Floats = NDArray[np.float64]
 
 _FILL = np.dtype([(name, np.float64) for name in ("rule", "time", "price", "quantity", "fee")])
 _SLOT = np.dtype([(name, np.float64) for name in ("time", "slots", "amount", "forgone", "is_off")])
+_FORGONE_WHOLE = tuple(kind.value for kind in FORGONE_WHOLE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +93,7 @@ class ActivityReader(LedgerReader):
 
     def _grants(self, book: Book) -> NDArray[Any]:
         rows = self._connection.execute(
-            """SELECT time, slots, CAST(amount AS REAL), CAST(forgone AS REAL), reason LIKE 'the rule is %'
+            f"""SELECT time, slots, CAST(amount AS REAL), CAST(forgone AS REAL), kind IN {_FORGONE_WHOLE}
                FROM grants WHERE rule_id = ? ORDER BY time""",
             (book.id,),
         )

@@ -71,7 +71,7 @@ class Cards:
             ranges = charts.ranges(start, end, can_zoom=len(self.found.rules) <= MOST_RULES_WITH_ZOOM)
         figures = [
             *status.figures(rule),
-            ("Fees saved", text.money(status.fees_saved(book, self.taker_rate), book.quote)),
+            ("Fees saved", text.money(status.fees_saved(book, self.taker_rate), book.pair.quote)),
         ]
         notes = status.notes(rule, self.config.zone)
         return Card(rule, self._plan(book), notes, figures, _shares(book), comparison, ranges)
@@ -88,6 +88,11 @@ class Cards:
 
 
 def _shares(book: Book) -> list[tuple[str, str, float]]:
-    parts = {"spent": book.spent, "budget": book.budget, "reserve": book.reserve, "forgone": book.forgone}
+    parts = {
+        "spent": book.sums.spent,
+        "budget": book.sums.budget,
+        "reserve": book.sums.reserve,
+        "forgone": book.sums.forgone,
+    }
     whole = sum(max(part, ZERO) for part in parts.values()) or 1
     return [(name, book.money(part), float(100 * max(part, ZERO) / whole)) for name, part in parts.items()]

@@ -76,7 +76,7 @@ def build_page(
         tiles=list(_tiles(found.rules, taker)),
         cards=[cards.of(rule, starts[rule.book.id], end) for rule in found.rules],
         events=events,
-        fills=[(fill, status.with_currencies(all_books[fill.rule_id])) for fill in fills],
+        fills=[(fill, all_books[fill.rule_id]) for fill in fills],
         taker=taker,
         when=partial(status.short_time, zone=config.zone),
     )
@@ -103,14 +103,14 @@ def _last_moment(
 
 
 def _first_moment(book: Book, activity: Activity, end: float) -> float:
-    return float(min([book.begins_at or end, end, *activity.trades.time[:1]]))
+    return float(min([book.calendar.begins_at or end, end, *activity.trades.time[:1]]))
 
 
 def _tiles(rules: Sequence[RuleStatus], taker: Taker) -> Iterator[Tile]:
     """Totals, with each quote currency apart."""
-    traded = [rule for rule in rules if rule.book.filled]
-    for quote in dict.fromkeys(rule.book.quote for rule in traded):
-        group = [rule for rule in traded if rule.book.quote == quote]
+    traded = [rule for rule in rules if rule.book.traded.filled]
+    for quote in dict.fromkeys(rule.book.pair.quote for rule in traded):
+        group = [rule for rule in traded if rule.book.pair.quote == quote]
         buys, sells = ([rule for rule in group if rule.book.side is side] for side in (Side.BUY, Side.SELL))
         paid = sum((rule.cash for rule in buys), ZERO)
         if buys:
@@ -136,6 +136,8 @@ def _tiles(rules: Sequence[RuleStatus], taker: Taker) -> Iterator[Tile]:
 
 def _coins(rules: Sequence[RuleStatus]) -> str:
     return ", ".join(
-        text.money(sum((rule.book.filled for rule in rules if rule.book.base == base), ZERO), base)
-        for base in dict.fromkeys(rule.book.base for rule in rules)
+        text.money(
+            sum((rule.book.traded.filled for rule in rules if rule.book.pair.base == base), ZERO), base
+        )
+        for base in dict.fromkeys(rule.book.pair.base for rule in rules)
     )

@@ -50,14 +50,14 @@ class RuleCharts:
         ]
 
     def _plot(self, title: str, start: float, end: float) -> Plot:
-        return Plot(title, self.book.quote, start, end, self.zone)
+        return Plot(title, self.book.pair.quote, start, end, self.zone)
 
     def _price(self, start: float, end: float) -> Chart | None:
         if len(self.prices.time) < 2 and not len(self.trades.time):
             return None
         # A young rule is shown with the week before it, where that is known.
         start = min(start, max(end - 7 * DAY, self.prices.time[0]))
-        plot = self._plot(f"Price of {self.book.base or self.book.symbol}", start, end)
+        plot = self._plot(f"Price of {self.book.pair.base or self.book.symbol}", start, end)
         edges = np.linspace(plot.start, plot.end, _SHADED_COLUMNS + 1)
         for regime, changes in self.regimes.items():
             height = 0.025 if regime == "wild" else 1

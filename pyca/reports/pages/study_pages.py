@@ -62,7 +62,7 @@ def _ranges(result: BacktestResult, rule: RuleResult) -> list[Range]:
     study, book = result.study, rule.book
     own, plain = (Trades.of(run.fills_of(book.name), book) for run in (result.replay, result.twin_replay))
     last = float(rule.last_close)
-    stake = float(book.granted) * (last if book.in_coins else 1)
+    stake = float(book.sums.granted) * (last if book.in_coins else 1)
     candles, slots = study.candles[book.symbol], len(result.replay.grants[book.name])
     start = float(candles.time[0])
     comparison = Comparison(book.side.sign, own, plain, stake, last, start, slots) if stake else None

@@ -61,7 +61,7 @@ def compare(book: Book, activity: Activity, prices: PriceLine, maker_rate: float
 
     # Whatever the rule was given in this span is now spent, held or forgone.
     spent = own.quantity if book.in_coins else own.gross + (own.fee if book.side is Side.BUY else 0)
-    given = spent.sum() + float(book.budget + book.reserve) + grants["forgone"].sum()
+    given = spent.sum() + float(book.sums.budget + book.sums.reserve) + grants["forgone"].sum()
     # A plain rule would have been paused as well, and would have lost the same slots to an outage.
     missed = np.minimum(grants["forgone"], (grants["slots"] - 1) * grants["amount"])
     lost = np.where(grants["is_off"] > 0, grants["forgone"], missed)
@@ -70,12 +70,12 @@ def compare(book: Book, activity: Activity, prices: PriceLine, maker_rate: float
         return "The rule was paused for every slot."
     amounts = shares * (given - lost.sum()) / shares.sum()
 
-    rate = float(book.fees / book.gross) if book.gross else maker_rate
+    rate = float(book.traded.fees / book.traded.gross) if book.traded.gross else maker_rate
     paid = np.interp(grants["time"], prices.time, prices.price)
     quantity = amounts if book.in_coins else amounts / (paid * (1 + rate) if book.side is Side.BUY else paid)
     plain = Trades(grants["time"], paid, quantity, paid * quantity * rate)
     last_price = float(prices.price[-1])
-    stake = (float(book.granted) if is_whole else given) * (last_price if book.in_coins else 1)
+    stake = (float(book.sums.granted) if is_whole else given) * (last_price if book.in_coins else 1)
     slots, without_prices = int(grants["slots"].sum()), int(skipped["slots"].sum())
     return Comparison(
         book.side.sign,

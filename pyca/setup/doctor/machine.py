@@ -131,10 +131,10 @@ def check_ledger(config: Config, paths: StatePaths) -> Iterator[Finding]:
     yield Finding("ledger", "ok", f"{paths.ledger} is whole and its books balance; {running}")
     for name, book in books.items():
         resume = f"`pyca resume {shlex.quote(name)}`"
-        if book and book.halted:
+        if book and book.control.halted:
             cause = f"{name} is halted, since another copy of pyca traded it"
             yield Finding("ledger", "fail", cause, f"stop the other copy, then run {resume}")
-        elif book and book.paused:
+        elif book and book.control.paused:
             yield Finding("ledger", "warn", f"{name} is paused", f"to trade again, run {resume}")
     for incident in incidents:
         cause = f"since {text.local_time(incident.since, config.zone)}: {incident.message}"

@@ -55,7 +55,7 @@ def test_the_page_gives_the_books_and_names_stay_text(tmp_path, visit):
     tiles = dict(
         zip(*(page.locator(f".tiles {part}").all_inner_texts() for part in ("dt", ".big")), strict=True)
     )
-    fees = sum(book.fees for book in world.ledger.books.values())
+    fees = sum(book.traded.fees for book in world.ledger.books.values())
     assert tiles["Paid"] == f"{world.debited():.2f} USD"
     assert tiles["Fees saved"] == f"{fees:.2f} USD"  # the taker rate is twice the maker's
     assert "the line joins the fills" in page.inner_text("main")

@@ -24,7 +24,7 @@ def compared(world, folder, prices=PRICES, first_day=0):
 
 
 def wealth(book):
-    return float(book.side.sign * (book.filled * PRICES[-1] - book.gross) - book.fees)
+    return float(book.side.sign * (book.traded.filled * PRICES[-1] - book.traded.gross) - book.traded.fees)
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_the_reserve_is_spread_evenly(tmp_path):
     world.set_signals(regimes_trend="falling")
     trade_days(world, PRICES)
     plain = trade_days(World(rule(amount=75)), PRICES)
-    assert world.book().reserve == 0
+    assert world.book().sums.reserve == 0
     assert compared(world, tmp_path).lead == pytest.approx(
         wealth(world.book()) - wealth(plain.book()), abs=0.005
     )
@@ -72,7 +72,7 @@ def test_a_pause_or_an_outage_is_neither_skill_nor_fault(tmp_path):
     down.time.sleep(2 * DAY)
     trade_days(down, PRICES[3:])
     for world in (paused, down):
-        assert world.book().forgone >= 99.9
+        assert world.book().sums.forgone >= 99.9
         assert compared(world, tmp_path).lead == pytest.approx(0, abs=0.005)
 
 
@@ -90,6 +90,6 @@ def test_recovered_spending_is_not_handed_to_the_twin(tmp_path):
     world = trade_days(World(rule()), PRICES[:2])
     world.restore(new_disk())
     found = compared(trade_days(world, PRICES[2:]), tmp_path)
-    assert world.book().spent > 199
+    assert world.book().sums.spent > 199
     assert (found.follows_recovery, found.slots) == (True, 2)
     assert (found.stake, found.lead) == pytest.approx((100, 0), abs=0.005)

@@ -1,0 +1,90 @@
+"""Telling the owner: events, each rule's present reason, and incidents that alert once."""
+
+import math
+from dataclasses import replace
+
+from pyca.engine.words import Alarm, Announcement, Notice, Reason, Voice, alarms
+from pyca.engine.world import World
+from pyca.events import Happening, Trouble
+from pyca.ledger.rows import Incident, incident_name
+from pyca.model import HOUR, Event
+from pyca.rules.book import Book
+from pyca.rules.waits import HANDLING, Wait
+
+# These can come and go with every tick at the edge of their cause, so each alerts once an hour at most.
+_FLICKERING = (Trouble.CLOCK, Trouble.KEY, Trouble.FUNDS, Trouble.MAX_MOVE, Trouble.ANALYTICS)
+STOP_EVERY_RULE = (Trouble.OUTAGE, Trouble.KEY, Trouble.CLOCK, Trouble.COMMANDS)
+
+
+class Owner:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._ledger = world.ledger
+        self._quiet_until: dict[str, float] = {}
+
+    @property
+    def voice(self) -> Voice:
+        return Voice(self._world.venue.name, self._world.config.zone)
+
+    def tell(self, book: Book, notice: Notice) -> None:
+        is_asked_for = notice.kind is Happening.FILLED and self._world.config.alerts.fills
+        if notice.is_alert or self._ledger.keeps_events:
+            self._add(notice.kind, notice.words(book, self.voice), book, notice.is_alert or is_asked_for)
+
+    def announce(self, news: Announcement) -> None:
+        self._add(news.kind, news.words(self.voice), None, news.is_alert)
+
+    def tell_past_the_ledger(self, alarm: Alarm) -> None:
+        """For when the ledger cannot be written: it goes straight to whoever listens."""
+        self._ledger.on_event(Event(self._world.clock.now(), alarm.kind, alarm.words(self.voice), alert=True))
+
+    def explain(self, book: Book, reason: Reason) -> None:
+        """Note what the rule is doing. It is logged when its kind changes."""
+        book, handling = self._ledger.books[book.id], HANDLING[reason.kind]
+        doing = book.doing
+        owed_since = doing.owed_since
+        if handling.owes is not None:
+            owed_since = (owed_since or self._world.clock.now()) if handling.owes else None
+        message = reason.words(book, self.voice)
+        if (doing.reason_kind, doing.reason, doing.owed_since) == (reason.kind, message, owed_since):
+            return
+        with self._ledger.transaction():
+            self._ledger.save_book(
+                book.having(replace(doing, reason_kind=reason.kind, reason=message, owed_since=owed_since))
+            )
+            if reason.kind is not doing.reason_kind and handling.is_logged:
+                self._add(Happening.WAIT, message, book, False)
+
+    def incident(self, trouble: Trouble, subject: object = "") -> Incident | None:
+        return self._ledger.incidents.get(incident_name(trouble, subject))
+
+    def begin(self, alarm: Alarm, subject: object = "", book: Book | None = None) -> None:
+        """Alert once, however often this is called, until the incident ends."""
+        name, clock = incident_name(alarm.kind, subject), self._world.clock
+        if name not in self._ledger.incidents and clock.monotonic() >= self._quiet_until.get(name, -math.inf):
+            message = alarm.words(self.voice)
+            with self._ledger.transaction():
+                about = f"{book.name}: {message}" if book else message
+                self._ledger.open_incident(Incident(name, clock.now(), about))
+                self._add(alarm.kind, message, book, True)
+
+    def end(
+        self, trouble: Trouble, subject: object = "", book: Book | None = None, lapsed_as: Wait | None = None
+    ) -> None:
+        if incident := self.incident(trouble, subject):
+            with self._ledger.transaction():
+                self._ledger.close_incident(incident.name)
+                self.tell_ending(trouble, subject, book, lapsed_as)
+            if trouble in _FLICKERING:
+                self._quiet_until[incident.name] = self._world.clock.monotonic() + HOUR
+
+    def tell_ending(
+        self, trouble: Trouble, subject: object = "", book: Book | None = None, lapsed_as: Wait | None = None
+    ) -> None:
+        is_alert = trouble in (*STOP_EVERY_RULE, Trouble.STORAGE)
+        self._add(trouble.ending, alarms.ending(trouble, subject, self.voice, lapsed_as), book, is_alert)
+
+    def _add(self, kind: str, message: str, book: Book | None, is_alert: bool) -> None:
+        self._ledger.add_event(
+            Event(self._world.clock.now(), kind, message, book.name if book else None, is_alert)
+        )

@@ -1,0 +1,167 @@
+"""How each incident is told: when it begins, and when it ends."""
+
+from decimal import Decimal
+
+from pyca import text
+from pyca.engine.words import Alarm, Voice
+from pyca.events import Trouble
+from pyca.rules.book import Book
+from pyca.rules.orders import Order
+from pyca.rules.tilt import Lack
+from pyca.rules.waits import Wait
+
+ROLE = "role"  # the subject of a key's incident that only a placement can end
+
+
+class NoAnswer(Alarm):
+    kind = Trouble.OUTAGE
+    lasted: float
+    error: Exception
+
+    def words(self, voice: Voice) -> str:
+        return f"{voice.exchange} has not answered for {text.duration(self.lasted)}: {self.error}"
+
+
+class _NothingTrades(Alarm):
+    error: Exception
+
+    def words(self, voice: Voice) -> str:
+        return f"nothing trades: {self.error}"
+
+
+class KeyTrouble(_NothingTrades):
+    kind = Trouble.KEY
+
+
+class ClockTrouble(_NothingTrades):
+    kind = Trouble.CLOCK
+
+
+class CommandsTrouble(_NothingTrades):
+    kind = Trouble.COMMANDS
+
+
+class StorageTrouble(Alarm):
+    kind = Trouble.STORAGE
+    error: Exception
+
+    def words(self, voice: Voice) -> str:
+        return f"{self.error}. No order is sent until that is mended; check the free space on its disk"
+
+
+class AnotherCopy(Alarm):
+    kind = Trouble.HALTED
+
+    def words(self, voice: Voice) -> str:
+        return (
+            f"halted: an order of this rule is on {voice.exchange} that this ledger did not write, so another copy "
+            "of pyca is running. Stop the other copy, then run `pyca resume`"
+        )
+
+
+class OrderVanished(Alarm):
+    kind = Trouble.HALTED
+    order: Order
+
+    def words(self, voice: Voice) -> str:
+        return (
+            f"halted: {voice.exchange} accepted order {self.order.order_id}, and no longer shows it or all of its "
+            "fills. Check that the key is for the same account, and look the order up there, then run `pyca resume`"
+        )
+
+
+class Overdue(Alarm):
+    kind = Trouble.OVERDUE
+    book: Book
+    since: float
+
+    def words(self, voice: Voice) -> str:
+        return f"a {self.book.side} is overdue since {voice.time(self.since)}: {self.book.doing.reason}"
+
+
+class Shortfall(Alarm):
+    kind = Trouble.FUNDS
+    currency: str
+    needed: Decimal
+    available: Decimal
+
+    def words(self, voice: Voice) -> str:
+        short, needed, available = (
+            text.money(amount, self.currency)
+            for amount in (self.needed - self.available, self.needed, self.available)
+        )
+        return f"{short} short: the order needs {needed}, and {available} is available"
+
+
+class LowFunds(Alarm):
+    kind = Trouble.LOW_FUNDS
+    currency: str
+    left: Decimal
+    needed: Decimal
+    horizon: int
+
+    def words(self, voice: Voice) -> str:
+        return (
+            f"funds are low: {text.money(self.left, self.currency)} is left, and the coming slots need "
+            f"{text.money(self.needed, self.currency)} (alerts.low_funds is {text.duration(self.horizon)})"
+        )
+
+
+class WorthWithdrawing(Alarm):
+    kind = Trouble.WITHDRAW
+    currency: str
+    balance: Decimal
+    threshold: Decimal
+
+    def words(self, voice: Voice) -> str:
+        return (
+            f"{text.money(self.balance, self.currency)} is on the exchange, above withdraw_above of "
+            f"{text.plain(self.threshold)}; consider moving it to your own wallet"
+        )
+
+
+class PriceMoved(Alarm):
+    kind = Trouble.MAX_MOVE
+    price: Decimal
+    median: Decimal
+    move: Decimal
+    most: Decimal
+
+    def words(self, voice: Voice) -> str:
+        return (
+            f"waiting: the price, {text.plain(self.price)}, is {text.percent(self.move)} worse than the last day's "
+            f"median of {text.plain(self.median)}, and max_move is {text.percent(self.most)}"
+        )
+
+
+class SignalsLacking(Alarm):
+    kind = Trouble.ANALYTICS
+    symbol: str
+    lack: Lack
+
+    def words(self, voice: Voice) -> str:
+        return f"rules on {self.symbol} fall back to plain DCA: {self.lack.words()}"
+
+
+_ENDINGS = {
+    Trouble.OUTAGE: "{exchange} answers again, and trading has resumed",
+    Trouble.KEY: "{exchange} accepts the key again, and trading has resumed",
+    Trouble.CLOCK: "the clock is right again, and trading has resumed",
+    Trouble.COMMANDS: "the file of pauses can be read again, and trading has resumed",
+    Trouble.STORAGE: "the ledger can be written again, and trading has resumed",
+    Trouble.HALTED: "no longer halted",
+    Trouble.OVERDUE: "no longer overdue",
+    Trouble.FUNDS: "{subject} funds cover the orders again",
+    Trouble.LOW_FUNDS: "{subject} funds cover the coming slots again",
+    Trouble.WITHDRAW: "{subject} is back under withdraw_above",
+    Trouble.MAX_MOVE: "the price is back within max_move",
+    Trouble.ANALYTICS: "analytics are fresh again",
+}
+
+
+def ending(trouble: Trouble, subject: object, voice: Voice, lapsed_as: Wait | None = None) -> str:
+    if lapsed_as:
+        return f"its {trouble} alert lapses, as it is {lapsed_as}"
+    if (trouble, subject) == (Trouble.KEY, ROLE):
+        return "the key can trade now"
+    return _ENDINGS[trouble].format(exchange=voice.exchange, subject=subject)
