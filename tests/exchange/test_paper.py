@@ -182,3 +182,13 @@ def test_offline_markets(symbol, price, expected):
     market = offline_market(symbol, price)
     assert (market.base, market.quote) == expected[:2]
     assert (market.price_step, market.quantity_min) == tuple(map(Decimal, expected[2:]))
+
+
+def test_a_fee_in_the_coin_comes_off_the_coins():
+    exchange = paper(USD=1000)
+    exchange.fee_in_base = True
+    trade = exchange.fill(exchange.place(buy("100", "2")).order_id)
+    assert (trade.fee, trade.fee_currency) == (Decimal("0.012"), "BTC")
+    assert exchange.totals == {"USD": 800, "BTC": Decimal("1.988")}
+    exchange.reverse(trade.trade_id)
+    assert exchange.totals == {"USD": 1000, "BTC": 0}

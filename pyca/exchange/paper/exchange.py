@@ -48,6 +48,7 @@ class PaperExchange:
     ) -> None:
         self.clock = clock
         self.fees = fees
+        self.fee_in_base = False  # as some exchanges charge it
         self._buy_hold = buy_hold
         self._candle_counts = candle_counts or {}
         self._is_unlimited = balances is None
@@ -330,10 +331,12 @@ class PaperExchange:
     ) -> Trade:
         with exact_arithmetic():
             quantity = order.quantity - order.executed if quantity is None else quantity
+            market = self._ever_listed[order.symbol]
+            fee = quantity * (self.fees.maker if is_maker else self.fees.taker)
             trade = Trade(
                 *(self._new_id(), order.order_id, order.client_id, order.symbol, order.side, price, quantity),
-                fee=price * quantity * (self.fees.maker if is_maker else self.fees.taker),
-                fee_currency=self._ever_listed[order.symbol].quote,
+                fee=fee if self.fee_in_base else price * fee,
+                fee_currency=market.base if self.fee_in_base else market.quote,
                 time=time,
                 is_maker=is_maker,
             )
@@ -352,4 +355,5 @@ class PaperExchange:
         market = self._ever_listed[order.symbol]
         coins = trade.side.sign * trade.quantity
         self._totals[market.base] += direction * coins
-        self._totals[market.quote] -= direction * (coins * trade.price + trade.fee)
+        self._totals[market.quote] -= direction * coins * trade.price
+        self._totals[trade.fee_currency] -= direction * trade.fee

@@ -13,6 +13,7 @@ from pyca.clock import Clock
 from pyca.exchange import MAX_CLOCK_SKEW, Refused
 from pyca.exchange.gemini import replies
 from pyca.exchange.gemini.practice.endpoints import PRIVATE, PlainRefusal, public
+from pyca.exchange.gemini.practice.oddities import Oddities
 from pyca.exchange.gemini.replies import Row
 from pyca.exchange.gemini.wire import signature
 from pyca.exchange.http import Reply
@@ -65,6 +66,7 @@ class PracticeApi:
         self.roles = roles
         self.other_keys = other_keys
         self.time_nonces_increase = False  # Gemini does not document it, but one client reports it
+        self.oddities = Oddities()
         self.last_nonces: dict[str, Decimal] = {}
         self._first_modes: dict[str, NonceMode] = {}
 
@@ -81,7 +83,7 @@ class PracticeApi:
             return Reply(refusal.status, _headers(int(now), "text/plain"), str(refusal).encode())
         except Refused as refusal:
             status = _STATUSES.get(refusal.reason, 400)
-            document = {"result": "error", "reason": refusal.reason, "message": str(refusal)}
+            document = self.oddities.error(refusal)
         return Reply(status, _headers(int(now), "application/json"), json.dumps(document).encode())
 
     def _private(self, method: str, path: str, headers: Mapping[str, str], now: float) -> object:
@@ -100,7 +102,8 @@ class PracticeApi:
         endpoint, allowed = PRIVATE[path]
         if not any(role in self.roles for role in allowed):
             raise Refused("MissingRole", f"This endpoint needs one of these roles: {', '.join(allowed)}")
-        return endpoint(self.exchange, payload)
+        self.oddities.check(path, payload)
+        return self.oddities.altered(path, endpoint(self.exchange, payload))
 
     def _authenticate(self, headers: Mapping[str, str]) -> tuple[str, Row]:
         given = {name.lower(): value for name, value in headers.items()}
