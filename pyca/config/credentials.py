@@ -8,6 +8,8 @@ from pyca.config.settings import Gemini
 from pyca.errors import ConfigError
 from pyca.files import decode
 
+_QUOTES = "\"'`\u2018\u2019\u201c\u201d"  # with the curly ones of a word processor
+
 
 @dataclass(frozen=True, slots=True)
 class Credentials:
@@ -49,6 +51,10 @@ def _checked(text: str, source: str) -> str:
     value = text.strip()
     if not value:
         raise ConfigError(f"{source} is empty or not set")
+    if value[0] in _QUOTES or value[-1] in _QUOTES:
+        raise ConfigError(f"{source} has quotes around its value", fix="remove the quotes")
+    if value.upper().startswith(("PYCA_API_", "API_KEY=", "API_SECRET=")):
+        raise ConfigError(f"{source} holds a name as well as its value", fix="keep only what follows the =")
     # requests would quote a malformed header value in its error.
     if not (value.isascii() and value.isprintable()) or " " in value:
         raise ConfigError(f"{source} must hold the value alone, as one line of plain ASCII text")

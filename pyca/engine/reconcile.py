@@ -7,7 +7,7 @@ from pyca.engine.booking import Booking
 from pyca.engine.words import notices
 from pyca.engine.world import Backoff, World
 from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, KeyRefused
-from pyca.model import DAY, MINUTE, OrderReport
+from pyca.model import DAY, MINUTE, OrderReport, UnreadableRow
 from pyca.rules.orders import Order, OrderState
 
 SWEEP_EVERY = 5 * MINUTE
@@ -72,10 +72,11 @@ class Reconciler:
         unseen = self._follow_orders()
         # On paper no trade is late or reversed, so there is no need to look back.
         overlap = 0 if self._world.venue.is_paper else max(depth, self.settle_time + MAX_CLOCK_SKEW)
-        for trade in self._world.exchange.trades(
-            0 if unread else max(min(self._trades_read_at, read_at) - overlap, 0)
-        ):
-            self._booking.take_trade(trade)
+        since = 0 if unread else max(min(self._trades_read_at, read_at) - overlap, 0)
+        symbols = sorted({book.symbol for book in self._ledger.books.values()})
+        for trade in self._world.exchange.trades(since, symbols):
+            if not isinstance(trade, UnreadableRow):
+                self._booking.take_trade(trade)
 
         for order in unseen:
             # A trade that was just read may have proved it placed, and then it has changed.
@@ -127,7 +128,8 @@ class Reconciler:
     def _follow_orders(self) -> list[Order]:
         """Bring working orders up to date. Returns those that neither lookup showed."""
         self._next_poll = self._world.clock.monotonic() + _POLL_EVERY
-        open_orders = {report.client_id: report for report in self._world.exchange.open_orders()}
+        rows = self._world.exchange.open_orders()
+        open_orders = {row.client_id: row for row in rows if not isinstance(row, UnreadableRow)}
         self._open_now = set(open_orders)
         by_order_id = {report.order_id: report for report in open_orders.values()}
         working = self._ledger.working_orders()

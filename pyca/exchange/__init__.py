@@ -1,12 +1,12 @@
 """What the engine needs of an exchange, and the three ways in which a call can fail."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import StrEnum
 from typing import Protocol
 
 from pyca.errors import PycaError
-from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade
+from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade, UnreadableRow
 
 MAX_CLOCK_SKEW = 30  # seconds
 
@@ -100,8 +100,9 @@ class Exchange(Protocol):
     def fee_rates(self, symbol: str) -> FeeRates: ...
 
     def balances(self) -> Mapping[str, Decimal]:
-        """What is available, by currency, never negative. Index it: a currency not held gives zero.
+        """What is available, by currency, even if that is negative.
 
+        Index it: a currency not held gives zero, and one whose row is unreadable raises UnreadableBalance.
         A paper account with no stated balances gives Decimal("Infinity") for every currency.
         """
 
@@ -116,11 +117,14 @@ class Exchange(Protocol):
     def find_orders(self, client_id: str) -> Sequence[OrderReport]:
         """Orders under a client id, with their trades; empty only when the exchange says so."""
 
-    def open_orders(self) -> Sequence[OrderReport]:
+    def open_orders(self) -> Sequence[OrderReport | UnreadableRow]:
         """The whole account's live orders, the owner's own included."""
 
-    def trades(self, since: float) -> Iterator[Trade]:
-        """The whole account's trades from `since` on, reversed ones too: oldest first, each once."""
+    def trades(self, since: float, symbols: Collection[str] = ()) -> Iterator[Trade | UnreadableRow]:
+        """The whole account's trades from `since` on, reversed ones too: oldest first, each once.
+
+        An exchange that will not list them all at once gives those of `symbols`.
+        """
 
 
 class Client(Exchange, Protocol):

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import logging
+from collections import Counter
 from decimal import Decimal
 from email.utils import formatdate
 
@@ -16,10 +17,10 @@ from hypothesis import strategies as st
 from pyca.clock import VirtualClock
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Gemini
-from pyca.exchange import KeyRefused, OutcomeUnknown, Refused, RetryLater
+from pyca.exchange import KeyRefused, OutcomeUnknown, Refused, RetryLater, UnclearRefusal, UnreadableBalance
 from pyca.exchange.gemini import replies
 from pyca.exchange.gemini.client import GeminiClient
-from pyca.model import HOUR, Candle, FeeRates, Market, Side
+from pyca.model import HOUR, Candle, FeeRates, Market, Side, Trade, UnreadableRow
 from tests.exchange.world import KEY, SECRET, START, URL, buy, payload_of, quote
 
 DATE = {"Date": formatdate(START, usegmt=True)}
@@ -205,13 +206,53 @@ def test_odd_rows_are_left_out_unless_they_may_be_ours(client, answer):
 
     answer("/v1/orders", [ORDER | {"price": None}])
     answer("/v1/mytrades", [TRADE | {"client_order_id": "pyca-1", "fee_amount": "?"}])
-    with pytest.raises(RetryLater, match="`price`"):
-        client.open_orders()
-    with pytest.raises(RetryLater, match="`fee_amount`"):
+    order_id, trade_id = ORDER["order_id"], str(TRADE["tid"])
+    assert client.open_orders() == [UnreadableRow("pyca-1", order_id, None, "`price` is not a number")]
+    assert list(client.trades(0)) == [
+        UnreadableRow("pyca-1", order_id, trade_id, "`fee_amount` is not a number")
+    ]
+
+
+@pytest.mark.parametrize("damage", [{"timestampms": None}, {"tid": None}, {"client_order_id": 7}])
+def test_an_unreadable_trade_without_a_client_id_is_named_by_its_order(client, answer, damage):
+    answer("/v1/mytrades", [TRADE | {"tid": 2**53 + 2}, TRADE | damage, None])
+    rows = [(type(row), row.order_id) for row in client.trades(START)]
+    assert Counter(rows) == Counter(
+        [(Trade, ORDER["order_id"]), (UnreadableRow, ORDER["order_id"]), (UnreadableRow, None)]
+    )
+
+
+def test_a_full_page_of_trades_with_no_time_ends_the_read(client, answer):
+    answer("/v1/mytrades", [TRADE | {"tid": tid, "timestampms": None} for tid in range(60)])
+    with pytest.raises(RetryLater, match="has a time"):
         list(client.trades(0))
 
 
-def test_balances_are_never_negative_and_default_to_zero(client, answer):
+@pytest.mark.parametrize(
+    "body", [error("MarketClosed", "back\nat 9"), {"error": "MarketClosed", "message": "back at 9"}]
+)
+def test_an_unknown_refusal_of_a_placement_is_doubt_in_geminis_words(client, answer, body):
+    answer("/v1/order/new", body, 400)
+    with pytest.raises(UnclearRefusal) as refusal:
+        client.place(buy())
+    assert (refusal.value.reason, str(refusal.value)) == (
+        "MarketClosed",
+        "Gemini refused: MarketClosed (back at 9)",
+    )
+
+
+@pytest.mark.parametrize("body", [error("NoSuchOrder"), {"error": "OrderNotFound"}, error("Order not found")])
+def test_other_wordings_of_no_such_order(client, answer, body):
+    answer("/v1/order/status", body, 404)
+    assert (client.order_status("1"), client.find_orders("pyca-1")) == (None, [])
+
+
+def test_a_receipt_may_name_the_twin_market(client, answer):
+    answer("/v1/order/new", ORDER)
+    assert client.place(buy(symbol="btcgusd")).symbol == "btcgusd"
+
+
+def test_balances_are_true_and_default_to_zero(client, answer):
     rows = [
         {"type": "exchange", "currency": "usd", "available": 12.5},
         {"type": "exchange", "currency": "BTC", "available": "-0.0000000001"},
@@ -220,7 +261,23 @@ def test_balances_are_never_negative_and_default_to_zero(client, answer):
     ]
     answer("/v1/balances", rows)
     balances = client.balances()
-    assert [balances[currency] for currency in ("USD", "BTC", "ETH")] == [Decimal("12.5"), 0, 0]
+    assert [balances[currency] for currency in ("USD", "BTC", "ETH")] == [
+        Decimal("12.5"),
+        Decimal("-1e-10"),
+        0,
+    ]
+
+
+@pytest.mark.parametrize(
+    "row", [{"currency": "USD", "available": None}, {"currency": None, "available": "5"}]
+)
+def test_an_unreadable_balance_is_not_zero_and_spares_the_others(client, answer, row):
+    answer("/v1/balances", [row, {"currency": "BTC", "available": "2"}])
+    balances = client.balances()
+    assert balances["BTC"] == 2
+    with pytest.raises(UnreadableBalance) as failure:
+        balances["USD"]
+    assert failure.value.currency == "USD"
 
 
 def test_market_data(client, answer):

@@ -70,5 +70,5 @@ class LaggingExchange(PaperExchange):
             reports[order_id] = replace(seen, is_live=True, is_cancelled=False, executed=executed, trades=())
         return [report for report in reports.values() if self._shows(report.order_id)]
 
-    def trades(self, since):
+    def trades(self, since, symbols=()):
         return (trade for trade in super().trades(since) if self._shows(trade.trade_id))

@@ -1,26 +1,25 @@
 """The Exchange protocol, spoken to Gemini."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote as escape
 
-from pyca.clock import Clock, milliseconds
+from pyca.clock import Clock
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Gemini
 from pyca.exchange import KeyRefused, NonceRefused, OrderNotFound, OutcomeUnknown, Refused, RetryLater, Role
 from pyca.exchange.gemini import replies
 from pyca.exchange.gemini.replies import Unreadable
 from pyca.exchange.gemini.session import Session
-from pyca.exchange.gemini.wire import CANDLE_FRAMES, PAGE_SIZE, SMALLEST_MILLISECONDS
+from pyca.exchange.gemini.trades import TradeReader
+from pyca.exchange.gemini.wire import CANDLE_FRAMES, NEW_ORDER, book_of
 from pyca.exchange.http import Transport
 from pyca.exchange.http.transport import RequestsTransport
-from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade
-from pyca.text import duration, iso, plain
-
-_SMALLEST_FULL_PAGE = 50  # Gemini's default: a page of this many may have been cut, whatever was asked for
+from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade, UnreadableRow
+from pyca.text import duration, plain
 
 
 class GeminiClient:
@@ -35,6 +34,7 @@ class GeminiClient:
         nonce_file: Path | None = None,
     ) -> None:
         self._session = Session(settings, clock, credentials, transport or RequestsTransport(), nonce_file)
+        self._trades = TradeReader(self._session, self._takes_orders)
 
     def clock_skew(self) -> float:
         local, server = self._session.checked_times()
@@ -81,9 +81,7 @@ class GeminiClient:
             "options": ["maker-or-cancel"],
         }
         try:
-            return self._session.post_once(
-                "/v1/order/new", parameters, partial(_placed, request), OutcomeUnknown
-            )
+            return self._session.post_once(NEW_ORDER, parameters, partial(_placed, request), OutcomeUnknown)
         except NonceRefused:
             self._catch_up_nonce()
             raise
@@ -120,41 +118,17 @@ class GeminiClient:
         except OrderNotFound:
             return []
 
-    def open_orders(self) -> Sequence[OrderReport]:
-        return self._session.post("/v1/orders", {}, partial(replies.listing, parse=replies.order))
+    def open_orders(self) -> Sequence[OrderReport | UnreadableRow]:
+        return self._session.post("/v1/orders", {}, replies.open_orders)
 
-    def trades(self, since: float) -> Iterator[Trade]:
-        cursor = milliseconds(max(since, 0))
-        seen: set[str] = set()
-        while True:
-            timestamp = cursor if cursor >= SMALLEST_MILLISECONDS else cursor // 1000
-            parameters = {"timestamp": timestamp, "limit_trades": PAGE_SIZE}
-            trades, rows, next_cursor = self._session.post("/v1/mytrades", parameters, _trade_page)
-            for trade in trades:
-                if trade.trade_id not in seen and milliseconds(trade.time) >= cursor:
-                    seen.add(trade.trade_id)
-                    yield trade
-            if rows < _SMALLEST_FULL_PAGE:
-                return
-            if next_cursor <= cursor and rows >= PAGE_SIZE:
-                raise RetryLater(
-                    f"cannot read the account's trades past {iso(cursor / 1000)}: {PAGE_SIZE} or more "
-                    "share one millisecond, and Gemini's pages cannot divide them"
-                )
-            # The next page starts on this one's last millisecond, since the cut may have fallen inside it.
-            cursor = max(next_cursor, cursor + 1)
-            seen = {trade.trade_id for trade in trades}
+    def trades(self, since: float, symbols: Collection[str] = ()) -> Iterator[Trade | UnreadableRow]:
+        return self._trades.read(since, symbols)
 
-
-def _trade_page(document: object) -> tuple[list[Trade], int, int]:
-    """Its trades, oldest first; its number of rows; and its newest time. Rows that are left out count for both."""
-    trades = sorted(replies.listing(document, replies.trade), key=replies.trade_order)
-    rows = replies.as_list(document)
-    newest = 0
-    for row in rows:
-        with suppress(Unreadable):
-            newest = max(newest, replies.time_in_milliseconds(row))
-    return trades, len(rows), newest
+    def _takes_orders(self, symbol: str) -> bool:
+        try:
+            return self.market(symbol).accepts_orders
+        except Refused:
+            return False
 
 
 def _order(order_id: str, document: object) -> OrderReport:
@@ -165,6 +139,8 @@ def _order(order_id: str, document: object) -> OrderReport:
 
 def _placed(request: OrderRequest, document: object) -> OrderReport:
     report = replies.order(document, request.client_id)
+    if book_of(report.symbol) == book_of(request.symbol):
+        report = replace(report, symbol=request.symbol)
     if OrderRequest(request.client_id, report.symbol, report.side, report.price, report.quantity) != request:
         raise Unreadable("it is about another order")
     return report

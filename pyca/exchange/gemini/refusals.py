@@ -1,5 +1,6 @@
 """Which of Gemini's reasons mean a clear no, and what the owner can do about each."""
 
+import re
 from typing import NamedTuple
 
 from pyca.config.settings import Gemini
@@ -10,7 +11,9 @@ from pyca.exchange import (
     NoncesUnusable,
     OrderNotFound,
     Refused,
+    RetryLater,
     RoleMissing,
+    UnclearRefusal,
 )
 
 
@@ -92,18 +95,43 @@ _CLEAR_REASONS = frozenset(
 )
 
 
-def refusal(status: int, reason: str, said: str, settings: Gemini) -> Refused | None:
-    """None unless the reply proves that Gemini did nothing. `said` is its message, safe to show."""
-    if not 400 <= status < 500 or status in (408, 429):
+class ReadRefused(RetryLater):
+    """A read was turned down, for a reason that pyca does not know. It proves nothing about an order."""
+
+
+def _spelling(reason: str) -> str:
+    return re.sub(r"[ _.-]", "", reason).lower()
+
+
+_USUAL_WORDS = {_spelling(reason): reason for reason in (*_KEY_FAULTS, *_CLEAR_REASONS)} | {
+    "nosuchorder": "OrderNotFound",
+    "genericnonceerror": "InvalidNonce",
+}
+
+
+def turns_down(status: int) -> bool:
+    """A request that timed out, or met the rate limit, may yet be carried out."""
+    return 400 <= status < 500 and status not in (408, 429)
+
+
+def refusal(reason: str, said: str, settings: Gemini) -> Refused | None:
+    """None unless the reason proves that Gemini did nothing. It and `said`, the message, are safe to show."""
+    if (usual := _USUAL_WORDS.get(_spelling(reason))) is None:
         return None
-    if reason in _KEY_FAULTS:
-        return _KEY_FAULTS[reason].refusal(reason)
-    if reason not in _CLEAR_REASONS:
-        return None
-    if reason == "InvalidNonce" and settings.nonce == "increasing" and "is not within" in said:
+    if usual in _KEY_FAULTS:
+        return _KEY_FAULTS[usual].refusal(reason)
+    if usual == "InvalidNonce" and settings.nonce == "increasing" and "is not within" in said:
         return _WANTS_TIME.refusal(reason)
-    kind = {"InvalidNonce": NonceRefused, "OrderNotFound": OrderNotFound}.get(reason, Refused)
-    return kind(reason, f"Gemini refused: {reason}" + (f" ({said})" if said else ""))
+    kind = {"InvalidNonce": NonceRefused, "OrderNotFound": OrderNotFound}.get(usual, Refused)
+    return kind(reason, _in_its_words(reason, said))
+
+
+def unclear(reason: str, said: str) -> UnclearRefusal:
+    return UnclearRefusal(reason, _in_its_words(reason, said))
+
+
+def _in_its_words(reason: str, said: str) -> str:
+    return f"Gemini refused: {reason}" + (f" ({said})" if said else "")
 
 
 def nonce_out_of_reach(settings: Gemini) -> KeyRefused:

@@ -3,13 +3,13 @@
 import json
 import logging
 import re
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
+from functools import partial
 from typing import Any, TypeVar
 
-from pyca.exchange import Role
-from pyca.model import ZERO, Candle, FeeRates, Market, OrderReport, Quote, Side, Trade
+from pyca.exchange import Role, UnreadableBalance
+from pyca.model import ZERO, Candle, FeeRates, Market, OrderReport, Quote, Side, Trade, UnreadableRow
 
 Row = dict[str, Any]
 Record = TypeVar("Record")
@@ -78,13 +78,28 @@ def fee_rates(document: object) -> FeeRates:
     return FeeRates(maker, taker)
 
 
-def balances(document: object) -> defaultdict[str, Decimal]:
-    def balance(row: Row) -> tuple[str, Decimal]:
-        if row.get("type", "exchange") != "exchange":
-            raise Unreadable("it is not an exchange balance")
-        return _word(row, "currency").upper(), max(_number(row, "available"), ZERO)
+class _Balances(dict[str, Decimal]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.problems: dict[str | None, str] = {}  # a row with no name may be any currency that is not listed
 
-    return defaultdict(Decimal, listing(document, balance))
+    def __missing__(self, currency: str) -> Decimal:
+        if problem := self.problems.get(currency) or self.problems.get(None):
+            raise UnreadableBalance(currency, f"Gemini's balance of {currency} is unreadable: {problem}")
+        return ZERO
+
+
+def balances(document: object) -> Mapping[str, Decimal]:
+    found = _Balances()
+    for row in as_list(document):
+        if not isinstance(row, dict) or not isinstance(currency := row.get("currency"), str) or not currency:
+            found.problems[None] = "a row names no currency"
+        elif (row.get("type") or "exchange") == "exchange":
+            try:
+                found[currency.upper()] = _number(row, "available")
+            except Unreadable as problem:
+                found.problems[currency.upper()] = str(problem)
+    return found
 
 
 def roles(document: object) -> frozenset[Role]:
@@ -111,9 +126,9 @@ def order(document: object, client_id: str | None = None) -> OrderReport:
         executed=_number(row, "executed_amount"),
         is_live=_flag(row, "is_live"),
         is_cancelled=_flag(row, "is_cancelled"),
-        created_at=time_in_milliseconds(row) / 1000,
+        created_at=_milliseconds(row) / 1000,
         reason=reason if isinstance(reason := row.get("reason"), str) and _WORD.fullmatch(reason) else None,
-        trades=tuple(sorted(trades.values(), key=trade_order)),
+        trades=tuple(sorted(trades.values(), key=_trade_order)),
     )
     if not 0 <= report.executed <= report.quantity or (report.is_live and report.is_cancelled):
         raise Unreadable("the order contradicts itself")
@@ -139,30 +154,57 @@ def trade(row: Row) -> Trade:
         quantity=_positive(row, "amount"),
         fee=_number(row, "fee_amount"),
         fee_currency=_word(row, "fee_currency").upper(),
-        time=time_in_milliseconds(row) / 1000,
+        time=_milliseconds(row) / 1000,
         is_maker=row.get("aggressor") is not True,
         is_reversed=row.get("break") == "full",  # a "manual" break still counts
     )
 
 
-def trade_order(each: Trade) -> tuple[float, int]:
+def _trade_order(each: Trade) -> tuple[float, int]:
     return each.time, int(each.trade_id)
 
 
-def listing(document: object, parse: Callable[[Row], Record]) -> list[Record]:
-    """The owner's stop orders and perpetuals have other shapes, and are left out. pyca's rows never are."""
-    records = []
-    for row in map(as_row, as_list(document)):
-        try:
-            records.append(parse(row))
-        except Unreadable as problem:
-            if _OWN_PREFIX in str(row.get("client_order_id")):
-                raise
-            _log.debug("left out a row that is not pyca's: %s", problem)
-    return records
+def open_orders(document: object) -> list[OrderReport | UnreadableRow]:
+    return list(filter(None, (listed(row, order) for row in as_list(document))))
 
 
-def time_in_milliseconds(row: Row) -> int:
+def listed(row: object, parse: Callable[[Row], Record]) -> Record | UnreadableRow | None:
+    """None for the owner's stop orders and perpetuals, which have other shapes."""
+    if not isinstance(row, dict):
+        return UnreadableRow(None, None, None, "it is not an object")
+    try:
+        return parse(row)
+    except Unreadable as problem:
+        client_id = _if_readable(_client_id, row)
+        order_id, trade_id = (_if_readable(partial(_id, key=key), row) for key in ("order_id", "tid"))
+        # Without a client id, only the ledger knows whose order it is.
+        if _OWN_PREFIX in client_id if client_id else "order_id" in row:
+            return UnreadableRow(client_id, order_id, trade_id, str(problem))
+        _log.debug("left out a row that is not pyca's: %s", problem)
+        return None
+
+
+def _if_readable(parse: Callable[[Row], Record], row: Row) -> Record | None:
+    try:
+        return parse(row)
+    except Unreadable:
+        return None
+
+
+def error(document: object) -> tuple[str, str] | None:
+    """The reason and the message, from either of Gemini's envelopes."""
+    if isinstance(document, dict):
+        for key in ("reason", "error"):
+            if isinstance(reason := document.get(key), str) and reason:
+                return reason, str(document.get("message") or "")
+    return None
+
+
+def time_of(row: object) -> int | None:
+    return _if_readable(_milliseconds, row) if isinstance(row, dict) else None
+
+
+def _milliseconds(row: Row) -> int:
     count = _number(row, "timestampms") if "timestampms" in row else _number(row, "timestamp") * 1000
     if not 0 <= count < _MAX_MILLISECONDS:
         raise Unreadable("`timestampms` is not a time")

@@ -15,7 +15,7 @@ from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, NonceRefuse
 from pyca.exchange.gemini import refusals, replies
 from pyca.exchange.gemini.nonces import Nonces
 from pyca.exchange.gemini.pacing import RateLimiter, ServerClock
-from pyca.exchange.gemini.wire import signature
+from pyca.exchange.gemini.wire import NEW_ORDER, signature
 from pyca.exchange.http import Reply, Transport, TransportError
 from pyca.text import duration
 
@@ -142,15 +142,19 @@ class Session:
             document = replies.decode(reply.body)
         except replies.Unreadable:
             document = None
-        if isinstance(document, dict) and isinstance(reason := document.get("reason"), str):
-            said = self._quotable(str(document.get("message") or ""))
-            if refused := refusals.refusal(reply.status, reason, said, self._settings):
+        is_turned_down = refusals.turns_down(reply.status)
+        if error := replies.error(document):
+            reason, said = map(self._quotable, error)
+            if is_turned_down and (refused := refusals.refusal(reason, said, self._settings)):
                 return refused
+            if is_turned_down and path == NEW_ORDER:
+                return refusals.unclear(reason, said)
             said = self._quotable(f"{reason} {said}")
         else:
             text = reply.body.decode(errors="replace")
             said = "an HTML page" if text.lstrip().startswith("<") else self._quotable(text)
-        return doubt(f"Gemini answered {path} with HTTP {reply.status}" + (f": {said}" if said else ""))
+        failure = refusals.ReadRefused if is_turned_down and doubt is RetryLater else doubt
+        return failure(f"Gemini answered {path} with HTTP {reply.status}" + (f": {said}" if said else ""))
 
     def _quotable(self, text: str) -> str:
         """One short line. Secrets go before the cut, which could otherwise leave half of one."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pyca.currencies import pair_of
 from pyca.model import DAY, HOUR, MINUTE
 
+NEW_ORDER = "/v1/order/new"
 PAGE_SIZE = 500
 # A `timestamp` parameter may be in seconds or in milliseconds, and only its size says which.
 SMALLEST_MILLISECONDS = 10**11

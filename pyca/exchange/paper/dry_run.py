@@ -1,7 +1,7 @@
 """An exchange's public prices with paper orders. Nothing here can make a private call."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from pyca.exchange import Exchange, ExchangeError
@@ -70,7 +70,7 @@ class DryRunExchange:
         self._catch_up(self._paper.open_orders())
         return self._paper.open_orders()
 
-    def trades(self, since: float) -> Iterator[Trade]:
+    def trades(self, since: float, symbols: Collection[str] = ()) -> Iterator[Trade]:
         return self._paper.trades(since)
 
     def _catch_up(self, orders: Iterable[OrderReport | None]) -> None:

@@ -1,7 +1,7 @@
 """The matching core: one account, trading against prices that are set from outside."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from pyca.clock import Clock
@@ -10,7 +10,6 @@ from pyca.exchange.holds import BuyHold, with_larger_fee
 from pyca.exchange.paper.orders import Option, PaperOrder, check_terms
 from pyca.exchange.paper.trade_log import TradeLog
 from pyca.model import (
-    ZERO,
     Candle,
     FeeRates,
     Market,
@@ -94,7 +93,7 @@ class PaperExchange:
                 for order in self._resting[symbol].values():
                     currency, amount = order.hold(market)
                     available[currency] -= amount
-        return defaultdict(Decimal, {currency: max(amount, ZERO) for currency, amount in available.items()})
+        return available
 
     def place(self, request: OrderRequest) -> OrderReport:
         return self.submit(
@@ -123,7 +122,7 @@ class PaperExchange:
     def open_orders(self) -> Sequence[OrderReport]:
         return [order.report() for orders in self._resting.values() for order in orders.values()]
 
-    def trades(self, since: float) -> Iterator[Trade]:
+    def trades(self, since: float, symbols: Collection[str] = ()) -> Iterator[Trade]:
         return self._trades.since(since)
 
     # The account's owner.

@@ -27,7 +27,7 @@ from pyca.exchange import (
 from pyca.exchange.http import Transport
 from pyca.exchange.venues import venue_of
 from pyca.ledger.files import read_ledger
-from pyca.model import DAY, FeeRates, Market, Side
+from pyca.model import DAY, FeeRates, Market, OrderReport, Side
 from pyca.reports.plan import MONTH, monthly_amount
 from pyca.rules import ladder
 from pyca.rules.budget import has_reached_total
@@ -264,7 +264,9 @@ class Account:
 
     def _check_old_orders(self) -> Iterator[Finding]:
         old = [
-            each for each in self._client.open_orders() if (each.client_id or "").startswith(_OLD_PREFIXES)
+            each
+            for each in self._client.open_orders()
+            if isinstance(each, OrderReport) and (each.client_id or "").startswith(_OLD_PREFIXES)
         ]
         if not old:
             yield Finding("old orders", "ok", "none of the 2019 pyca's is resting")
