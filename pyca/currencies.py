@@ -6,6 +6,7 @@ from typing import NamedTuple
 DOLLARS = frozenset({"USD", "GUSD", "USDC", "USDT", "RLUSD", "DAI"})
 CASH = DOLLARS | {"EUR", "GBP", "SGD"}
 QUOTE_COINS = frozenset({"BTC", "ETH", "BCH", "LTC", "FIL", "SOL"})  # other coins are priced in these
+COMMON_QUOTES = CASH | {"BTC", "ETH"}
 _COINS_ENDING_IN_G = frozenset({"PAXG", "MOG", "MOODENG"})  # paxgusd is PAXG for USD, not PAX for GUSD
 
 

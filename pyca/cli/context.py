@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pyca.config.loading import find_config, load_config, parse_config, read_document, search_paths
 from pyca.config.settings import Config
-from pyca.config.state import Mode, StatePaths, default_state_dir
+from pyca.config.state import Mode, StatePaths, default_state_dir, with_home
 from pyca.daemon.ownership import hand_back_at_exit
 from pyca.errors import ConfigError, PycaError, UsageError
 from pyca.signals.validation import validate_signals
@@ -47,7 +47,7 @@ def state_paths(
     if dry_run and demo:
         raise UsageError("give --dry-run or --demo, not both")
     mode: Mode = "demo" if demo else "paper" if dry_run else config.gemini.environment or "paper"
-    folder = Path(os.path.expanduser(state_dir or config.state_dir or default_state_dir()))
+    folder = with_home(state_dir or config.state_dir or default_state_dir())
     if os.path.isfile(folder):
         raise PycaError(f"{folder} is a file, and the state folder must be a folder")
     hand_back_at_exit(folder)

@@ -8,11 +8,13 @@ from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, Field, PlainValidator
 
+from pyca.config.cron import parse_cron
+from pyca.config.zones import parse_zone
 from pyca.text import percent
 
 MAX_DISCOUNT = Decimal("0.1")
 SIGNAL_NAME = re.compile(r"[A-Za-z_][\w-]*\.[A-Za-z_]\w*")
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)"
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"  # digits match in one way only, or a near miss could take hours
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),
@@ -65,9 +67,9 @@ def _delay(value: object) -> int:
     if text == "0":
         return 0
     # A capital M is refused rather than read as minutes: its writer may well mean months.
-    parts = re.findall(rf"({_NUMBER})\s*([a-z]+)", text.lower())
     well_formed = re.fullmatch(rf"({_NUMBER}\s*[A-Za-z]+\s*)+", text) and not re.search(r"M\b", text)
-    if not well_formed or any(unit not in _SECONDS for _, unit in parts):
+    parts = re.findall(rf"({_NUMBER})\s*([a-z]+)", text.lower()) if well_formed else []
+    if not parts or any(unit not in _SECONDS for _, unit in parts):
         raise ValueError('must be a duration such as "90s", "30m", "12h", "1d" or "2w"; for months use cron')
     seconds = sum(Decimal(count) * _SECONDS[unit] for count, unit in parts)
     if seconds > _LONGEST_DURATION or seconds % 1:
@@ -83,12 +85,17 @@ def parse_duration(value: object) -> int:
 
 
 def _fraction(value: object, most: Decimal) -> Decimal:
-    match = re.fullmatch(rf"({_NUMBER})\s*%|0+(\.0*)?", str(value).strip())
+    text = str(value).strip()
+    match = re.fullmatch(rf"([-+]?{_NUMBER})\s*%|0+(\.0*)?", text)
+    if not match and text.endswith("%"):
+        raise ValueError('must be a plain number before the %, with a point and no comma, such as "0.5%"')
     if not match:
         raise ValueError(
             'must be a percentage in quotes, such as "0.5%"; a bare number could mean two things'
         )
     fraction = parse_number(match[1] or 0) / 100
+    if fraction.is_signed():
+        raise ValueError("must not be negative; remove the minus sign")
     if fraction > most:
         raise ValueError(f"must be at most {percent(most)}")
     return fraction
@@ -97,7 +104,17 @@ def _fraction(value: object, most: Decimal) -> Decimal:
 def _discount(value: object) -> Decimal | str:
     if isinstance(value, str) and SIGNAL_NAME.fullmatch(value.strip()):
         return value.strip()
+    if isinstance(value, str) and value.strip()[:1].isalpha():
+        raise ValueError(
+            'must be a percentage such as "0.5%", or a signal\'s whole name, such as "levels.below"'
+        )
     return _fraction(value, MAX_DISCOUNT)
+
+
+def _fee_rate(value: object) -> Decimal:
+    if str(value).strip().startswith("-"):
+        raise ValueError('must not be negative: pyca models no rebate, so write "0%"')
+    return _fraction(value, Decimal("0.1"))
 
 
 def _max_move(value: object) -> Decimal:
@@ -108,7 +125,7 @@ def _max_move(value: object) -> Decimal:
 
 
 def _slot_amount(value: object) -> SlotAmount:
-    if match := re.fullmatch(rf"({_NUMBER})\s+(\d*[A-Za-z]\w*)", str(value).strip()):
+    if match := re.fullmatch(rf"(-?{_NUMBER})\s+(\d*[A-Za-z]\w*)", str(value).strip()):
         return SlotAmount(_positive(match[1]), match[2].upper())
     return SlotAmount(_positive(value))
 
@@ -159,12 +176,14 @@ Positive = Annotated[Decimal, PlainValidator(_positive)]
 NonNegative = Annotated[Decimal, PlainValidator(_non_negative)]
 Duration = Annotated[int, PlainValidator(parse_duration)]
 Delay = Annotated[int, PlainValidator(_delay)]
-FeeRate = Annotated[Decimal, PlainValidator(lambda value: _fraction(value, Decimal("0.1")))]
+FeeRate = Annotated[Decimal, PlainValidator(_fee_rate)]
 Discount = Annotated[Decimal | str, PlainValidator(_discount)]
 MaxMove = Annotated[Decimal, PlainValidator(_max_move)]
 Amount = Annotated[SlotAmount, PlainValidator(_slot_amount)]
 CatchUpField = Annotated[CatchUp, PlainValidator(_catch_up)]
 Moment = Annotated[datetime, PlainValidator(_moment)]
+Cron = Annotated[str, AfterValidator(parse_cron)]
+Zone = Annotated[str, AfterValidator(parse_zone)]
 Symbol = Annotated[str, AfterValidator(_symbol)]
 RuleName = Annotated[str, AfterValidator(_rule_name)]
 Currency = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{2,12}$"), AfterValidator(str.upper)]

@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, get_args
@@ -14,11 +15,17 @@ from pydantic_core import ErrorDetails
 
 from pyca.config.rules import BuyRule, SellRule
 from pyca.config.settings import MAX_RULES, Config, did_you_mean
+from pyca.config.state import with_home
 from pyca.errors import ConfigError
 from pyca.files import decode
 
 MAX_CONFIG_BYTES = 256 * 1024
 _MOST_ERRORS_SHOWN = 10
+# tomllib's time grows with the square of a dotted key's length. No key of pyca's has more than four parts.
+_MOST_KEY_PARTS = 20
+_LONG_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MOST_KEY_PARTS}}}"""
+)
 _DRY_RUN_ADVICE = "; a dry run is asked for on the command line: pyca --dry-run"
 _KEY_ADVICE = (
     "; the key never goes in this file: set PYCA_API_KEY and PYCA_API_SECRET, or gemini.credentials_dir"
@@ -54,17 +61,16 @@ _WORDING = {
 
 
 def search_paths() -> list[Path]:
-    return [
-        Path("pyca.toml"),
-        platformdirs.user_config_path("pyca") / "pyca.toml",
-        Path("/etc/pyca/pyca.toml"),
-    ]
+    in_home = []
+    with suppress(RuntimeError):  # the user has no home folder
+        in_home.append(platformdirs.user_config_path("pyca") / "pyca.toml")
+    return [Path("pyca.toml"), *in_home, Path("/etc/pyca/pyca.toml")]
 
 
 def find_config(given: Path | None = None) -> Path | None:
     """A path that the user named is returned even if it is missing, so that reading it fails loudly."""
     if named := given or os.environ.get("PYCA_CONFIG"):
-        return Path(os.path.expanduser(named))
+        return with_home(named)
     return next((path for path in search_paths() if os.path.exists(path)), None)
 
 
@@ -94,6 +100,11 @@ def read_text(path: Path) -> str:
 def read_document(path: Path) -> dict[str, Any]:
     """The file as plain TOML values, with numbers parsed straight to Decimal."""
     text = read_text(path)
+    if long_key := _LONG_KEY.search(text):
+        number = text.count("\n", 0, long_key.start()) + 1
+        raise ConfigError(
+            f"{path}: line {number} joins more than {_MOST_KEY_PARTS} names with dots; shorten it"
+        )
     try:
         return tomllib.loads(text, parse_float=Decimal)
     except (ValueError, ArithmeticError, RecursionError) as error:
@@ -149,7 +160,7 @@ def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
             else f"{location[0]} rule {location[1] + 1}"
         )
         location = location[2:]
-    key = f"`{'.'.join(map(str, location))}`" if location else ""
+    key = f"`{'.'.join(map(str, location))[:100]}`" if location else ""
     return f"{': '.join(filter(None, (rule, key)))} {problem}".strip()
 
 

@@ -1,25 +1,13 @@
 """The [[buy]] and [[sell]] tables. A sell is a buy with other key names and the opposite sign."""
 
-from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Annotated, ClassVar, Self
 
-from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, field_validator, model_validator
 
 from pyca.config import fields
 from pyca.currencies import readings
 from pyca.model import ONE, ZERO, Side
-
-_CRON_NICKNAMES = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-}
 
 
 class Table(BaseModel):
@@ -40,7 +28,7 @@ class Condition(Table):
 
     def _check_test(self) -> None:
         compares = self.above is not None or self.below is not None
-        if self.signal is None or not fields.SIGNAL_NAME.fullmatch(self.signal):
+        if not self.signal:
             raise ValueError('needs a signal, such as signal = "regimes.trend"')
         if compares == (self.equals is not None):
             raise ValueError("needs either `is` for a named value, or `above` or `below` for a number")
@@ -83,7 +71,7 @@ class Rule(Table):
     symbol: fields.Symbol
     amount: fields.Amount
     every: fields.Duration | None = None
-    cron: str | None = None
+    cron: fields.Cron | None = None
     jitter: fields.Delay | None = None
     catch_up: fields.CatchUpField = fields.CatchUp(slots=Decimal(3))
     bound: fields.Positive | None = None
@@ -105,21 +93,6 @@ class Rule(Table):
     @classmethod
     def _one_or_many(cls, names: object) -> object:
         return [names] if isinstance(names, str) else names
-
-    @field_validator("cron")
-    @classmethod
-    def _check_cron(cls, text: str) -> str:
-        expression = _CRON_NICKNAMES.get(text.strip().lower(), " ".join(text.split()))
-        advice = 'give five fields (minute hour day month weekday), such as "0 9 * * mon"'
-        if len(expression.split()) != 5:
-            raise ValueError(f"is not a cron expression; {advice}")
-        try:
-            next(CronSim(expression, datetime(2024, 1, 1, tzinfo=UTC)))
-        except CronSimError as error:
-            raise ValueError(f"is not a cron expression ({str(error).lower()}); {advice}") from None
-        except StopIteration:
-            raise ValueError("never fires") from None
-        return expression
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -1,6 +1,5 @@
 """The whole config file, and its tables other than the rules."""
 
-import os
 import re
 from collections import Counter
 from datetime import datetime
@@ -10,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
@@ -27,7 +26,8 @@ from pydantic import (
 
 from pyca.config import fields
 from pyca.config.rules import BuyRule, Rule, SellRule, Table
-from pyca.currencies import Pair, pair_of, readings
+from pyca.config.state import with_home
+from pyca.currencies import COMMON_QUOTES, Pair, pair_of, readings
 from pyca.model import DAY, HOUR, MINUTE
 
 MAX_RULES = 200
@@ -38,7 +38,7 @@ _GEMINI_URLS = {"live": "https://api.gemini.com", "sandbox": "https://api.sandbo
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     # Not the working directory: a command run from elsewhere must find the same ledger.
     folder: Path = info.context["folder"] if info.context else Path.cwd()
-    return folder / os.path.expanduser(path)
+    return folder / with_home(path)
 
 
 AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
@@ -157,7 +157,7 @@ def _secret_url(url: SecretStr, scheme: str, wanted: str) -> SecretStr:
 
 class Config(Table):
     seconds_per_tick: fields.Positive = Decimal(6)
-    timezone: str = "UTC"
+    timezone: fields.Zone = "UTC"
     state_dir: LocalPath | None = None
     gemini: Gemini = Field(default_factory=Gemini)
     limits: dict[fields.Currency, Limit] = Field(default_factory=dict, validate_default=True)
@@ -179,16 +179,6 @@ class Config(Table):
             raise ValueError("must be from 0.1 to 3600")
         return seconds
 
-    @field_validator("timezone")
-    @classmethod
-    def _check_timezone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            hint = did_you_mean(name, sorted(available_timezones())) or '; use a name like "America/New_York"'
-            raise ValueError(f"is not a time zone{hint}") from None
-        return name
-
     @field_validator("limits")
     @classmethod
     def _add_usd_limit(cls, limits: dict[str, Limit]) -> dict[str, Limit]:
@@ -206,10 +196,7 @@ class Config(Table):
                 raise ValueError(f'two rules have "{repeated[0]}" as their `name` or `was`; rename one')
             # Only the exchange knows the quote currency for sure, so the engine checks this again.
             if not any(pair.quote in self.limits for pair in readings(rule.symbol)):
-                raise ValueError(
-                    f'rule "{rule.name}": {rule.symbol} is not quoted in USD. For dollars, write the `symbol` like '
-                    '"btcusd"; any other quote currency needs a limit, in a table such as [limits.BTC] with `per_day`'
-                )
+                raise ValueError(f'rule "{rule.name}": {_why_no_limit(rule.symbol)}')
             if rule.start and rule.end and self.moment(rule.start) >= self.moment(rule.end):
                 raise ValueError(f'rule "{rule.name}": `end` must be after `start`')
         return self
@@ -234,6 +221,18 @@ class Config(Table):
     def moment(self, when: datetime) -> int:
         """A time from the config; without an offset it is in the config's zone."""
         return int((when if when.tzinfo else when.replace(tzinfo=self.zone)).timestamp())
+
+
+def _why_no_limit(symbol: str) -> str:
+    quote = pair_of(symbol).quote
+    if quote in COMMON_QUOTES:
+        return (
+            f"{symbol} is priced in {quote}, which needs a limit; add a table [limits.{quote}] with `per_day`"
+        )
+    return (
+        f'{symbol} does not end in a currency that pyca knows. A `symbol` names both, like "btcusd"; '
+        "if it is right, give its second currency a limit, as [limits.SOL] with `per_day` does for SOL"
+    )
 
 
 def did_you_mean(word: str, choices: list[str]) -> str:

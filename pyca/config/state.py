@@ -1,16 +1,33 @@
 """Where pyca keeps what it remembers."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import platformdirs
 
+from pyca.errors import ConfigError
+
 Mode = Literal["live", "sandbox", "paper", "demo"]
 
 
+def with_home(path: str | Path) -> Path:
+    """With no home, as for a container's nameless user, `~` must not become a folder of that name."""
+    expanded = Path(os.path.expanduser(path))
+    if expanded.parts[:1] == ("~",):
+        raise ConfigError(f"{path}: this user has no home folder", fix="set HOME, or give the whole path")
+    return expanded
+
+
 def default_state_dir() -> Path:
-    return platformdirs.user_state_path("pyca")
+    try:
+        return with_home(platformdirs.user_state_path("pyca"))
+    except (RuntimeError, ConfigError):
+        raise ConfigError(
+            "this user has no home folder to keep the ledger in",
+            fix="set HOME, or name a folder with `state_dir` in the config or with --state-dir",
+        ) from None
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,6 +73,12 @@ class CommandFile:
         return self._commands
 
     def append(self, action: Action, rule: str | None, now: float) -> None:
-        with filelock.FileLock(self._path.with_suffix(".lock")):
-            command = Command(secrets.token_hex(8), now, action, rule)
-            write_whole(self._path, _FORMAT.dump_json(_Contents(1, (*self.read(), command)), indent=1))
+        command = Command(secrets.token_hex(8), now, action, rule)
+        try:
+            with filelock.FileLock(self._path.with_suffix(".lock")):
+                write_whole(self._path, _FORMAT.dump_json(_Contents(1, (*self.read(), command)), indent=1))
+        except OSError as error:
+            raise PycaError(
+                f"{self._path} cannot be written ({error.strerror})",
+                fix="see that its disk has room and that you may write there, and try again",
+            ) from None

@@ -4,13 +4,14 @@ import csv
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from decimal import Decimal
+from itertools import groupby
 from typing import NamedTuple, TextIO
 
 from pyca import text
-from pyca.model import Side, exact_arithmetic
+from pyca.model import ZERO, Side, exact_arithmetic
 from pyca.rules.book import Book
 from pyca.rules.orders import Fill
 
@@ -58,6 +59,7 @@ class _Layout(NamedTuple):
     date: str
     places: int | None
     row: Callable[[_Swap], Sequence[str]]
+    has_ids: bool = True
 
 
 # Importers disagree on whether a fee cell adds to the amount, so the fee is in the amount and its cells are blank.
@@ -80,6 +82,7 @@ _TAX_LAYOUTS = {
             *(swap.date, swap.received, swap.received_currency, swap.sent, swap.sent_currency),
             *("", "", ""),
         ),
+        has_ids=False,
     ),
     "coinledger": _Layout(
         "Date (UTC),Platform (Optional),Asset Sent,Amount Sent,Asset Received,Amount Received,"
@@ -116,9 +119,12 @@ def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Boo
     rounded = _Rounding(layout.places)
     count = 0
     with exact_arithmetic():
-        for fill in fills:
-            book = books[fill.rule_id]
-            (sent, sent_currency), (received, received_currency) = _sent_and_received(fill, book)
+        for group in ([fill] for fill in fills) if layout.has_ids else _alike_in_a_second(fills, books):
+            fill, book = group[0], books[group[0].rule_id]
+            sides = [_sent_and_received(each, books[each.rule_id]) for each in group]
+            (_, sent_currency), (_, received_currency) = sides[0]
+            sent = sum((amount for (amount, _), _ in sides), ZERO)
+            received = sum((amount for _, (amount, _) in sides), ZERO)
             fee = f"{text.plain(fill.fee)} {fill.fee_currency}"
             swap = _Swap(
                 time.strftime(layout.date, time.gmtime(fill.time)),
@@ -130,8 +136,17 @@ def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Boo
                 _inert(fill.trade_id),
             )
             writer.writerow(layout.row(swap))
-            count += 1
+            count += len(group)
     return count
+
+
+def _alike_in_a_second(fills: Iterable[Fill], books: Mapping[int, Book]) -> Iterator[list[Fill]]:
+    """With no id to tell equal rows apart, an importer may drop them as duplicates."""
+    for _, at_once in groupby(fills, lambda fill: int(fill.time)):
+        groups = defaultdict(list)
+        for fill in at_once:
+            groups[books[fill.rule_id].pair, books[fill.rule_id].side].append(fill)
+        yield from groups.values()
 
 
 def _sent_and_received(fill: Fill, book: Book) -> tuple[tuple[Decimal, str], tuple[Decimal, str]]:

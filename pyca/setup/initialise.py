@@ -11,6 +11,7 @@ from pathlib import Path
 import tomlkit
 
 from pyca.config.loading import load_config, parse_config, read_text
+from pyca.config.state import with_home
 from pyca.setup import unit
 from pyca.setup.files import NewFile, create_files, template
 from pyca.setup.legacy import translate
@@ -18,8 +19,8 @@ from pyca.setup.legacy import translate
 
 def initialise(given: Path | None, state_dir: Path | None, *, legacy: Path | None, systemd: bool) -> str:
     """Write the files, and return the report."""
-    path = Path(given or os.environ.get("PYCA_CONFIG") or "pyca.toml").expanduser()
-    state_dir = state_dir and state_dir.expanduser().absolute()
+    path = with_home(given or os.environ.get("PYCA_CONFIG") or "pyca.toml")
+    state_dir = state_dir and with_home(state_dir).absolute()
     keeps_config = systemd and not legacy and path.exists()
     files: list[NewFile] = []
     report: list[str] = []

@@ -16,6 +16,7 @@ from pyca import text
 from pyca.config.fields import MAX_DISCOUNT, parse_duration, parse_number
 from pyca.config.loading import parse_config, read_text
 from pyca.config.settings import DEFAULT_USD_PER_DAY
+from pyca.config.state import with_home
 from pyca.currencies import pair_of
 from pyca.errors import ConfigError
 from pyca.model import DAY, MINUTE, ONE, Side
@@ -123,7 +124,7 @@ def translate(path: Path, now: float) -> Translation:
 def _read(path: Path) -> dict[str, _Section]:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
-        parser.read_file(read_text(path.expanduser()).splitlines())
+        parser.read_file(read_text(with_home(path)).splitlines())
     except (configparser.DuplicateOptionError, configparser.DuplicateSectionError) as error:
         raise ConfigError(
             f"{path}: line {error.lineno} repeats an earlier key or section; keep one"

@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from pyca.analytics._plugin import Plugin
 from pyca.config.fields import parse_duration
 from pyca.config.settings import Config, did_you_mean
+from pyca.config.state import with_home
 from pyca.errors import ConfigError
 from pyca.text import duration
 
@@ -80,7 +81,7 @@ def find_plugin(config: Config, name: str) -> PluginSource:
         raise ConfigError(f'`analytics.{name}.plugin` must name a file and a function, as "mine.py:signals"')
     if not all(part.isidentifier() for part in location.split(".")) or location.endswith(".py"):
         folder = config.path.absolute().parent if config.path else Path.cwd()
-        path = folder / Path(location).expanduser()
+        path = folder / with_home(location)
         if path.suffix != ".py" or not path.is_file():
             hint = did_you_mean(path.name, [file.name for file in path.parent.glob("*.py")])
             raise ConfigError(f"`analytics.{name}.plugin`: there is no Python file {path}{hint}")

@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from pyca.analytics._plugin import Signal
+from pyca.config.fields import SIGNAL_NAME
 from pyca.config.rules import Condition, Rule
 from pyca.config.settings import Config, did_you_mean
 from pyca.errors import ConfigError
 from pyca.signals.isolation import ChildFailed, IsolatedCall
-from pyca.signals.registry import PluginSource, find_plugin, load_plugin, plugin_of
+from pyca.signals.registry import BUILT_IN, PluginSource, find_plugin, load_plugin, plugin_of
 
 IMPORT_TIMEOUT = 5
 _MOST_ERRORS_SHOWN = 10
@@ -35,6 +36,8 @@ def validate_signals(config: Config) -> None:
     for rule in config.rules:
         for key, name, condition in _uses(rule):
             try:
+                if not SIGNAL_NAME.fullmatch(name):
+                    raise ConfigError(_why_no_signal(name, config))
                 plugin = plugin_of(name)
                 if plugin not in declared:
                     declared[plugin] = _declared_signals(find_plugin(config, plugin))
@@ -58,6 +61,20 @@ def _uses(rule: Rule) -> Iterator[tuple[str, str, Condition | None]]:
         for position, condition in enumerate(clause.conditions):
             key = f"when.{index}.all.{position}" if clause.all else f"when.{index}"
             yield key, str(condition.signal), condition
+
+
+def _why_no_signal(name: str, config: Config) -> str:
+    """For a name that lacks a part, such as `drawdown` for `stats.drawdown`."""
+    sources = (replace(find_plugin(config, plugin), options={}) for plugin in BUILT_IN)
+    known = [
+        f"{each.name}.{short}"
+        for each in sources
+        if each.is_built_in
+        for short in load_plugin(each)[0].signals
+    ]
+    meant = " or ".join(f"`{each}`" for each in known if name.strip().lower() in (each, *each.split(".")))
+    hint = f"; did you mean {meant}?" if meant else f". The built-in ones are {', '.join(known)}"
+    return f"there is no signal `{name[:64]}`{hint}"
 
 
 def _problem(

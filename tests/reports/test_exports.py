@@ -90,7 +90,8 @@ def test_a_disabled_rules_recovered_fills_have_their_currencies():
 
 
 def test_rounding_to_eight_places_does_not_pile_up():
-    text = written("cointracker", [replace(FILL, fee=Decimal("0.200000004"))] * 1000, {1: BUY})
+    fills = [replace(FILL, time=FILL.time + second, fee=Decimal("0.200000004")) for second in range(1000)]
+    text = written("cointracker", fills, {1: BUY})
     assert totals("cointracker", text)["sent", "USD"] == Decimal("100200.000004")
     assert {row["Sent Quantity"] for row in rows_of(text)} == {"100.2", "100.20000001"}
 

@@ -84,13 +84,18 @@ def _command(
     from pyca.ledger.commands import CommandFile
     from pyca.ledger.files import is_in_use, read_ledger
 
-    paths = _ledger(config, state_dir, dry_run)
-    with read_ledger(paths.ledger) as ledger:
-        names = list(ledger.read_names())
-    if rule is not None and rule not in names:
-        hint = did_you_mean(rule, names) or f"; it has {', '.join(names) or 'none'}"
-        raise PycaError(f'{paths.ledger} has no rule "{rule}"{hint}')
-    CommandFile(paths).append(action, rule, time.time())
+    try:
+        paths = _ledger(config, state_dir, dry_run)
+        with read_ledger(paths.ledger) as ledger:
+            names = list(ledger.read_names())
+        if rule is not None and rule not in names:
+            hint = did_you_mean(rule, names) or f"; it has {', '.join(names) or 'none'}"
+            raise PycaError(f'{paths.ledger} has no rule "{rule}"{hint}')
+        CommandFile(paths).append(action, rule, time.time())
+    except PycaError as error:
+        failure = PycaError(f"{rule or 'trading'} is not {action}d: {error}")
+        failure.exit_code = error.exit_code
+        raise failure from None
 
     done = f"{action.capitalize()}d {rule or 'every rule'} ({paths.mode})."
     if is_in_use(paths):

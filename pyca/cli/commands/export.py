@@ -33,6 +33,7 @@ def export(
 ) -> None:
     """Write the fills as CSV, for a spreadsheet or a tax service."""
     import sys
+    from itertools import chain, islice
 
     from pyca import text
     from pyca.cli.report_context import ledger_and_config
@@ -48,12 +49,17 @@ def export(
                 f"these fills are from the {paths.mode} ledger and are not real; keep them out of a tax return"
             )
         fills = ledger.fills(*year_span(year, settings.zone)) if year else ledger.fills()
+        within = f" in {year} ({settings.timezone})" if year else ""
+        first = list(islice(fills, 1))
+        if not first and out and out != STDOUT and out.is_file():
+            warn(f"{paths.ledger} has no fills{within}, so {out} is kept as it was")
+            return
+        fills = chain(first, fills)
         with replacing(out or STDOUT) as file:
             if layout is Format.FILLS:
                 count = write_fills(fills, ledger.read_books(), file)
             else:
                 count = write_taxes(layout, fills, ledger.read_books(), file)
-        within = f" in {year} ({settings.timezone})" if year else ""
         if not count:
             warn(f"{paths.ledger} has no fills{within}")
         elif out and out != STDOUT:

@@ -40,7 +40,7 @@ def practice(
     from pyca.cli.context import DEFAULT_PLAN
     from pyca.clock import SystemClock
     from pyca.config.loading import load_config, parse_config
-    from pyca.config.state import default_state_dir
+    from pyca.config.state import default_state_dir, with_home
     from pyca.exchange.paper.server import serve
     from pyca.exchange.practice import Practice
     from pyca.reports.output import STDOUT, replacing
@@ -53,7 +53,7 @@ def practice(
     with suppress(KeyboardInterrupt), serve(exchange, port) as url:
         # Each start is a new account, which an earlier ledger would not match.
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{url.rpartition(':')[2]}"
-        folder = state_dir.expanduser().absolute() if state_dir else default_state_dir() / "practice" / name
+        folder = with_home(state_dir).absolute() if state_dir else default_state_dir() / "practice" / name
         with replacing(STDOUT) as file:
             print(exchange.config_text(url, folder), end="", file=file, flush=True)
         typer.echo(f"The practice exchange is listening on {url}; Ctrl-C stops it.", err=True)

@@ -1,0 +1,63 @@
+"""Cron expressions as people type them."""
+
+import re
+from datetime import UTC, datetime
+
+from cronsim import CronSim, CronSimError
+
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# For each field: the values that it runs through before it starts again, and their other names.
+_CYCLES: tuple[tuple[range, dict[str, int]], ...] = (
+    (range(60), {}),
+    (range(24), {}),
+    (range(1, 32), {}),
+    (range(1, 13), {name: number for number, name in enumerate(_MONTHS, 1)}),
+    (range(7), {name: number for number, name in enumerate(_WEEKDAYS)} | {"7": 7}),
+)
+_RANGE = re.compile(r"(\d\d?|[a-z]{3})-(\d\d?|[a-z]{3})(?:/([1-9]\d?))?")
+_LONGEST = 1000  # characters; one that lists every value of every field has under 400
+
+
+def parse_cron(text: str) -> str:
+    """As cronsim reads it. Ledgers store the result, so what cronsim already reads must stay as it was typed."""
+    fields = _NICKNAMES.get(text.strip().lower(), text).split()
+    if len(fields) != len(_CYCLES) or len(" ".join(fields)) > _LONGEST:
+        raise ValueError(
+            'is not a cron expression; give five fields (minute hour day month weekday), such as "0 9 * * mon"'
+        )
+    expression = " ".join(
+        ",".join(_unwrapped(term, *cycle) for term in field.split(","))
+        for field, cycle in zip(fields, _CYCLES, strict=True)
+    )
+    try:
+        next(CronSim(expression, datetime(2024, 1, 1, tzinfo=UTC)))
+    except CronSimError as error:
+        raise ValueError(
+            f"has a {str(error).lower()} field. In order, they are the minute (0-59), the hour (0-23), "
+            "a day that the month has (1-31, or L), the month (1-12, or jan-dec) and the weekday (0-7, or mon-sun)"
+        ) from None
+    except StopIteration:
+        raise ValueError("never fires") from None
+    return expression
+
+
+def _unwrapped(term: str, cycle: range, names: dict[str, int]) -> str:
+    """A range that runs past its field's end, such as sat-sun or 22-2, as a list."""
+    if not (match := _RANGE.fullmatch(term.lower())):
+        return term
+    values = names | {spelling: value for value in cycle for spelling in (str(value), f"{value:02}")}
+    first, last = values.get(match[1]), values.get(match[2])
+    if first is None or last is None or first <= last:
+        return term
+    run = [*range(first, cycle.stop), *range(cycle.start, last + 1)]
+    return ",".join(map(str, run[:: int(match[3] or 1)]))
