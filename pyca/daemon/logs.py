@@ -2,10 +2,19 @@
 
 import logging
 import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from io import TextIOWrapper
+from typing import BinaryIO, TextIO, cast
 
+from pyca import text
 from pyca.config.settings import Config
+from pyca.daemon.spool import Spool
 from pyca.events import GOOD_NEWS, Happening
 from pyca.model import Event
+
+_PATIENCE_AT_EXIT = 2  # seconds for a reader to take the last lines
 
 log = logging.getLogger("pyca")
 
@@ -26,7 +35,35 @@ class _Redacting(logging.Formatter):
 _formatter = _Redacting()
 
 
-def start_logging(*, verbose: bool) -> None:
+@contextmanager
+def logging_to_stderr(*, verbose: bool) -> Iterator[None]:
+    """Within it, nothing that is printed or logged waits for a reader. A crash is logged, and exits."""
+    with _spooled(sys.stdout) as out, _spooled(sys.stderr) as err, redirect_stdout(out), redirect_stderr(err):
+        _start_logging(verbose)
+        try:
+            yield
+        except Exception:
+            log.exception("pyca has crashed")
+            sys.exit(1)
+
+
+@contextmanager
+def _spooled(stream: TextIO) -> Iterator[TextIO]:
+    spool = Spool(stream.fileno(), _lost_note)
+    lines = TextIOWrapper(cast(BinaryIO, spool), stream.encoding, "backslashreplace", line_buffering=True)
+    try:
+        yield lines
+    finally:
+        lines.flush()
+        spool.drain(_PATIENCE_AT_EXIT)
+
+
+def _lost_note(count: int) -> bytes:
+    message = f"the log lost {text.counted(count, 'line')} here, as it was not being read, or had no room"
+    return f"{_formatter.format(logging.makeLogRecord({'levelname': 'WARNING', 'msg': message}))}\n".encode()
+
+
+def _start_logging(verbose: bool) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_formatter)
     # Libraries stay at warnings: their debug lines quote URLs.

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 from pyca.cli.app import app
 from pyca.cli.options import ConfigOption, DryRunOption, OnceOption, StateDirOption, VerboseOption
 
@@ -11,13 +13,19 @@ def run(
     verbose: VerboseOption = False,
 ) -> None:
     """Trade: the daemon. SIGHUP reloads the config, and SIGTERM stops it."""
+    from pyca.cli.views.streams import failures_in_one_line
+    from pyca.daemon.logs import logging_to_stderr
+
+    with logging_to_stderr(verbose=verbose), failures_in_one_line():
+        _run(config, state_dir, dry_run, once)
+
+
+def _run(config: Path | None, state_dir: Path | None, dry_run: bool, once: bool) -> None:
     from pyca.cli.context import config_or_default, on_real_prices, read_config, required_config, state_paths
     from pyca.config.settings import Config
-    from pyca.daemon.logs import start_logging
     from pyca.daemon.service import serve
     from pyca.errors import ConfigError
 
-    start_logging(verbose=verbose)
     settings = on_real_prices(config_or_default(config)) if dry_run else required_config(config)
     if not dry_run and settings.gemini.environment is None:
         raise ConfigError(

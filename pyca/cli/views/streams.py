@@ -52,3 +52,15 @@ def sturdy_output() -> Iterator[None]:
             except OSError as error:
                 output.discard()
                 raise PycaError(f"the output cannot be written: {error.strerror}") from None
+
+
+@contextmanager
+def failures_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except PycaError as error:
+        print(f"pyca: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        print(f"pyca: {error.filename or 'error'}: {error.strerror or error}", file=sys.stderr)
+        sys.exit(1)
