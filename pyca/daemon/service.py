@@ -34,7 +34,9 @@ from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import open_ledger
 from pyca.ledger.writer import Ledger, StorageError
 from pyca.model import Event
-from pyca.reports.plan import plan_lines, plan_warnings
+from pyca.reports.cautions import cautions
+from pyca.reports.last_known import LastKnown
+from pyca.reports.plan import plan_lines
 
 _OFFLINE = "a dry run needs {}'s public prices, and cannot reach them: {}. Offline, try `pyca demo`"
 # Seconds for the last alerts to leave. What does not is sent after the next start.
@@ -176,8 +178,10 @@ class Service:
         log.info("%s against %s; the ledger is %s", mode, venue_of(self._config).url, self._paths.ledger)
         for line in plan_lines(self._config):
             log.info("%s", line)
-        for warning in plan_warnings(self._config, self._clock.now()):
-            log.warning("%s", warning)
+        for caution in cautions(
+            self._config, self._clock.now(), LastKnown.in_ledger(self._config, self._ledger)
+        ):
+            log.warning("%s", caution)
 
     def _next_signal(self, seconds: float) -> int | None:
         try:

@@ -1,6 +1,5 @@
 """A config read back in plain words. It needs no network."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from decimal import Decimal
@@ -12,7 +11,7 @@ from pyca import text
 from pyca.config.rules import Rule, SellRule
 from pyca.config.settings import Config
 from pyca.currencies import pair_of
-from pyca.model import DAY, Side
+from pyca.model import DAY, Side, exact_arithmetic
 from pyca.rules.book import Book
 from pyca.rules.schedule import Schedule
 from pyca.rules.tilt import describe
@@ -27,7 +26,8 @@ def unit_of(rule: Rule) -> str:
 
 def monthly_amount(rule: Rule, config: Config) -> Decimal:
     slots = Decimal(MONTH / Schedule.of(rule, config).typical_gap)
-    return round(slots * (rule.amount.value + rule.reserve_per_slot), 8)
+    with exact_arithmetic():
+        return round(slots * (rule.amount.value + rule.reserve_per_slot), 8)
 
 
 def next_slots(
@@ -84,16 +84,6 @@ def plan_lines(config: Config) -> list[str]:
     return rules + limit_lines(config)
 
 
-def plan_warnings(config: Config, now: float) -> list[str]:
-    if not any(rule.enabled for rule in config.rules):
-        return ["no rule is enabled, so nothing will trade"]
-    enabled = [rule for rule in config.rules if rule.enabled]
-    per_rule = [
-        f"{rule.name}: {warning}" for rule in enabled for warning in _rule_warnings(rule, config, now)
-    ]
-    return per_rule + list(_limit_warnings(enabled, config))
-
-
 def _cron_words(rule: Rule, config: Config) -> str:
     words = CronSim(str(rule.cron), datetime.fromtimestamp(0, config.zone)).explain()
     return f"{words[0].lower()}{words[1:]} ({config.timezone})"
@@ -148,39 +138,3 @@ def _bounds(rule: Rule, config: Config) -> Iterator[str]:
     for word, moment in (("starts", rule.start), ("ends", rule.end)):
         if moment:
             yield f"{word} at {text.local_time(config.moment(moment), config.zone)}"
-
-
-def _rule_warnings(rule: Rule, config: Config, now: float) -> Iterator[str]:
-    days = rule.cron.split()[2] if rule.cron else "*"
-    if "L" not in days.upper() and {"29", "30", "31"} & set(days.split(",")):
-        yield f"short months have no day {days.split(',')[-1]}, and are skipped; `L` means the last day of each month"
-    if rule.end and config.moment(rule.end) <= now:
-        yield "its `end` has passed, so it will not trade"
-    paces = [clause.pace for clause in rule.when] or [Decimal(1)]
-    has_reserve = rule.reserve or rule.reserve_per_slot
-    if max(paces) > 1 and min(paces) >= 1 and not has_reserve:
-        yield "a pace above 1 has nothing to draw on; add a `reserve`, or a pace under 1 that saves"
-    if has_reserve and max(paces) <= 1:
-        yield "no pace is above 1, so its reserve is never spent"
-    if rule.discount and rule.steps == 1:
-        yield f"with steps = 1 the only step joins the best price, so `{rule.discount_key}` does nothing"
-    if (quote := config.pair(rule.symbol).quote) not in config.limits:
-        yield f"{rule.symbol} seems to be quoted in {quote}, and will wait until there is a [limits.{quote}]"
-
-
-def _limit_warnings(rules: list[Rule], config: Config) -> Iterator[str]:
-    groups: defaultdict[tuple[str, Side], list[Rule]] = defaultdict(list)
-    for rule in rules:
-        if not rule.amount.coin and unit_of(rule) in config.limits:
-            groups[unit_of(rule), rule.side].append(rule)
-    for (currency, side), group in groups.items():
-        a_day = sum(monthly_amount(rule, config) for rule in group) * DAY / Decimal(MONTH)
-        largest = max(rule.amount.value for rule in group)
-        limit = config.limits[currency]
-        for key, most, days in (("per_day", limit.per_day, 1), ("per_month", limit.per_month, 30)):
-            wanted = round(max(a_day * days, largest), 6)
-            if most is not None and wanted > most:
-                yield (
-                    f"{side}s come to {text.money(wanted, currency)} in {text.counted(days, 'day')}, which "
-                    f"limits.{currency}.{key} = {text.plain(most)} will delay or cut; raise it if you mean them"
-                )

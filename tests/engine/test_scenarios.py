@@ -14,7 +14,8 @@ import pytest
 from pyca.config.credentials import Credentials
 from pyca.exchange.gemini.practice.api import SECRET
 from pyca.model import DAY, HOUR, MINUTE, FeeRates, Quote, Side
-from pyca.reports.plan import plan_warnings
+from pyca.reports.cautions import cautions
+from pyca.reports.last_known import LastKnown
 from pyca.rules.orders import OrderState
 from tests.world import START, Crash, World, about, answer, config_of, cost, lose_reply, lose_request, rule
 
@@ -350,7 +351,7 @@ def test_boot():
 
 
 def test_month_end():
-    (warning,) = plan_warnings(config_of({"buy": [rule(cron="0 9 31 * *")]}), START)
+    (warning,) = map(str, cautions(config_of({"buy": [rule(cron="0 9 31 * *")]}), START, LastKnown()))
     assert "short months" in warning
     assert "`L`" in warning
 

@@ -11,22 +11,21 @@ def check(
 ) -> None:
     """Read the plan back in plain words, offline."""
     import time
+    from dataclasses import asdict
 
     from pyca import text
     from pyca.cli.context import required_config, state_paths
     from pyca.cli.views.output import print_json
-    from pyca.ledger.files import read_ledger
     from pyca.reports import plan
-    from pyca.rules.edits import match_books
+    from pyca.reports.cautions import cautions
+    from pyca.reports.last_known import LastKnown
 
     settings = required_config(config)
     paths = state_paths(settings, state_dir, dry_run=dry_run)
-    books = {}
-    if paths.ledger.exists():
-        with read_ledger(paths.ledger) as ledger:
-            books = match_books(settings, ledger.read_books_by_name())
+    known = LastKnown.in_folder(settings, paths)
+    books = known.books
     now = time.time()
-    warnings = plan.plan_warnings(settings, now)
+    warnings = cautions(settings, now, known)
     slots = {rule.name: plan.next_slots(rule, settings, now, books.get(rule.name)) for rule in settings.rules}
     if as_json:
         rules = [
@@ -39,7 +38,8 @@ def check(
             }
             for rule in settings.rules
         ]
-        print_json({"mode": paths.mode, "rules": rules, "warnings": warnings})
+        worded = {"warnings": list(map(str, warnings)), "warning_details": list(map(asdict, warnings))}
+        print_json({"mode": paths.mode, "rules": rules, **worded})
         return
 
     if settings.gemini.environment:

@@ -25,7 +25,7 @@ def examine(
     logs.hide_urls(config)
     with closing(RequestsTransport()) as transport, exact_arithmetic():
         for finding in chain(
-            machine.check_config(config, clock.now(), dry_run=dry_run),
+            machine.check_config(config, paths, clock.now(), dry_run=dry_run),
             machine.check_permissions(config, paths),
             machine.check_ledger(config, paths),
             Account(config, paths, clock, transport).check(),

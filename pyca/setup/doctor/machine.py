@@ -21,7 +21,8 @@ from pyca.history.store import CandleStore, NoCandles
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import is_in_use, read_ledger, verify
 from pyca.model import HOUR
-from pyca.reports.plan import plan_warnings
+from pyca.reports.cautions import cautions
+from pyca.reports.last_known import LastKnown
 from pyca.rules.edits import match_books
 from pyca.setup.doctor.findings import Finding
 from pyca.signals.isolation import ChildFailed, IsolatedCall
@@ -30,7 +31,7 @@ _LOW_DISK = 100 * 2**20
 _GPU_TIME_LIMIT = 60
 
 
-def check_config(config: Config, now: float, *, dry_run: bool) -> Iterator[Finding]:
+def check_config(config: Config, paths: StatePaths, now: float, *, dry_run: bool) -> Iterator[Finding]:
     if config.gemini.environment is None and not dry_run:
         yield Finding(
             *("config", "fail", f"{config.path} names no environment, so it can only run dry"),
@@ -39,11 +40,11 @@ def check_config(config: Config, now: float, *, dry_run: bool) -> Iterator[Findi
     else:
         source = f"{config.path} is valid" if config.path else "none was found, so the plan is the default"
         yield Finding("config", "ok", f"{source}: {text.counted(len(config.rules), 'rule')}")
-    for warning in plan_warnings(config, now):
-        cause, _, advice = warning.partition("; ")
-        yield Finding(
-            "config", "warn", cause, advice or f"edit {config.path}, and read it back with `pyca check`"
-        )
+    known = LastKnown()
+    with suppress(PycaError, OSError):  # the check of the ledger says what is wrong with it
+        known = LastKnown.in_folder(config, paths)
+    for caution in cautions(config, now, known):
+        yield Finding("config", "warn", caution.about, caution.fix)
 
 
 def check_permissions(config: Config, paths: StatePaths) -> Iterator[Finding]:

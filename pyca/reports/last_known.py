@@ -1,0 +1,48 @@
+"""What the state folder remembers of a config's rules and markets. It makes no request."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Self
+
+from pyca.config.settings import Config
+from pyca.config.state import StatePaths
+from pyca.errors import PycaError
+from pyca.ledger.files import read_ledger
+from pyca.ledger.reader import LedgerReader
+from pyca.ledger.rows import Mark
+from pyca.rules.book import Book
+from pyca.rules.edits import match_books
+
+
+@dataclass(frozen=True, slots=True)
+class LastKnown:
+    books: Mapping[str, Book | None] = field(default_factory=dict)  # by the name in the config
+    prices: Mapping[str, Mark] = field(default_factory=dict)  # by symbol
+
+    @classmethod
+    def in_ledger(cls, config: Config, ledger: LedgerReader) -> Self:
+        return cls(match_books(config, ledger.read_books_by_name()), ledger.marks())
+
+    @classmethod
+    def in_folder(cls, config: Config, paths: StatePaths) -> Self:
+        """From the candle store too. That loads NumPy, so the daemon makes do with its ledger."""
+        known = cls()
+        if paths.ledger.exists():
+            with read_ledger(paths.ledger) as ledger:
+                known = cls.in_ledger(config, ledger)
+        oldest_first = sorted([*_last_closes(paths), *known.prices.values()], key=lambda mark: mark.time)
+        return replace(known, prices={mark.symbol: mark for mark in oldest_first})
+
+
+def _last_closes(paths: StatePaths) -> list[Mark]:
+    if paths.candles.exists():
+        from pyca.history.store import CandleStore
+
+        with suppress(PycaError):  # a damaged store does not make a config wrong, and `doctor` reports it
+            return [
+                Mark(each.symbol, Decimal(repr(each.last_close)), each.last + each.interval_seconds)
+                for each in CandleStore(paths.candles).series()
+            ]
+    return []
