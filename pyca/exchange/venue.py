@@ -13,6 +13,7 @@ from pyca.config.settings import Paper
 from pyca.exchange import Client
 from pyca.exchange.holds import BuyHold
 from pyca.exchange.http import Transport
+from pyca.exchange.http.recording import Unpack
 from pyca.exchange.paper.exchange import FIRST_ID, PaperExchange
 from pyca.model import FeeRates
 
@@ -32,7 +33,12 @@ class ClientIds(Protocol):
     def new(self, rule_name: str, slot: int, random: Random) -> str: ...
 
     def parse(self, client_id: str | None) -> ClientId | None:
-        """None for an order that is not pyca's."""
+        """None for an order that is not a rule's."""
+
+    def new_test(self, random: Random) -> str:
+        """For `doctor`'s order. `parse` does not take it, so a daemon leaves it alone, like the owner's own."""
+
+    def is_test(self, client_id: str | None) -> bool: ...
 
 
 class Connect(Protocol):
@@ -65,6 +71,7 @@ class Venue:
     settle_time: int  # the longest that an order may take to show in a lookup
     is_same_market: Callable[[str, str], bool]  # two symbols that share a book can come back as each other
     candle_counts: Mapping[int, int]  # how many it serves, by their length in seconds
+    unpack: Unpack
     face: Callable[[PaperExchange, Clock, NonceMode], Face]
     is_paper: bool = False
 

@@ -27,7 +27,7 @@ def check_target(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
+def replacing(path: Path, *, mode: int | None = None) -> Iterator[TextIO]:
     if path == STDOUT:
         # This is a file's content, so the terminal's encoding has no say.
         cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
@@ -40,7 +40,7 @@ def replacing(path: Path) -> Iterator[TextIO]:
             yield file
         return
     try:
-        with files.replacing(path.resolve()) as draft:
+        with files.replacing(path.resolve(), mode=mode) as draft:
             text = TextIOWrapper(draft, encoding="utf-8", newline="", write_through=True)
             yield text
             text.detach()

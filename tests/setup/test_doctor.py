@@ -12,6 +12,8 @@ from pyca.clock import SystemClock
 from pyca.config.loading import load_config
 from pyca.config.state import StatePaths
 from pyca.currencies import Pair
+from pyca.exchange import Exchange
+from pyca.exchange.gemini.client import GeminiClient
 from pyca.history.candles import Candles
 from pyca.history.store import CandleStore
 from pyca.ledger.files import open_ledger
@@ -36,7 +38,7 @@ def doctor(rig, monkeypatch):
         findings = list(
             examine(load_config(rig.config), paths, SystemClock(), dry_run=False, send=False, ping=False)
         )
-        assert not [path for _, path in rig.calls if path.startswith("/v1/order/")]
+        assert not [path for _, path in rig.calls if path.startswith(("/v1/order/new", "/v1/order/cancel"))]
         assert "Sentinel" not in str(findings)
         faults = [each for each in findings if each.status in ("warn", "fail")]
         assert all(each.fix for each in faults)
@@ -212,3 +214,34 @@ def test_a_bad_config_is_a_finding_too(rig, pyca):
     (finding,) = json.loads(pyca("doctor", "--json", code=78).stdout)["checks"]
     assert (finding["name"], finding["status"]) == ("config", "fail")
     assert "`dryrun` is not a known key" in finding["detail"]
+
+
+def test_it_makes_every_read_that_the_engine_can(doctor, monkeypatch):
+    unread = {name for name in vars(Exchange) if not name.startswith("_")} - {"place", "cancel"}
+
+    def noting(name, read):
+        return lambda *arguments: unread.discard(name) or read(*arguments)
+
+    for name in unread:
+        monkeypatch.setattr(GeminiClient, name, noting(name, getattr(GeminiClient, name)))
+    assert len(unread) >= 10
+    assert (doctor(), unread) == ({}, set())
+
+
+def test_an_unknown_wording_of_no_such_order_is_shown(rig, doctor):
+    rig.api.oddities.reasons = {"OrderNotFound": "Gone"}
+    only(doctor(), "account", "fail", "HTTP 404: Gone", "--record FILE")
+
+
+def test_rows_that_cannot_be_read(rig, doctor):
+    client_id = "pyca-0123456789-012345678-0123456789"
+    trade = rig.exchange.owner_trade("btcusd", Side.BUY, Decimal(9000), Decimal("0.01"), client_id)
+    rig.api.oddities.garbled_trades = {trade.trade_id}
+    only(doctor(), "account", "fail", f"order {trade.order_id}: `price` is not a number", "--record FILE")
+    rig.api.oddities.garbled_trades, rig.api.oddities.null_balances = set(), {"USD"}
+    only(doctor(), "funds", "fail", "balance of USD is unreadable", "--record FILE")
+
+
+def test_a_test_order_that_was_left_behind(rig, doctor):
+    rig.exchange.submit("btcusd", Side.BUY, Decimal(9000), Decimal("0.01"), "pyca-test-0123456789")
+    only(doctor(), "old orders", "warn", "an earlier `doctor --test-order`", "cancel the order")

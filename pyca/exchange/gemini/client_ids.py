@@ -11,6 +11,7 @@ from random import Random
 from pyca.exchange.venue import ClientId
 
 _FORM = re.compile(r"pyca-([0-9a-f]{10})-([0-9a-f]{9})-[0-9a-f]{10}")
+_TEST_PREFIX = "pyca-test-"
 
 
 class GeminiClientIds:
@@ -23,3 +24,9 @@ class GeminiClientIds:
     def parse(self, client_id: str | None) -> ClientId | None:
         match = _FORM.fullmatch(client_id or "")
         return ClientId(match[1], int(match[2], 16)) if match else None
+
+    def new_test(self, random: Random) -> str:
+        return f"{_TEST_PREFIX}{random.getrandbits(40):010x}"
+
+    def is_test(self, client_id: str | None) -> bool:
+        return (client_id or "").startswith(_TEST_PREFIX)

@@ -17,6 +17,7 @@ from pyca.exchange.gemini.nonces import Nonces
 from pyca.exchange.gemini.pacing import RateLimiter, ServerClock
 from pyca.exchange.gemini.wire import NEW_ORDER, signature
 from pyca.exchange.http import Reply, Transport, TransportError
+from pyca.exchange.http.recording import Unpacked
 from pyca.text import duration
 
 Result = TypeVar("Result")
@@ -163,3 +164,11 @@ class Session:
                 text = text.replace(secret, "***")
         line = "".join(each if each.isprintable() else " " for each in text[:_MAX_QUOTED])
         return " ".join(line.split()) + ("..." if len(text) > _MAX_QUOTED else "")
+
+
+def unpack(headers: Mapping[str, str]) -> Unpacked:
+    """Gemini takes a private call's parameters in a header."""
+    if "X-GEMINI-PAYLOAD" not in headers:
+        return Unpacked({}, ())
+    parameters = json.loads(base64.b64decode(headers["X-GEMINI-PAYLOAD"]))
+    return Unpacked(parameters, (headers["X-GEMINI-APIKEY"], headers["X-GEMINI-SIGNATURE"]))

@@ -6,6 +6,7 @@ from pyca.clock import Clock
 from pyca.config.settings import Gemini
 from pyca.exchange.gemini.client import GeminiClient
 from pyca.exchange.gemini.client_ids import GeminiClientIds
+from pyca.exchange.gemini.session import unpack
 from pyca.exchange.gemini.wire import CANDLE_FRAMES, book_of
 from pyca.exchange.holds import with_larger_fee
 from pyca.exchange.paper.exchange import PaperExchange
@@ -22,6 +23,7 @@ def gemini(settings: Gemini) -> Venue:
         settle_time=settings.settle_time,
         is_same_market=_is_same_market,
         candle_counts={seconds: frame.rows for seconds, frame in CANDLE_FRAMES.items()},
+        unpack=unpack,
         face=_face,
     )
 

@@ -1,1 +1,1 @@
-"""`pyca doctor`: everything that can be tested without trading, each fault with its fix."""
+"""`pyca doctor`: everything that can be tested before any rule trades, each fault with its fix."""

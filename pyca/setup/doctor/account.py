@@ -1,7 +1,8 @@
-"""Checks against the exchange. They only read: nothing here places or cancels an order."""
+"""Checks against the exchange. They only read, but for the test order."""
 
+import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 
@@ -23,29 +24,36 @@ from pyca.exchange import (
     RetryLater,
     Role,
     RoleMissing,
+    UnreadableBalance,
 )
 from pyca.exchange.http import Transport
 from pyca.exchange.venues import venue_of
 from pyca.ledger.files import read_ledger
-from pyca.model import DAY, FeeRates, Market, OrderReport, Side
+from pyca.model import DAY, HOUR, FeeRates, Market, Side
 from pyca.reports.plan import MONTH, monthly_amount
 from pyca.rules import ladder
 from pyca.rules.budget import has_reached_total
-from pyca.setup.doctor.findings import Finding, Status
+from pyca.setup.doctor import trial
+from pyca.setup.doctor.findings import REPORT_IT, SEND_A_RECORD, Finding, Status
+from pyca.setup.doctor.lookups import check_lookups, check_old_orders
 
-_OLD_PREFIXES = ("PYCA-BUY|", "PYCA-SEL|")
 _NOTABLE_SKEW = 10  # seconds
 _NEEDING_KEY = ("key", "roles", "nonce", "account", "fees", "funds", "old orders")
 _SET_CLOCK = "set the clock, for example with `timedatectl set-ntp true`"
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _CULPRITS = {NoncesUnusable: "nonce", RoleMissing: "roles", AccountUnusable: "account"}
 
 
 class Account:
-    def __init__(self, config: Config, paths: StatePaths, clock: Clock, transport: Transport) -> None:
+    def __init__(
+        self, config: Config, paths: StatePaths, clock: Clock, transport: Transport, hide: Callable[..., None]
+    ) -> None:
+        """`hide` is given the key and its secret, once they are loaded."""
         self._config = config
         self._paths = paths
         self._clock = clock
         self._transport = transport
+        self._hide = hide
         self._venue = venue_of(config)
         self._name = self._venue.name
         self._try_again = (
@@ -53,10 +61,11 @@ class Account:
         )
         self._client = self._venue.connect(clock, transport=transport)
         self._rules = [rule for rule in config.rules if rule.enabled]
+        self._symbols = list(dict.fromkeys(rule.symbol for rule in self._rules))
         self._markets: dict[str, Market] = {}
         self._prices: dict[str, Decimal] = {}  # by rule, for those that can trade
         self._fees: dict[str, FeeRates] = {}
-        self._has_key = False
+        self._has_key = self._may_trade = False
 
     def check(self) -> Iterator[Finding]:
         found: list[Finding] = []
@@ -80,7 +89,8 @@ class Account:
             yield from self._check_markets()
         if self._has_key:
             yield from self._guarded("funds", self._check_funds)
-            yield from self._guarded("old orders", self._check_old_orders)
+            yield from self._guarded("account", self._check_lookups)
+            yield from self._guarded("old orders", lambda: check_old_orders(self._client, self._venue))
 
     def _check_clock(self) -> tuple[Finding, bool]:
         """Also whether the exchange answers at all."""
@@ -89,9 +99,16 @@ class Account:
         except ClockWrong as error:
             return Finding.of_error("clock", error, _SET_CLOCK), True
         except ExchangeError as error:
-            return Finding(
-                "clock", "fail", f"{self._name} cannot be reached: {error}", self._try_again
-            ), False
+            cause, fix = f"{self._name} cannot be reached: {error}", self._try_again
+            # Their names only: a proxy's address can hold a password.
+            if proxies := [
+                name for name, url in os.environ.items() if url and name.lower() in _PROXY_VARIABLES
+            ]:
+                cause += (
+                    f". The proxy in {' and '.join(sorted(proxies))} is ignored, since pyca connects directly"
+                )
+                fix = f"let this machine reach {self._venue.url} without a proxy; {fix}"
+            return Finding("clock", "fail", cause, fix), False
         if skew > _NOTABLE_SKEW:
             cause = f"it is {skew:.0f}s from {self._name}'s, and nothing trades past {MAX_CLOCK_SKEW}s"
             return Finding("clock", "warn", cause, _SET_CLOCK), True
@@ -106,6 +123,7 @@ class Account:
             yield Finding.of_error("key", error, fix)
             return
         logs.hide(credentials.key, credentials.secret)
+        self._hide(credentials.key, credentials.secret)
         if not may_sign:
             return
         # Only a run creates the state folder, and until then no daemon shares the key's nonces.
@@ -132,13 +150,13 @@ class Account:
             yield Finding("roles", "ok", "the key can trade, and cannot withdraw")
         if roles & {Role.TRADER, Role.AUDITOR}:
             self._client.balances()  # a master key may be asked for its roles with no account
-            self._has_key = True
+            self._has_key, self._may_trade = True, Role.TRADER in roles
             named = f'a master key, on the account "{gemini.account}"'
             yield Finding("account", "ok", named if gemini.account else "an account key, which needs no name")
 
     def _check_fees(self) -> Iterator[Finding]:
         by_rates: defaultdict[FeeRates, list[str]] = defaultdict(list)
-        for symbol in dict.fromkeys(rule.symbol for rule in self._rules):
+        for symbol in self._symbols:
             try:
                 self._fees[symbol] = self._client.fee_rates(symbol)
             except (KeyRefused, RetryLater):
@@ -156,7 +174,7 @@ class Account:
             yield Finding("fees", "ok", detail)
 
     def _check_markets(self) -> Iterator[Finding]:
-        for symbol in dict.fromkeys(rule.symbol for rule in self._rules):
+        for symbol in self._symbols:
             try:
                 market = self._markets[symbol] = self._client.market(symbol)
                 quote = self._client.quote(symbol)
@@ -170,6 +188,15 @@ class Account:
             for rule in self._rules:
                 if rule.symbol == symbol:
                     yield self._check_rule(rule, market, quote.best(rule.side))
+            yield from self._check_candles(symbol)
+
+    def _check_candles(self, symbol: str) -> Iterator[Finding]:
+        try:
+            self._client.candles(symbol, HOUR)
+        except ExchangeError as error:
+            is_needed = any(rule.max_move or rule.signals for rule in self._rules if rule.symbol == symbol)
+            cause = f"cannot read the candles of {symbol}, which `max_move` and signals need: {error}"
+            yield Finding("markets", "fail" if is_needed else "warn", cause, REPORT_IT)
 
     def _check_rule(self, rule: Rule, market: Market, price: Decimal | None) -> Finding:
         def finding(status: Status, detail: str, fix: str | None = None) -> Finding:
@@ -221,7 +248,10 @@ class Account:
         if not payers:
             yield Finding("funds", "skip", "no rule can trade now")
         for currency, rules in payers.items():
-            yield self._runway(currency, balances[currency], rules)
+            try:
+                yield self._runway(currency, balances[currency], rules)
+            except UnreadableBalance as error:
+                yield Finding("funds", "fail", str(error), REPORT_IT)
 
     def _finished_rules(self) -> set[str]:
         books = {}
@@ -262,29 +292,30 @@ class Account:
             return Finding("funds", "warn", lasts, fix)
         return Finding("funds", "ok", lasts)
 
-    def _check_old_orders(self) -> Iterator[Finding]:
-        old = [
-            each
-            for each in self._client.open_orders()
-            if isinstance(each, OrderReport) and (each.client_id or "").startswith(_OLD_PREFIXES)
-        ]
-        if not old:
-            yield Finding("old orders", "ok", "none of the 2019 pyca's is resting")
-        for order in old:
-            left = text.plain(order.quantity - order.executed)
-            cause = (
-                f"the 2019 pyca left order {order.order_id}, a {order.side} of {left} {order.symbol} at "
-                f"{text.plain(order.price)}; it holds funds, and pyca neither cancels nor counts it"
-            )
-            yield Finding(
-                "old orders", "warn", cause, f"stop the old pyca, and cancel the order on {self._name}'s site"
-            )
+    def _check_lookups(self) -> Iterator[Finding]:
+        now, may_ask_status = self._clock.now(), self._may_trade
+        return check_lookups(self._client, self._venue, self._symbols, now, may_ask_status=may_ask_status)
 
-    def _guarded(self, name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+    def try_an_order(self, consent: trial.Consent) -> Iterator[Finding]:
+        """After `check`. A buy rule's market comes first, since that is where the account has cash."""
+        usable = [rule for rule in self._rules if rule.name in self._prices]
+        if not (self._has_key and self._may_trade and usable):
+            cause = "nothing was placed, since it needs a key that can trade, and a rule whose market is open"
+            yield Finding(trial.NAME, "fail", cause, "mend the faults above, and try again")
+            return
+        market = self._markets[usable[0].symbol]
+        yield from self._guarded(
+            trial.NAME,
+            lambda: trial.try_an_order(
+                self._client, self._venue, self._clock, market, self._symbols, consent
+            ),
+        )
+
+    def _guarded(self, name: str, check: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:
         try:
             yield from check()
         except KeyRefused as refusal:
             culprit = _CULPRITS.get(type(refusal), "key")
             yield Finding.of_error(culprit, refusal, f"see the key in {self._name}'s API settings")
         except ExchangeError as error:
-            yield Finding(name, "fail", str(error), self._try_again)
+            yield Finding(name, "fail", str(error), f"{self._try_again}. If it stays so, {SEND_A_RECORD}")

@@ -1,17 +1,21 @@
 """Every check in turn, and how a finding is shown."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 from pyca.clock import Clock
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.daemon import logs
+from pyca.exchange.http.recording import Recorder
 from pyca.exchange.http.transport import RequestsTransport
+from pyca.exchange.venues import venue_of
 from pyca.model import exact_arithmetic
-from pyca.setup.doctor import machine, messages
+from pyca.reports.output import replacing
+from pyca.setup.doctor import machine, messages, trial
 from pyca.setup.doctor.account import Account
 from pyca.setup.doctor.findings import Finding
 from pyca.text import counted
@@ -20,21 +24,41 @@ _MARGIN = " " * 18
 
 
 def examine(
-    config: Config, paths: StatePaths, clock: Clock, *, dry_run: bool, send: bool, ping: bool
+    config: Config,
+    paths: StatePaths,
+    clock: Clock,
+    *,
+    dry_run: bool,
+    send: bool,
+    ping: bool,
+    consent: trial.Consent | None = None,
+    record: Path | None = None,
 ) -> Iterator[Finding]:
+    """With `consent` to ask, it ends with a test order."""
     logs.hide_urls(config)
-    with closing(RequestsTransport()) as transport, exact_arithmetic():
+    with ExitStack() as stack:
+        recorder = Recorder(stack.enter_context(closing(RequestsTransport())), clock, venue_of(config).unpack)
+        if record:
+            stack.callback(_save, recorder, record)
+        stack.enter_context(exact_arithmetic())
+        account = Account(config, paths, clock, recorder, recorder.hide)
         for finding in chain(
             machine.check_config(config, paths, clock.now(), dry_run=dry_run),
             machine.check_permissions(config, paths),
             machine.check_ledger(config, paths),
-            Account(config, paths, clock, transport).check(),
+            account.check(),
             machine.check_candles(config, paths, clock.now()),
             machine.check_gpu(config),
             messages.check_alerts(config, paths, send=send),
             messages.check_ping(config, paths, send=ping),
+            account.try_an_order(consent) if consent else (),
         ):
             yield replace(finding, detail=logs.redact(finding.detail))
+
+
+def _save(recorder: Recorder, path: Path) -> None:
+    with replacing(path, mode=0o600) as file:  # it shows the account's balances
+        file.write(recorder.as_json())
 
 
 def lines_of(finding: Finding) -> str:
@@ -47,4 +71,6 @@ def lines_of(finding: Finding) -> str:
 
 def verdict(findings: list[Finding]) -> str:
     failures, warnings = (sum(each.status == status for each in findings) for status in ("fail", "warn"))
-    return f"{counted(failures, 'failure')}, {counted(warnings, 'warning')}. Nothing was traded."
+    is_in_doubt = any((each.name, each.status) == (trial.NAME, "fail") for each in findings)
+    ending = "The test order did not pass: read its lines above." if is_in_doubt else "Nothing was traded."
+    return f"{counted(failures, 'failure')}, {counted(warnings, 'warning')}. {ending}"

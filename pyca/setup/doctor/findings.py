@@ -6,6 +6,8 @@ from typing import Literal, Self
 from pyca.errors import PycaError
 
 Status = Literal["ok", "warn", "fail", "skip"]
+SEND_A_RECORD = "add `--record FILE`, and send that file with a bug report"
+REPORT_IT = f"try again; if it stays so, {SEND_A_RECORD}"
 
 
 @dataclass(frozen=True, slots=True)

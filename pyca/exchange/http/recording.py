@@ -1,0 +1,69 @@
+"""Requests and their replies, kept for a bug report with no secret in them."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from pyca.clock import Clock
+from pyca.exchange.http import Reply, Transport, TransportError
+from pyca.text import iso
+
+_VERSION = 1
+_REPLY_HEADERS = ("Date", "Content-Type", "Retry-After")  # the others can hold a cookie
+
+
+class Unpacked(NamedTuple):
+    parameters: Mapping[str, object]
+    secrets: tuple[str, ...]
+
+
+Unpack = Callable[[Mapping[str, str]], Unpacked]  # from a request's headers, which are never kept
+
+
+class Recorder:
+    """A Transport."""
+
+    def __init__(self, transport: Transport, clock: Clock, unpack: Unpack) -> None:
+        self._transport = transport
+        self._clock = clock
+        self._unpack = unpack
+        self._calls: list[dict[str, object]] = []
+        self._secrets: set[str] = set()
+
+    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float) -> Reply:
+        parameters, secrets = self._unpack(headers)
+        self.hide(*secrets)
+        call: dict[str, object] = {"time": iso(self._clock.now()), "method": method, "url": url}
+        call["parameters"] = parameters
+        self._calls.append(call)
+        started = self._clock.monotonic()
+        try:
+            reply = self._transport(method, url, headers, timeout)
+        except TransportError as error:
+            call["error"] = str(error)
+            raise
+        finally:
+            call["seconds"] = round(self._clock.monotonic() - started, 3)
+        call["status"] = reply.status
+        call["headers"] = {name: reply.headers[name] for name in _REPLY_HEADERS if name in reply.headers}
+        call["body"] = reply.body.decode(errors="replace")
+        return reply
+
+    def hide(self, *secrets: str) -> None:
+        """Wherever a server echoes them."""
+        self._secrets.update(secrets)
+
+    def as_json(self) -> str:
+        return (
+            json.dumps({"version": _VERSION, "calls": list(map(self._redacted, self._calls))}, indent=1)
+            + "\n"
+        )
+
+    def _redacted(self, value: object) -> object:
+        if isinstance(value, Mapping):
+            return {key: self._redacted(each) for key, each in value.items()}
+        if not (isinstance(value, str) and self._secrets):
+            return value
+        longest_first = sorted(self._secrets, key=len, reverse=True)
+        return re.sub("|".join(map(re.escape, longest_first)), "***", value, flags=re.IGNORECASE)
