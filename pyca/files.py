@@ -1,5 +1,6 @@
 """Reading text as people save it, and writing files that appear whole or not at all."""
 
+import fcntl
 import logging
 import os
 import secrets
@@ -19,7 +20,9 @@ class Decoded(NamedTuple):
 
 def decode(content: bytes) -> Decoded:
     """By its byte-order mark, or else the first of these that fits. It never fails, and never guesses."""
-    from bs4.dammit import UnicodeDammit  # `pyca --help` need not wait for it
+    with suppress(UnicodeDecodeError):
+        return Decoded(content.decode("utf-8-sig"), "utf-8")
+    from bs4.dammit import UnicodeDammit  # 70 ms, which `pyca health` cannot spare
 
     # A statistical detector can rank cp1252 above valid UTF-8, and a garbled name is another rule.
     reading = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
@@ -61,6 +64,18 @@ def replacing(path: Path, *, mode: int | None = None, keep_owner: bool = False) 
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as file:
         file.write(content)
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a process holds this file's lock. Asking changes nothing, and does not look like holding it."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
 
 
 def _sync_folder(folder: Path) -> None:

@@ -2,9 +2,11 @@
 
 import importlib
 import pkgutil
+import sys
 
 from pyca.cli import commands
 from pyca.cli.app import app
+from pyca.cli.commands import health
 from pyca.cli.views.streams import failures_in_one_line, sturdy_output
 
 for _module in pkgutil.iter_modules(commands.__path__):
@@ -13,4 +15,6 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 def main() -> None:
     with failures_in_one_line(), sturdy_output():
+        if "health" in sys.argv:
+            health.answer_if_plain(sys.argv[1:])
         app(prog_name="pyca")

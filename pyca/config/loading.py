@@ -1,31 +1,25 @@
-"""Finding and reading the config file, with errors that name the file, the rule, the key and the fix."""
+"""Reading the config file, with errors that name the file, the rule, the key and the fix."""
 
-import os
 import re
 import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, get_args
 
-import platformdirs
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from pyca.config.locating import LONG_KEY, MOST_KEY_PARTS
+from pyca.config.locating import find_config as find_config
+from pyca.config.locating import read_content as read_content
+from pyca.config.locating import search_paths as search_paths
 from pyca.config.rules import BuyRule, SellRule
 from pyca.config.settings import MAX_RULES, Config, did_you_mean
-from pyca.config.state import with_home
 from pyca.errors import ConfigError
 from pyca.files import decode
 
-MAX_CONFIG_BYTES = 256 * 1024
 _MOST_ERRORS_SHOWN = 10
-# tomllib's time grows with the square of a dotted key's length. No key of pyca's has more than four parts.
-_MOST_KEY_PARTS = 20
-_LONG_KEY = re.compile(
-    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{_MOST_KEY_PARTS}}}"""
-)
 _DRY_RUN_ADVICE = "; a dry run is asked for on the command line: pyca --dry-run"
 _KEY_ADVICE = (
     "; the key never goes in this file: set PYCA_API_KEY and PYCA_API_SECRET, or gemini.credentials_dir"
@@ -60,31 +54,6 @@ _WORDING = {
 }
 
 
-def search_paths() -> list[Path]:
-    in_home = []
-    with suppress(RuntimeError):  # the user has no home folder
-        in_home.append(platformdirs.user_config_path("pyca") / "pyca.toml")
-    return [Path("pyca.toml"), *in_home, Path("/etc/pyca/pyca.toml")]
-
-
-def find_config(given: Path | None = None) -> Path | None:
-    """A path that the user named is returned even if it is missing, so that reading it fails loudly."""
-    if named := given or os.environ.get("PYCA_CONFIG"):
-        return with_home(named)
-    return next((path for path in search_paths() if os.path.exists(path)), None)
-
-
-def read_content(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_CONFIG_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot read the config: {error.strerror}") from None
-    if len(content) > MAX_CONFIG_BYTES:
-        raise ConfigError(f"{path}: a config can be at most {MAX_CONFIG_BYTES // 1024} KiB")
-    return content
-
-
 def tidied(text: str) -> str:
     """With Unix line ends, and without the no-break spaces of text that was pasted from a web page."""
     return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
@@ -100,10 +69,10 @@ def read_text(path: Path) -> str:
 def read_document(path: Path) -> dict[str, Any]:
     """The file as plain TOML values, with numbers parsed straight to Decimal."""
     text = read_text(path)
-    if long_key := _LONG_KEY.search(text):
+    if long_key := LONG_KEY.search(text):
         number = text.count("\n", 0, long_key.start()) + 1
         raise ConfigError(
-            f"{path}: line {number} joins more than {_MOST_KEY_PARTS} names with dots; shorten it"
+            f"{path}: line {number} joins more than {MOST_KEY_PARTS} names with dots; shorten it"
         )
     try:
         return tomllib.loads(text, parse_float=Decimal)
@@ -131,7 +100,7 @@ def parse_config(document: Mapping[str, Any], path: Path | None = None) -> Confi
     rule_count = sum(len(rules) for side in ("buy", "sell") if isinstance(rules := document.get(side), list))
     if rule_count > MAX_RULES:
         raise ConfigError(f"{source}: has {rule_count} rules; the limit is {MAX_RULES}")
-    context = {"path": path, "folder": path.absolute().parent if path else Path.cwd()}
+    context = {"path": path, "document": document, "folder": path.absolute().parent if path else Path.cwd()}
     try:
         return Config.model_validate(document, context=context)
     except ValidationError as invalid:

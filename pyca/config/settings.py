@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from difflib import get_close_matches
@@ -155,6 +157,12 @@ def _secret_url(url: SecretStr, scheme: str, wanted: str) -> SecretStr:
     return SecretStr(text)
 
 
+@dataclass(frozen=True, slots=True)
+class _Source:
+    path: Path | None = None
+    document: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+
 class Config(Table):
     seconds_per_tick: fields.Positive = Decimal(6)
     timezone: fields.Zone = "UTC"
@@ -167,10 +175,11 @@ class Config(Table):
     paper: Paper = Field(default_factory=Paper)
     alerts: Alerts = Field(default_factory=Alerts)
 
-    _path: Path | None = PrivateAttr(None)
+    _source: _Source = PrivateAttr(default_factory=_Source)
 
     def model_post_init(self, context: Any) -> None:
-        self._path = context["path"] if context else None
+        if context:
+            self._source = _Source(context["path"], context["document"])
 
     @field_validator("seconds_per_tick")
     @classmethod
@@ -204,7 +213,12 @@ class Config(Table):
     @property
     def path(self) -> Path | None:
         """The file that this came from."""
-        return self._path
+        return self._source.path
+
+    @property
+    def document(self) -> Mapping[str, Any]:
+        """The plain values that this came from, secrets included."""
+        return self._source.document
 
     @property
     def rules(self) -> tuple[Rule, ...]:

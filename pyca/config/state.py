@@ -51,5 +51,22 @@ class StatePaths:
         """Shared by every process that signs with the key."""
         return self.file("nonce.json")
 
+    @property
+    def ledger_lock(self) -> Path:
+        return self.file("ledger.lock")
+
+    @property
+    def pulse(self) -> Path:
+        return self.file("pulse.json")
+
+    @property
+    def running_config(self) -> Path:
+        return self.file("running.json")
+
+    @property
+    def reload_request(self) -> Path:
+        """An empty file, which the daemon removes as it reads its config again."""
+        return self.file("reload")
+
     def file(self, name: str) -> Path:
         return self.folder / f"{self.mode}-{name}"

@@ -20,6 +20,8 @@ from pyca.daemon.analytics import AnalyticsProcess
 from pyca.daemon.logs import log
 from pyca.daemon.looper import Looper
 from pyca.daemon.ownership import hand_back
+from pyca.daemon.publisher import Publisher
+from pyca.daemon.reloading import take_request
 from pyca.daemon.systemd import Notifier
 from pyca.daemon.venues import dry_run_exchange
 from pyca.engine.engine import Engine
@@ -37,11 +39,14 @@ from pyca.model import Event
 from pyca.reports.cautions import cautions
 from pyca.reports.last_known import LastKnown
 from pyca.reports.plan import plan_lines
+from pyca.reports.pulse import Moment
 
 _OFFLINE = "a dry run needs {}'s public prices, and cannot reach them: {}. Offline, try `pyca demo`"
 # Seconds for the last alerts to leave. What does not is sent after the next start.
 _FLUSH_AT_STOP = 5
 _FLUSH_AFTER_ONCE = 10
+
+_Reread = tuple[Config, Credentials | None] | Exception
 
 
 def serve(config: Config, paths: StatePaths, reread: Callable[[], Config], *, once: bool) -> None:
@@ -96,6 +101,7 @@ class Service:
         self._clock = SystemClock()
         self._transport = RequestsTransport()
         self._systemd = Notifier()
+        self._publisher = Publisher(config, paths)
         self._alerts = Dispatcher(config, paths, self._clock)
         self._heartbeat = Heartbeat(paths.mode, self._clock)
         self._may_be_offline = paths.mode == "paper"
@@ -115,7 +121,7 @@ class Service:
         )
         self._looper = Looper(self._tick, float(config.seconds_per_tick))
         self._signals: SimpleQueue[int] = SimpleQueue()  # safe to use from a signal handler
-        self._reloads: SimpleQueue[tuple[Config, Credentials | None] | Exception] = SimpleQueue()
+        self._reloads: SimpleQueue[tuple[_Reread, Moment]] = SimpleQueue()
         ledger.on_event = self._on_event
 
     def run(self, *, once: bool) -> None:
@@ -123,6 +129,8 @@ class Service:
             signal.signal(number, lambda number, frame: self._signals.put(number))
         self._log_plan()
         with ExitStack() as stack:
+            self._publisher.progress()
+            stack.callback(self._publisher.close)
             self._alerts.start(self._ledger)
             stack.callback(self._flush, _FLUSH_AFTER_ONCE if once else _FLUSH_AT_STOP)
             self._analytics.start()
@@ -154,12 +162,14 @@ class Service:
 
     def _request(self, method: str, url: str, headers: Mapping[str, str], timeout: float) -> Reply:
         """A request that ends, however it ends, is progress: one long recovery is no hang."""
+        status = None
         try:
             reply = self._transport(method, url, headers, timeout)
-            self._may_be_offline = False
+            status, self._may_be_offline = reply.status, False
             return reply
         finally:
             self._systemd.progress()
+            self._publisher.answered(status)
 
     def _venue(self, config: Config) -> Venue:
         venue = venue_of(config)
@@ -194,7 +204,7 @@ class Service:
             if failure := self._looper.failure:
                 self._alerts.post_crash(str(failure) if isinstance(failure, PycaError) else repr(failure))
                 raise failure
-            if number == signal.SIGHUP:
+            if take_request(self._paths) or number == signal.SIGHUP:
                 self._read_config_again()
             if self._looper.is_between_ticks:
                 # Ticks can be an hour apart. Waiting for the next one is health; being late for it is not.
@@ -217,12 +227,13 @@ class Service:
                 f"{self._paths.ledger} was deleted or replaced; start pyca again, and it will recover"
             )
         while not self._reloads.empty():
-            self._reload(self._reloads.get())
+            self._reload(*self._reloads.get())
             self._systemd.ready()
         self._engine.tick()
 
         self._systemd.progress()
         problems = self._engine.problems()
+        self._publisher.ticked(self._engine.trouble, problems)
         self._systemd.status(logs.redact(f"{self._mode}: {self._summary(problems)}"))
         if not self._engine.trouble:
             self._heartbeat.after_tick(self._config, problems)
@@ -251,14 +262,15 @@ class Service:
         return "; ".join(parts)
 
     def _read_config_again(self) -> None:
+        read_at = Moment.now()
         self._systemd.reloading()
         try:
             config = self._reread()
-            self._reloads.put((config, _credentials(config, self._paths)))
+            self._reloads.put(((config, _credentials(config, self._paths)), read_at))
         except Exception as error:  # whatever is wrong with a new config, the old one must trade on
-            self._reloads.put(error)
+            self._reloads.put((error, read_at))
 
-    def _reload(self, outcome: tuple[Config, Credentials | None] | Exception) -> None:
+    def _reload(self, outcome: _Reread, read_at: Moment) -> None:
         try:
             if isinstance(outcome, Exception):
                 raise outcome
@@ -271,12 +283,14 @@ class Service:
                 f"the config was not reloaded, and the old one stays: {error}",
                 alert=True,
             )
+            self._publisher.reload_failed(str(error), read_at)
             return
         self._config = config
         self._analytics.reconfigure(config)
         self._alerts.reconfigure(config, self._ledger.incidents.values())
         self._looper.set_period(float(config.seconds_per_tick))
         self._tell(Happening.RELOAD, "the config was reloaded")
+        self._publisher.reloaded(config, read_at)
         self._log_plan()
 
     def _tell(self, kind: Happening, message: str, *, alert: bool = False) -> None:

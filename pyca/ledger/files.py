@@ -9,7 +9,7 @@ import filelock
 
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
-from pyca.files import replacing
+from pyca.files import is_locked, replacing
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.schema import APPLICATION_ID, MIGRATIONS, migrate, version_of
 from pyca.ledger.writer import Ledger, StorageError
@@ -26,16 +26,12 @@ class DamagedLedger(PycaError):
 
 
 def _lock(paths: StatePaths) -> filelock.FileLock:
-    return filelock.FileLock(paths.file("ledger.lock"), blocking=False, thread_local=False)
+    return filelock.FileLock(paths.ledger_lock, blocking=False, thread_local=False)
 
 
 def is_in_use(paths: StatePaths) -> bool:
     """Whether a daemon has this ledger open."""
-    try:
-        with _lock(paths):
-            return False
-    except filelock.Timeout:
-        return True
+    return is_locked(paths.ledger_lock)
 
 
 @contextmanager

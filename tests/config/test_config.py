@@ -4,7 +4,8 @@ import pytest
 
 from pyca.config.credentials import load_credentials
 from pyca.config.fields import CatchUp, SlotAmount
-from pyca.config.loading import MAX_CONFIG_BYTES, load_config
+from pyca.config.loading import load_config
+from pyca.config.locating import MAX_CONFIG_BYTES
 from pyca.config.settings import MAX_RULES, Gemini
 from pyca.errors import ConfigError
 
