@@ -121,13 +121,16 @@ class World:
 
         return fault(send) if fault else send()
 
+    def connect(self):
+        return GeminiClient(self.config.gemini, self.clock, self.credentials, self.transport)
+
     def restart(self):
         self.disk.rollback()
         self.starts += 1
         self.config = config_of(self.document)
         self.ledger = Ledger(self.disk)
         self.ledger.on_event = self.events.append
-        self.client = GeminiClient(self.config.gemini, self.clock, self.credentials, self.transport)
+        self.client = self.connect()
         self.engine = Engine(
             *(self.config, self.ledger, venue_of(self.config), self.client, self.clock, Random(self.starts)),
             signals=lambda symbol: self.signals,

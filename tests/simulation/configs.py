@@ -7,8 +7,14 @@ from tests.world import PRICES
 
 # Shortly before the clocks change in New York and Berlin, in spring and in autumn, and an ordinary summer.
 _STARTS = [(2026, 3, 1), (2026, 3, 20), (2026, 10, 15), (2026, 6, 1)]
-_EVERY = ["4h", "6h", "12h", "1d", "1d", "2d"]
+# A seed's cost is its number of orders, and a rule's hundredth slot tests nothing that its tenth did not.
+_EVERY = {"6h": 1, "12h": 2, "1d": 6, "2d": 8, "3d": 8, "7d": 10}
+_WEEKDAYS = {"*": 3, "1,3,5": 4, "0,4": 4, "0": 5}
 _COINS = {"btcusd": "0.0005 BTC", "ethusd": "0.02 ETH", "shibusd": "3000000 SHIB"}
+
+
+def weighted(random, weights):
+    return random.choices(list(weights), list(weights.values()))[0]
 
 
 def draw_start(random):
@@ -30,9 +36,9 @@ def draw_settings(random):
 
 
 def draw_schedule(random):
-    if random.random() < 0.65:
-        return {"every": random.choice(_EVERY)}
-    days = random.choice(["*", "*", "1,3,5", "0,2,4,6"])
+    if random.random() < 0.55:
+        return {"every": weighted(random, _EVERY)}
+    days = weighted(random, _WEEKDAYS)
     return {"cron": f"{random.choice([0, 30])} {random.choice([0, 1, 2, 9, 23])} * * {days}"}
 
 

@@ -12,6 +12,36 @@ from tests.world import Crash, new_disk
 
 ON_REQUEST = []  # each takes the simulation and `send`, and returns a reply or raises
 BETWEEN_TICKS = []
+_ON_COMMIT = ("crash_before_commit", "crash_after_commit", "commit_fails", "commit_fails_but_lasts")
+_RARE = {
+    "request_lands_after_settle_time": 0.15,
+    "backup_restored": 0.4,
+    "state_folder_lost": 0.3,
+    "config_edit": 0.4,
+}
+
+
+class Luck:
+    """One seed's faults, and how often each class of them strikes."""
+
+    def __init__(self, random):
+        def some(kinds):
+            return [
+                kind for kind in kinds if random.random() < _RARE.get(getattr(kind, "__name__", kind), 0.6)
+            ]
+
+        self.request_faults = some(ON_REQUEST)
+        self.tick_faults = some(BETWEEN_TICKS)
+        if random.random() < 0.25:
+            # The worst bugs need one recovery on top of another, so some seeds have little else.
+            self.tick_faults += [backup_restored] * 12 + [state_folder_lost] * 4
+        self.commit_faults = some(_ON_COMMIT)
+        self.request_rate = random.choice([0.003, 0.02, 0.06])
+        self.write_rate = random.choice([0.05, 0.2, 0.4])
+        self.tick_rate = random.choice([0.01, 0.04, 0.1])
+        self.commit_rate = random.choice([0.002, 0.01, 0.03])
+        self.lag_rate = random.choice([0, 0.2, 0.7])
+        self.fill_rate = random.choice([0.1, 0.3, 0.7])
 
 
 def on_request(fault):
@@ -44,20 +74,20 @@ def reply_lost(sim, send):
 
 @on_request
 def request_lands_late(sim, send):
-    sim.land_later(send, sim.random.uniform(1, sim.config.gemini.settle_time / 2))
+    sim.network.land_later(send, sim.random.uniform(1, sim.config.gemini.settle_time / 2))
     raise TransportError("connection reset")
 
 
 @on_request
 def request_lands_after_settle_time(sim, send):
-    sim.land_later(send, sim.config.gemini.settle_time * sim.random.uniform(1, 20), is_overdue=True)
+    sim.network.land_later(send, sim.config.gemini.settle_time * sim.random.uniform(1, 20), is_overdue=True)
     raise TransportError("connection reset")
 
 
 @on_request
 def http_429(sim, send):
     if sim.random.random() < 0.2:
-        sim.land_later(send, 2)  # Gemini queues a few excess requests, and runs them late
+        sim.network.land_later(send, 2)  # Gemini queues a few excess requests, and runs them late
     return Reply(429, {}, b'{"result":"error","reason":"RateLimit","message":"slow down"}')
 
 
@@ -102,7 +132,7 @@ def crash_after_request(sim, send):
 
 @on_request
 def crash_with_request_in_flight(sim, send):
-    sim.land_later(send, sim.random.uniform(1, sim.config.gemini.settle_time / 2))
+    sim.network.land_later(send, sim.random.uniform(1, sim.config.gemini.settle_time / 2))
     raise Crash
 
 

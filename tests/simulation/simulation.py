@@ -7,10 +7,9 @@ from collections import Counter, defaultdict, deque
 from decimal import Decimal
 from itertools import count
 from random import Random
-from urllib.parse import urlsplit
 
 from pyca.errors import ConfigError
-from pyca.exchange.http import Reply
+from pyca.exchange.gemini.client import GeminiClient
 from pyca.exchange.paper.feed import quote_at
 from pyca.ledger.commands import Command
 from pyca.model import DAY, HOUR, Signals, exact_arithmetic
@@ -19,17 +18,11 @@ from pyca.rules.orders import OrderState
 from pyca.text import iso
 from tests.simulation import configs, faults
 from tests.simulation.exchange import LaggingExchange
+from tests.simulation.network import Network, ShortcutClient
 from tests.simulation.referee import BrokenPromise, Referee, require
 from tests.world import PRICES, Crash, World, config_of
 
-_WRITES = ("/v1/order/new", "/v1/order/cancel")
-_COMMIT_FAULTS = ("crash_before_commit", "crash_after_commit", "commit_fails", "commit_fails_but_lasts")
-_RARE = {
-    "request_lands_after_settle_time": 0.15,
-    "backup_restored": 0.4,
-    "state_folder_lost": 0.3,
-    "config_edit": 0.4,
-}
+_ALL_ON_THE_WIRE = 10  # one seed in this many takes no shortcut
 
 
 class Simulation(World):
@@ -47,8 +40,9 @@ class Simulation(World):
         self.quotes = defaultdict(lambda: deque(maxlen=400))
         self.is_calm = True
         self._agenda, self._serial = [], count()
-        self._landing = self._broken = None
-        sides = ["buy", *random.choices(["buy", "sell"], k=random.randrange(4))]
+        self._broken = None
+        self.network = Network(self)
+        sides = ["buy", *random.choices(["buy", "sell"], k=random.choice([0, 1, 1, 2, 3]))]
         self.tables = {
             f"r{n}": (side, configs.draw_rule(random, f"r{n}", side)) for n, side in enumerate(sides)
         }
@@ -69,29 +63,7 @@ class Simulation(World):
         self.exchange.on_order = self._on_order
         self.exchange.on_cancel = lambda report: self._judge(self.referee.on_cancel, report)
         self.exchange.draw_lag = self._draw_lag
-        self._draw_faults()
-
-    def _draw_faults(self):
-        def some(kinds):
-            names = [getattr(kind, "__name__", kind) for kind in kinds]
-            return [
-                kind
-                for kind, name in zip(kinds, names, strict=True)
-                if self.random.random() < _RARE.get(name, 0.6)
-            ]
-
-        self._request_faults = some(faults.ON_REQUEST)
-        self._tick_faults = some(faults.BETWEEN_TICKS)
-        if self.random.random() < 0.25:
-            # The worst bugs need one recovery on top of another, so some seeds have little else.
-            self._tick_faults += [faults.backup_restored] * 12 + [faults.state_folder_lost] * 4
-        self._commit_faults = some(_COMMIT_FAULTS)
-        self._request_rate = self.random.choice([0.003, 0.02, 0.06])
-        self._write_rate = self.random.choice([0.05, 0.2, 0.4])
-        self._tick_rate = self.random.choice([0.005, 0.02, 0.05])
-        self._commit_rate = self.random.choice([0.002, 0.01, 0.03])
-        self._lag_rate = self.random.choice([0, 0.2, 0.7])
-        self._fill_rate = self.random.choice([0.1, 0.3, 0.7])
+        self.luck = faults.Luck(random)
 
     def play(self, days):
         try:
@@ -107,7 +79,7 @@ class Simulation(World):
                     self.ledger, undisturbed=not self.counts["restore"] and not self.counts["config_edit"]
                 )
         except Exception as error:
-            story = "\n".join(self.history)
+            story = "\n".join(" ".join([iso(time), *map(str, words)]) for time, words in self.history)
             replay = (
                 f"replay it with: python -m tests.simulation.soak --first {self.seed} --seeds 1 --days {days}"
             )
@@ -138,10 +110,10 @@ class Simulation(World):
         if self.random.random() < (0.75 if is_busy else 0.1):
             self.pass_time(self.random.choice([1, 6, 6, 30, 70, 320]))
         else:
-            self.pass_time(self.random.uniform(0, 2 * HOUR if is_busy else 6 * HOUR))
+            self.pass_time(self.random.uniform(0, 4 * HOUR if is_busy else 16 * HOUR))
         self._move_market()
-        if not self.is_calm and self._tick_faults and self.random.random() < self._tick_rate:
-            fault = self.random.choice(self._tick_faults)
+        if not self.is_calm and self.luck.tick_faults and self.random.random() < self.luck.tick_rate:
+            fault = self.random.choice(self.luck.tick_faults)
             if fault(self) is not False:
                 self.note(fault.__name__)
         self._tick()
@@ -170,7 +142,10 @@ class Simulation(World):
 
     def note(self, kind, detail=""):
         self.counts[kind] += 1
-        self.history.append(f"{iso(self.time.now())} FAULT {kind} {detail}")
+        self.tell("FAULT", kind, detail)
+
+    def tell(self, *words):
+        self.history.append((self.time.now(), words))
 
     # The market.
 
@@ -185,7 +160,7 @@ class Simulation(World):
         for order in self.live_orders():
             if self.is_calm:
                 self.exchange.fill(order.order_id)
-            elif self.random.random() < self._fill_rate:
+            elif self.random.random() < self.luck.fill_rate:
                 self.fill_some(order)
         values = {
             "regimes.trend": self.random.choice(["falling", "sideways", "rising"]),
@@ -216,49 +191,21 @@ class Simulation(World):
             self.note("partial_fill", order.client_id)
 
     def _draw_lag(self):
-        if self.is_calm or self.random.random() >= self._lag_rate:
+        if self.is_calm or self.random.random() >= self.luck.lag_rate:
             return 0
         self.note("lookups_lag")
         return self.random.uniform(0, self.config.gemini.settle_time / 2 - 1)
 
     # The network.
 
-    def transport(self, method, url, headers, timeout):
-        self.pass_time(0.05)
-        path = urlsplit(url).path
-        sent_at, config = self.time.now(), self.config
-
-        def send(is_overdue=False):
-            self._landing = (sent_at, config, is_overdue)
-            return self.api(method, url, headers, timeout)
-
-        if self.down and path.startswith(self.down):
-            return Reply(503, {}, b"<html>Down for maintenance</html>")
-        rate = self._write_rate if path in _WRITES else self._request_rate
-        if self.is_calm or not self._request_faults or self.random.random() >= rate:
-            return send()
-        fault = self.random.choice(self._request_faults)
-        self.note(fault.__name__, path)
-        return fault(self, send)
-
-    def land_later(self, send, seconds, is_overdue=False):
-        sent_at = self.time.now()
-
-        def land():
-            # It was held up after its nonce had been accepted.
-            nonces, self.api.last_nonces = self.api.last_nonces, {}
-            self.api.clock = _Frozen(sent_at)
-            send(is_overdue)
-            self.api.last_nonces, self.api.clock = nonces, self.time
-
-        self.later(seconds, land)
+    def connect(self):
+        client = GeminiClient if self.seed % _ALL_ON_THE_WIRE == 0 else ShortcutClient
+        return client(self.config.gemini, self.clock, self.credentials, self.network)
 
     def _on_order(self, report):
         if self.referee.identity(report.client_id):
-            self.history.append(
-                f"{iso(self.time.now())} ORDER {report.client_id} {report.quantity} at {report.price}"
-            )
-            self._judge(self.referee.on_order, report, *self._landing)
+            self.tell("ORDER", report.client_id, report.quantity, "at", report.price)
+            self._judge(self.referee.on_order, report, *self.network.landing)
 
     def _judge(self, check, *arguments):
         # Kept until the tick is over: raised inside a request, it would reach the engine's own handlers.
@@ -273,8 +220,8 @@ class Simulation(World):
         if self.disk_is_full:
             raise sqlite3.OperationalError("database or disk is full")
         fault = None
-        if not self.is_calm and self._commit_faults and self.random.random() < self._commit_rate:
-            self.note(fault := self.random.choice(self._commit_faults))
+        if not self.is_calm and self.luck.commit_faults and self.random.random() < self.luck.commit_rate:
+            self.note(fault := self.random.choice(self.luck.commit_faults))
         if fault not in ("crash_before_commit", "commit_fails"):
             commit()
         if fault:
@@ -300,7 +247,7 @@ class Simulation(World):
         self.events.append(event)
         if event.kind == "recovery" and event.rule in self.never_began:
             self._judge(self.referee.check_recovered, self.ledger, self.book(event.rule))
-        self.history.append(f"{iso(self.time.now())} {event.rule or ''} {event.message}")
+        self.tell(event.rule or "", event.message)
 
     def go_down(self, disk=None):
         self.disk.rollback()
@@ -379,8 +326,3 @@ class Simulation(World):
         states = {order.state for order in self.ledger.working_orders()}
         require(states <= {OrderState.LIVE}, "liveness", f"an order is still {states}")
         require(not self.engine.trouble, "liveness", self.engine.trouble)
-
-
-class _Frozen:
-    def __init__(self, moment):
-        self.now = lambda: moment

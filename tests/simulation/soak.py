@@ -1,14 +1,24 @@
 """The long run of the simulator: `make soak`, or `python -m tests.simulation.soak --help`."""
 
 import argparse
+import gc
 import os
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import lru_cache
 from itertools import repeat
 
+from pyca.ledger.rows import FILLS
 from tests.simulation.simulation import Simulation
+
+
+def _hurry():
+    """A fifth of a seed's time went on parsing the same rows of fills again, and on the collector."""
+    FILLS.record = lru_cache(maxsize=4096)(FILLS.record)
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def run_seed(seed, days):
@@ -31,7 +41,7 @@ def main():
     options = parser.parse_args()
 
     began, faults, size, failures = time.monotonic(), Counter(), Counter(), 0
-    with ProcessPoolExecutor(options.jobs) as pool:
+    with ProcessPoolExecutor(options.jobs, initializer=_hurry) as pool:
         seeds = range(options.first, options.first + options.seeds)
         for seed_faults, seed_size, failure in pool.map(run_seed, seeds, repeat(options.days)):
             faults += seed_faults

@@ -1,0 +1,97 @@
+"""The way from the engine to the exchange, and the faults that are drawn on it."""
+
+from urllib.parse import urlsplit
+
+from pyca.clock import VirtualClock
+from pyca.exchange import Refused
+from pyca.exchange.gemini.client import GeminiClient
+from pyca.exchange.http import Reply
+
+_WRITES = ("/v1/order/new", "/v1/order/cancel")
+_LATENCY = 0.05
+
+
+class Network:
+    """A Transport."""
+
+    def __init__(self, sim):
+        self.sim = sim
+        # Of the request that the exchange is handling: when it was sent, and on what terms.
+        self.landing = None
+        self._drawn = []  # the next request's fault, if `is_clear` has drawn it already
+
+    def _draw(self, path):
+        sim = self.sim
+        sim.pass_time(_LATENCY)
+        if sim.down and path.startswith(sim.down):
+            return _maintenance
+        rate = sim.luck.write_rate if path in _WRITES else sim.luck.request_rate
+        if sim.is_calm or not sim.luck.request_faults or sim.random.random() >= rate:
+            return None
+        fault = sim.random.choice(sim.luck.request_faults)
+        sim.note(fault.__name__, path)
+        return fault
+
+    def is_clear(self, path):
+        """Whether this request meets no fault. If it does, it must now be sent."""
+        self._drawn = [fault] if (fault := self._draw(path)) else []
+        return not fault
+
+    def __call__(self, method, url, headers, timeout):
+        sim = self.sim
+        fault = self._drawn.pop() if self._drawn else self._draw(urlsplit(url).path)
+        sent_at, config = sim.time.now(), sim.config
+
+        def send(is_overdue=False):
+            self.landing = (sent_at, config, is_overdue)
+            return sim.api(method, url, headers, timeout)
+
+        return fault(sim, send) if fault else send()
+
+    def land_later(self, send, seconds, is_overdue=False):
+        api, time = self.sim.api, self.sim.time
+        sent_at = time.now()
+
+        def land():
+            # It was held up after its nonce had been accepted.
+            nonces, api.last_nonces = api.last_nonces, {}
+            api.clock = VirtualClock(sent_at)
+            send(is_overdue)
+            api.last_nonces, api.clock = nonces, time
+
+        self.sim.later(seconds, land)
+
+
+def _maintenance(sim, send):
+    return Reply(503, {}, b"<html>Down for maintenance</html>")
+
+
+def _read(name, path, is_signed=True):
+    def read(self, *arguments, **options):
+        if is_signed:
+            self.clock_skew()
+        if self.network.is_clear(path):
+            try:
+                return getattr(self.network.sim.exchange, name)(*arguments, **options)
+            except Refused:
+                pass
+        return getattr(GeminiClient, name)(self, *arguments, **options)
+
+    return read
+
+
+class ShortcutClient(GeminiClient):
+    """A read that meets no fault skips the signing and the JSON, which are a third of a seed's time."""
+
+    def __init__(self, settings, clock, credentials, network):
+        super().__init__(settings, clock, credentials, network)
+        self.network = network
+
+    market = _read("market", "/v1/symbols/details", is_signed=False)
+    quote = _read("quote", "/v1/pubticker", is_signed=False)
+    fee_rates = _read("fee_rates", "/v1/notionalvolume")
+    balances = _read("balances", "/v1/balances")
+    order_status = _read("order_status", "/v1/order/status")
+    find_orders = _read("find_orders", "/v1/order/status")
+    open_orders = _read("open_orders", "/v1/orders")
+    trades = _read("trades", "/v1/mytrades")
