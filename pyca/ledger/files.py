@@ -67,6 +67,7 @@ def open_ledger(paths: StatePaths) -> Iterator[Ledger]:
             raise StorageError(f"{path} cannot be written: {error}") from None
         with closing(connection):
             ledger.set_fact("mode", paths.mode)
+            ledger.tally_fills()
             yield ledger
 
 
@@ -80,6 +81,18 @@ def read_ledger(path: Path) -> Iterator[LedgerReader]:
             connection.backup(copy)
             migrate(copy)
             connection = copy
+        yield LedgerReader(connection)
+
+
+@contextmanager
+def read_ledger_if_any(path: Path) -> Iterator[LedgerReader]:
+    """A ledger that does not exist yet reads as an empty one."""
+    if path.exists():
+        with read_ledger(path) as ledger:
+            yield ledger
+        return
+    with closing(sqlite3.connect(":memory:")) as connection, exact_arithmetic():
+        migrate(connection)
         yield LedgerReader(connection)
 
 

@@ -2,7 +2,10 @@
 
 import math
 import sqlite3
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from itertools import pairwise
 
 from pyca.currencies import pair_of
 from pyca.ledger.rows import (
@@ -19,7 +22,8 @@ from pyca.ledger.rows import (
     Record,
     Table,
 )
-from pyca.model import Event
+from pyca.ledger.tallies import Span, Swap, Tally, gaps, tallied
+from pyca.model import Event, Side
 from pyca.rules.book import Book
 from pyca.rules.orders import WORKING, Fill, Order
 
@@ -86,12 +90,56 @@ class LedgerReader:
             FILLS, "WHERE time >= ? AND time < ? AND NOT is_reversed ORDER BY time", since, until
         )
 
+    def swaps(self, since: float = -math.inf, until: float = math.inf) -> Iterator[Swap]:
+        """The same fills, in a form that is quick to read by the million."""
+        books = self.read_books()
+        for time, rule_id, price, quantity, fee, fee_currency, trade_id in self._connection.execute(
+            "SELECT time, rule_id, price, quantity, fee, fee_currency, trade_id FROM fills "
+            "WHERE time >= ? AND time < ? AND NOT is_reversed ORDER BY time, rowid",
+            (since, until),
+        ):
+            book, coins = books[rule_id], Decimal(quantity)
+            cash, fee = Decimal(price) * coins, Decimal(fee) if book.side is Side.BUY else -Decimal(fee)
+            if fee_currency == book.pair.base:
+                yield Swap(time, book, coins - fee, cash, trade_id)
+            else:
+                yield Swap(time, book, coins, cash + fee, trade_id)
+
+    def spans(self, cuts: Iterable[float] = ()) -> list[Span]:
+        """Every fill, tallied, oldest first. No span reaches across one of the `cuts`."""
+        moments = sorted(set(cuts))
+
+        def within(since: float, until: float) -> list[float]:
+            return moments[bisect_right(moments, since) : bisect_left(moments, until)]
+
+        stored: dict[tuple[float, float], dict[str, Tally]] = {}
+        for until, symbol, since, *sums in self._connection.execute("SELECT * FROM tallies ORDER BY until"):
+            if not within(since, until):
+                stored.setdefault((since, until), {})[symbol] = Tally(*map(Decimal, sums))
+        for since, until in gaps(list(stored)):
+            for edges in pairwise((since, *within(since, until), until)):
+                stored[edges] = tallied(self.swaps(*edges))
+        return [Span(*edges, stored[edges]) for edges in sorted(stored)]
+
     def grants(self, rule_id: int) -> Iterator[Grant]:
         return self._select(GRANTS, "WHERE rule_id = ? ORDER BY slot", rule_id)
 
     def recent_events(self, most: int) -> list[Event]:
         """Newest first."""
         return list(self._select(EVENTS, "ORDER BY id DESC LIMIT ?", most))
+
+    def last_event(self, rule: str | None, kind: str, before: float = math.inf) -> Event | None:
+        """Of one kind, under one name. A rule of None means the whole account."""
+        clause = "WHERE rule IS ? AND kind = ? AND time < ? ORDER BY time DESC, id DESC LIMIT 1"
+        return next(self._select(EVENTS, clause, rule, kind, before), None)
+
+    def last_sign_of_life(self) -> float | None:
+        """A daemon notes a price every quarter of an hour, even when it has nothing to say."""
+        query = (
+            "SELECT max(time) FROM (SELECT max(time) AS time FROM events UNION ALL SELECT time FROM marks)"
+        )
+        latest: float | None = self._connection.execute(query).fetchone()[0]
+        return latest
 
     def alerts_after(self, event_id: int) -> list[Event]:
         return list(self._select(EVENTS, "WHERE alert AND id > ? ORDER BY id", event_id))

@@ -64,6 +64,22 @@ MIGRATIONS = (
         WHEN reason = 'the rule is past its end' THEN 'past its end'
         WHEN reason LIKE 'plain DCA, as %' THEN 'without signals'
         ELSE kind END;
+    CREATE INDEX events_by_time ON events (time);
+    CREATE INDEX events_by_rule ON events (rule, kind, time);
+    CREATE TABLE tallies (
+        until REAL NOT NULL, symbol TEXT NOT NULL, since REAL NOT NULL,
+        bought TEXT NOT NULL, paid TEXT NOT NULL, sold TEXT NOT NULL, received TEXT NOT NULL,
+        PRIMARY KEY (until, symbol)
+    ) WITHOUT ROWID;
+    CREATE TRIGGER fill_added AFTER INSERT ON fills BEGIN
+        DELETE FROM tallies WHERE until = (SELECT min(until) FROM tallies WHERE until > new.time) AND since <= new.time;
+    END;
+    CREATE TRIGGER fill_changed AFTER UPDATE ON fills BEGIN
+        DELETE FROM tallies WHERE until > min(old.time, new.time) AND since <= max(old.time, new.time);
+    END;
+    CREATE TRIGGER fill_removed AFTER DELETE ON fills BEGIN
+        DELETE FROM tallies WHERE until > old.time AND since <= old.time;
+    END;
     DROP INDEX working_orders;
     CREATE INDEX working_orders ON orders (rule_id) WHERE state IN ('unknown', 'live', 'cancelling', 'closing');
     """,

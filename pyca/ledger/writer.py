@@ -1,9 +1,10 @@
 """The ledger on disk, as its one writer holds it."""
 
+import math
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any, Self
 
 from pyca.errors import PycaError
@@ -22,8 +23,9 @@ from pyca.ledger.rows import (
     Table,
 )
 from pyca.ledger.schema import migrate
+from pyca.ledger.tallies import FILLS_PER_SPAN, gaps, tallied
 from pyca.ledger.working import Stored, WorkingLedger
-from pyca.model import Event
+from pyca.model import Event, exact_arithmetic
 from pyca.rules.book import Book
 from pyca.rules.orders import Fill, Order
 
@@ -50,6 +52,7 @@ class Ledger(LedgerReader, WorkingLedger):
         migrate(connection)
         self._in_transaction = False
         self._uncommitted_events: list[Event] = []
+        self._fills_stored = 0
         self._load()
 
     @classmethod
@@ -105,6 +108,29 @@ class Ledger(LedgerReader, WorkingLedger):
     def _store(self, record: Stored) -> None:
         table = _TABLES[type(record)]
         self._write(table.store, table.row(record))
+        if table is FILLS:
+            self._fills_stored += 1
+            if self._fills_stored % FILLS_PER_SPAN == 0:
+                self.tally_fills()
+
+    def tally_fills(self) -> None:
+        """Cover every fill with a tally, but for the newest, until they are enough for one."""
+        spans = self._connection.execute(
+            "SELECT DISTINCT since, until FROM tallies ORDER BY until"
+        ).fetchall()
+        for since, end in gaps(spans):
+            while since < end and (until := min(self._end_of_span(since), end)) < math.inf:
+                with self.transaction(), exact_arithmetic():
+                    for symbol, tally in tallied(self.swaps(since, until)).items():
+                        row: list[object] = [until, symbol, since, *map(str, astuple(tally))]
+                        self._write("INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                since = until
+
+    def _end_of_span(self, since: float) -> float:
+        row = self._connection.execute(
+            "SELECT time FROM fills WHERE time > ? ORDER BY time LIMIT 1 OFFSET ?", (since, FILLS_PER_SPAN)
+        ).fetchone()
+        return float(row[0]) if row else math.inf
 
     def _store_name(self, name: str, book: Book) -> None:
         self._write("INSERT INTO names VALUES (?, ?)", [name, book.id])
