@@ -1,10 +1,11 @@
 """How numbers and times are written for people and for files."""
 
 from datetime import UTC, datetime, tzinfo
-from decimal import Decimal
+from decimal import Context, Decimal
 
 from pyca.currencies import CASH
 
+_CENT, _COIN_STEP, _WIDE = Decimal("0.01"), Decimal("1e-8"), Context(prec=80)
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
@@ -12,6 +13,11 @@ def plain(number: Decimal) -> str:
     """Every digit, with no exponent and no trailing zeros: `str` would give 1E-8."""
     digits = f"{number:f}"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def rounded(amount: Decimal, currency: str) -> Decimal:
+    """To the digits that `money` shows, for sums that must add up as shown."""
+    return amount.quantize(_CENT if currency in CASH else _COIN_STEP, context=_WIDE)
 
 
 def money(amount: Decimal, currency: str) -> str:

@@ -11,7 +11,7 @@ from pyca.errors import ConfigError, PycaError, UsageError
 from pyca.signals.validation import validate_signals
 
 DEFAULT_PLAN = {"buy": [{"name": "daily-btc", "symbol": "btcusd", "amount": 25, "every": "1d"}]}
-_PLAN_TABLES = ("buy", "sell", "limits", "analytics", "paper", "alerts")
+_PLAN_TABLES = ("buy", "sell", "holding", "limits", "analytics", "paper", "alerts")
 
 
 def read_config(path: Path) -> Config:

@@ -3,16 +3,21 @@
 from pathlib import Path
 
 from pyca.cli.context import DEFAULT_PLAN, existing_ledger, located_ledger
+from pyca.cli.views.output import warn
 from pyca.config.loading import find_config, load_config, parse_config
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 
 
 def ledger_and_config(
-    config: Path | None, state_dir: Path | None, dry_run: bool, demo: bool
+    config: Path | None, state_dir: Path | None, dry_run: bool, demo: bool, *, holdings_suffice: bool = False
 ) -> tuple[StatePaths, Config]:
     """A demo is read with the config that it played. With no config, times are in UTC."""
-    paths = existing_ledger(located_ledger(config, state_dir, dry_run=dry_run, demo=demo))
+    paths = located_ledger(config, state_dir, dry_run=dry_run, demo=demo)
     played = paths.file("config.toml")
     path = played if demo and played.exists() else find_config(config)
-    return paths, load_config(path) if path else parse_config(DEFAULT_PLAN)
+    settings = load_config(path) if path else parse_config(DEFAULT_PLAN)
+    if holdings_suffice and settings.holding and not demo and not paths.ledger.exists():
+        warn(f"there is no ledger at {paths.ledger} yet, so this counts only the [[holding]]s")
+        return paths, settings
+    return existing_ledger(paths), settings

@@ -27,6 +27,7 @@ from pydantic import (
 )
 
 from pyca.config import fields
+from pyca.config.holdings import Holding
 from pyca.config.rules import BuyRule, Rule, SellRule, Table
 from pyca.config.state import with_home
 from pyca.currencies import COMMON_QUOTES, Pair, pair_of, readings
@@ -171,6 +172,7 @@ class Config(Table):
     limits: dict[fields.Currency, Limit] = Field(default_factory=dict, validate_default=True)
     buy: tuple[BuyRule, ...] = ()
     sell: tuple[SellRule, ...] = ()
+    holding: tuple[Holding, ...] = ()
     analytics: Analytics = Field(default_factory=Analytics)
     paper: Paper = Field(default_factory=Paper)
     alerts: Alerts = Field(default_factory=Alerts)
@@ -208,6 +210,17 @@ class Config(Table):
                 raise ValueError(f'rule "{rule.name}": {_why_no_limit(rule.symbol)}')
             if rule.start and rule.end and self.moment(rule.start) >= self.moment(rule.end):
                 raise ValueError(f'rule "{rule.name}": `end` must be after `start`')
+        return self
+
+    @model_validator(mode="after")
+    def _check_holdings(self) -> Self:
+        today = datetime.now(self.zone).date()
+        for number, holding in enumerate(self.holding, 1):
+            if datetime.fromtimestamp(self.moment(holding.acquired), self.zone).date() > today:
+                raise ValueError(
+                    f"holding {number} ({holding.coin}): `acquired` is in the future, as today is {today}; "
+                    "give the day on which you got these coins"
+                )
         return self
 
     @property

@@ -1,71 +1,36 @@
-"""Where each rule stands. It reads the books and never the fills, so its time does not grow with them."""
+"""A saver's questions, answered: what was put in, what is held, what it gained, what is next, what needs them.
 
+It reads the books and the tallies, and a few thousand fills at most, so its time hardly grows with them.
+"""
+
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
-from decimal import Context, Decimal
+from datetime import tzinfo
 from typing import Any
 
 from pyca import text
+from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.events import Trouble
-from pyca.ledger.commands import Command, CommandFile, UnreadableCommands, is_paused, unapplied
-from pyca.ledger.files import is_in_use, read_ledger
+from pyca.ledger.commands import Command, CommandFile, UnreadableCommands, unapplied
+from pyca.ledger.files import is_in_use, read_ledger_if_any
 from pyca.ledger.reader import LedgerReader
-from pyca.ledger.rows import Incident, Mark, incident_name
-from pyca.model import Side, exact_arithmetic
-from pyca.rules.book import Book, Standing
-from pyca.rules.orders import Order
-from pyca.rules.waits import Wait
+from pyca.ledger.rows import Incident, incident_name
+from pyca.reports.groups import Group, groups_of
+from pyca.reports.holdings import Position, positions
+from pyca.reports.lots import holding_lots
+from pyca.reports.needs import Need, needs_of
+from pyca.reports.rule_status import RuleStatus, rule_status, short_time
+from pyca.reports.savings import Savings, savings_of
+from pyca.rules.book import Standing
 
-_QUOTIENTS = Context(prec=12)
-_OVER = (Wait.ENDED, Wait.FINISHED)
-_NAMES_NEXT_SLOT = (Wait.IDLE, Wait.SAVING_UP, Wait.REPAYING)
 _MODES = {
     "live": "real money",
     "sandbox": "a sandbox account, no real money",
     "paper": "a dry run, paper fills",
     "demo": "the demo, paper fills",
 }
-
-
-@dataclass(frozen=True, slots=True)
-class RuleStatus:
-    book: Book
-    state: str  # active, stopped, paused, halted, disabled, removed, ended or finished
-    reason: str
-    paused: bool
-    pending_command: str | None  # a pause or resume that the daemon has yet to apply
-    open_order: Order | None
-    mark: Mark | None
-
-    @property
-    def unit(self) -> str:
-        return self.book.unit
-
-    @property
-    def shows_last_reason(self) -> bool:
-        return self.pending_command is None
-
-    @property
-    def cash(self) -> Decimal:
-        """What a buy paid with its fees, or a sell received after them."""
-        with exact_arithmetic():
-            return self.book.traded.gross + self.book.side.sign * self.book.traded.fees
-
-    @property
-    def average_cost(self) -> Decimal | None:
-        return _QUOTIENTS.divide(self.cash, self.book.traded.filled) if self.book.traded.filled else None
-
-    @property
-    def value(self) -> Decimal | None:
-        """The coins bought, or sold, at the last quote."""
-        with exact_arithmetic():
-            return self.book.traded.filled * self.mark.price if self.mark else None
-
-    @property
-    def next_slot(self) -> float | None:
-        return None if self.state in _OVER else self.book.calendar.next_slot
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +42,10 @@ class Status:
     market: str | None  # the demo's label for its prices
     ended_at: float | None  # on the demo's own clock
     zone: tzinfo
+    now: float  # what ages are counted from: for a demo, its end
+    savings: tuple[Savings, ...]
+    groups: tuple[Group, ...]
+    needs: tuple[Need, ...]  # faults first
 
     @property
     def is_demo(self) -> bool:
@@ -96,22 +65,13 @@ class Status:
         return "; ".join(parts)
 
 
-def short_time(moment: float, zone: tzinfo) -> str:
-    return datetime.fromtimestamp(moment, zone).strftime("%Y-%m-%d %H:%M %Z")
+def read_status(paths: StatePaths, config: Config | None = None, now: float | None = None) -> Status:
+    with read_ledger_if_any(paths.ledger) as ledger:
+        return status_of(ledger, paths, config or Config(), now or time.time())
 
 
-def _order_text(order: Order, book: Book) -> str:
-    size = f"{text.money(order.quantity, book.pair.base)} at {text.price(order.price, book.pair.quote)}"
-    filled = f", {text.money(order.executed, book.pair.base)} filled" if order.executed else ""
-    return f"{book.side} {size} ({order.state}{filled})"
-
-
-def read_status(paths: StatePaths, zone: tzinfo = UTC) -> Status:
-    with read_ledger(paths.ledger) as ledger:
-        return status_of(ledger, paths, zone)
-
-
-def status_of(ledger: LedgerReader, paths: StatePaths, zone: tzinfo) -> Status:
+def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: float) -> Status:
+    """The config gives the zone and the holdings."""
     incidents = list(ledger.read_incidents().values())
     commands: Sequence[Command] = ()
     command_file = CommandFile(paths)
@@ -135,7 +95,10 @@ def status_of(ledger: LedgerReader, paths: StatePaths, zone: tzinfo) -> Status:
         if book.calendar.standing is Standing.REMOVED and not book.traded.filled and not order:
             continue
         pending = unapplied(commands, book, [name for name, owner in names.items() if owner == book.id])
-        rules.append(_rule_status(book, pending, order, marks.get(book.symbol), is_stopped))
+        rules.append(rule_status(book, pending, order, marks.get(book.symbol), is_stopped))
+    needs = needs_of(ledger, rules, incidents)
+    if is_stopped and not all(rule.is_over for rule in rules):
+        needs.insert(0, _not_running(paths, ledger.last_sign_of_life()))
     ended_at = ledger.fact("ended_at")
     return Status(
         paths,
@@ -144,39 +107,19 @@ def status_of(ledger: LedgerReader, paths: StatePaths, zone: tzinfo) -> Status:
         tuple(sorted(incidents, key=lambda incident: incident.since)),
         ledger.fact("market"),
         float(ended_at) if ended_at else None,
-        zone,
+        config.zone,
+        float(ended_at) if ended_at else now,
+        savings_of(positions(ledger, holding_lots(config))),
+        groups_of(rules),
+        tuple(needs),
     )
 
 
-def _rule_status(
-    book: Book, pending: Sequence[Command], order: Order | None, mark: Mark | None, is_stopped: bool
-) -> RuleStatus:
-    paused = is_paused(book, pending)
-    is_resuming = not paused and bool(pending) and (book.control.paused or book.control.halted)
-    command = "pause" if paused and not book.control.paused else "resume" if is_resuming else None
-    state = "stopped" if is_stopped else "active"
-    reason = book.doing.reason or "not begun"
-    when = "when it starts" if is_stopped else "at its next tick"
-
-    if book.calendar.standing is Standing.REMOVED:
-        state = "removed"
-    elif book.doing.reason_kind is Wait.DISABLED:
-        state = "disabled"
-    elif command == "resume":
-        reason = f"resumed; pyca acts on it {when}"
-    elif book.control.halted:
-        state = "halted"
-    elif paused:
-        state = "paused"
-        if command:
-            reason = f"paused; pyca acts on it {when}" + (
-                ", and until then its order can fill" if order else ""
-            )
-    elif book.doing.reason_kind in _OVER:
-        state = book.doing.reason_kind.value
-    elif is_stopped:
-        reason = f"pyca is not running; when it stopped: {reason}"
-    return RuleStatus(book, state, reason, paused, command, order, mark)
+def _not_running(paths: StatePaths, since: float | None) -> Need:
+    command = "pyca --dry-run" if paths.mode == "paper" else "pyca run"
+    return Need(
+        "stopped", f"pyca is not running, so nothing trades; start its service, or `{command}`", since
+    )
 
 
 def status_document(status: Status) -> dict[str, Any]:
@@ -186,6 +129,11 @@ def status_document(status: Status) -> dict[str, Any]:
         "running": status.is_running,
         "market": status.market,
         "ended_at": _iso(status.ended_at),
+        "holdings": [_holding_document(each) for savings in status.savings for each in savings.positions],
+        "needs": [
+            {"kind": str(need.kind), "rule": need.rule, "since": _iso(need.since), "message": need.message}
+            for need in status.needs
+        ],
         "rules": [_rule_document(rule) for rule in status.rules],
         "incidents": [
             {"kind": each.kind.value, "since": text.iso(each.since), "message": each.message}
@@ -198,10 +146,23 @@ def _iso(moment: float | None) -> str | None:
     return None if moment is None else text.iso(moment)
 
 
+def _holding_document(position: Position) -> dict[str, Any]:
+    return {
+        "coin": position.pair.base,
+        "currency": position.pair.quote,
+        "amount": position.amount,
+        "cost": position.cost,
+        "value": position.value,
+        "paid": position.paid,
+        "received": position.received,
+    }
+
+
 def _rule_document(rule: RuleStatus) -> dict[str, Any]:
     book, order = rule.book, rule.open_order
     return {
         "name": book.name,
+        "basket": None,
         "side": book.side.value,
         "symbol": book.symbol,
         "base": book.pair.base,
@@ -237,50 +198,3 @@ def _rule_document(rule: RuleStatus) -> dict[str, Any]:
         "reason": rule.reason,
         "pace_reason": book.doing.pace_reason or None,
     }
-
-
-def fees_saved(book: Book, taker_rate: Decimal) -> Decimal:
-    return book.traded.gross * taker_rate - book.traded.fees
-
-
-def figures(rule: RuleStatus) -> list[tuple[str, str]]:
-    """What the rule has traded, labelled for people."""
-    book, is_buy = rule.book, rule.book.side is Side.BUY
-    average = rule.average_cost
-    return [
-        ("Bought" if is_buy else "Sold", text.money(book.traded.filled, book.pair.base)),
-        ("Paid" if is_buy else "Received", text.money(rule.cash, book.pair.quote)),
-        ("Fees", text.money(book.traded.fees, book.pair.quote)),
-        (
-            "Average cost" if is_buy else "Average price",
-            text.price(average, book.pair.quote) if average else "-",
-        ),
-        (
-            "Value" if is_buy else "Value if kept",
-            text.money(rule.value, book.pair.quote) if rule.value else "-",
-        ),
-    ]
-
-
-def book_figures(book: Book) -> list[tuple[str, str]]:
-    return [
-        (name.capitalize(), book.money(getattr(book.sums, name)))
-        for name in ("granted", "spent", "budget", "reserve", "forgone")
-    ]
-
-
-def notes(rule: RuleStatus, zone: tzinfo) -> list[tuple[str, str]]:
-    """The reason first, then what it does not already say."""
-    book = rule.book
-    lines = [("Why", rule.reason)]
-    kind = book.doing.reason_kind if rule.shows_last_reason else None
-    if book.doing.pace_reason and kind not in (*_NAMES_NEXT_SLOT, Wait.RESTING):
-        lines.append(("Last pace", book.doing.pace_reason))
-    if rule.open_order:
-        lines.append(("Open order", _order_text(rule.open_order, book)))
-    if rule.next_slot is not None and kind not in _NAMES_NEXT_SLOT:
-        lines.append(("Next slot", short_time(rule.next_slot, zone)))
-    if rule.mark:
-        price = text.price(rule.mark.price, book.pair.quote)
-        lines.append(("Last quote", f"{price} at {short_time(rule.mark.time, zone)}"))
-    return lines

@@ -169,6 +169,6 @@ def test_a_narrow_terminal_cuts_no_number(run, played, user_env):
                     shown += chunk
         return shown.decode()
 
-    assert "60.00 USD" in on_terminal("status --demo")
+    assert "60.00 USD" in on_terminal("status --demo --verbose")
     (series,) = json.loads(run("history show --demo --json"))["series"]
     assert series["last_close"] in on_terminal("history show --demo")

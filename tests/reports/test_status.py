@@ -1,6 +1,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from datetime import date
 from decimal import Decimal
 
 import pytest
@@ -43,10 +44,10 @@ def test_json_equals_the_exchanges_record(pyca, busy, paths):
         assert each["next_slot"] == "2026-01-05T00:00:00Z"
 
 
-def test_status_never_reads_fills(paths):
+def test_a_rules_figures_come_from_its_book_alone(paths):
     before = rules_at(paths)
     with closing(sqlite3.connect(paths.ledger)) as disk:
-        disk.executescript("DROP TABLE fills; DROP TABLE grants; DROP TABLE events")
+        disk.executescript("DELETE FROM fills; DELETE FROM grants; DELETE FROM events")
     assert rules_at(paths) == before
 
 
@@ -107,8 +108,8 @@ def test_incidents_and_an_unreadable_pause_file_are_shown(tmp_path, capsys):
 
 def test_the_table_fits_80_columns_and_names_stay_text(tmp_path, capsys):
     world = busy_world(HOSTILE)
-    print_status(read_status(saved(world, tmp_path)))
-    _, *table = capsys.readouterr().out.splitlines()
+    print_status(read_status(saved(world, tmp_path)), verbose=True)
+    table = capsys.readouterr().out.split("\n\n")[-1].splitlines()
     assert max(map(len, table)) == 80
     assert HOSTILE in table[0]
     assert any(f"{world.book('shib').traded.filled:,} SHIB" in line for line in table)
@@ -120,3 +121,39 @@ def test_a_missing_ledger_is_named_and_not_created(pyca, tmp_path, command):
     result = pyca(command, "--demo", "--state-dir", folder, code=1)
     assert str(folder / "demo.db") in result.stderr
     assert not result.stdout and not list(tmp_path.iterdir())
+
+
+def both_ways(**settings):
+    """Buys of 50 a day from the first day, and sales of 120 every third, so the first outruns the buys."""
+    world = World(rule(), sells=[rule("out", amount=120, every="3d")], **settings)
+    return trade_days(world, [80_000, 70_000, 90_000, 60_000, 75_000, 85_000])
+
+
+def net_of(world):
+    """Coins gained and cash paid, by the exchange's record."""
+    trades = trades_of(world)
+    coins = sum(trade.side.sign * trade.quantity for trade in trades)
+    return coins, sum(trade.side.sign * trade.price * trade.quantity + trade.fee for trade in trades)
+
+
+@pytest.mark.parametrize(("own", "cost"), [(0, 0), (Decimal("0.4"), 12_000)])
+def test_coins_that_were_sold_are_not_held(tmp_path, own, cost):
+    holdings = [{"coin": "BTC", "amount": own, "cost": cost, "acquired": date(2021, 5, 1)}] if own else []
+    world = both_ways(holding=holdings)
+    status = read_status(saved(world, tmp_path), world.config)
+    coins, cash = net_of(world)
+    (held,) = status_document(status)["holdings"]
+    assert held["amount"] == coins + own > 0
+    assert held["value"] == held["amount"] * world.ledger.marks()["btcusd"].price
+    (savings,) = status.savings
+    assert savings.gain == savings.worth + savings.taken_out - savings.put_in
+    assert abs(savings.gain - (held["value"] - cash - cost)) <= Decimal("0.015")
+
+
+def test_a_gain_on_coins_of_unknown_cost_is_not_guessed(paths, capsys):
+    status = read_status(paths)
+    (savings,) = status.savings
+    assert [position.pair.base for position in savings.held] == ["BTC", "SHIB"]
+    assert savings.gain == savings.worth - savings.put_in
+    print_status(status)
+    assert "pyca sold 0.03 ETH whose cost in USD" in " ".join(capsys.readouterr().out.split())

@@ -10,6 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console, JustifyMethod
 from rich.progress import Progress
 from rich.table import Table
+from rich.text import Text
 
 from pyca.text import plain
 
@@ -53,6 +54,12 @@ def print_rows(headings: Sequence[str], rows: Sequence[Sequence[str]], *, number
 def _least_width(cells: Sequence[str]) -> int:
     longest_word = max(map(cell_len, " ".join(cells).split()))
     return max(longest_word, _PROSE_WIDTH) if max(map(cell_len, cells)) > _PROSE_WIDTH else longest_word
+
+
+def hanging(line: Text, screen: Console) -> Text:
+    """An item of a list: indented, and further where it wraps. Piped, it stays one line, for `grep`."""
+    parts = line.wrap(screen, screen.width - 4) if screen.is_terminal else [line]
+    return Text("  ") + Text("\n    ").join(parts)
 
 
 def progress_bar() -> Progress:

@@ -1,33 +1,103 @@
 """`pyca status` for people."""
 
+from collections.abc import Iterable, Iterator
+
 from rich import box
-from rich.console import Group, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from pyca.cli.views.output import console
-from pyca.reports.status import RuleStatus, Status, book_figures, figures, notes, short_time
+from pyca import text
+from pyca.cli.views.output import console, hanging
+from pyca.model import HOUR
+from pyca.reports.rule_status import RuleStatus, book_figures, figures, notes, short_time
+from pyca.reports.savings import Savings
+from pyca.reports.status import Status
 
 _WIDTH = 80
 _STYLES = {"active": "green", "paused": "yellow", "stopped": "yellow", "halted": "bold red"}
 
 
-def print_status(status: Status) -> None:
+def print_status(status: Status, *, verbose: bool = False) -> None:
     screen = console()
-    screen.print(Text.assemble((status.paths.mode, "bold"), f": {status.headline}"), soft_wrap=True)
-    for incident in status.incidents:
-        since = short_time(incident.since, status.zone)
-        screen.print(f"! since {since}: {incident.message}", style="red", soft_wrap=True)
-    if not status.rules:
-        screen.print("The ledger has no rules yet.")
-    for rule in status.rules:
-        book = rule.book
-        title = Text.assemble((book.name, "bold"), f": {book.side} {book.symbol}")
-        if not (status.is_demo and rule.state == "active"):
-            title.append(", ").append(rule.state, _STYLES.get(rule.state, "dim"))
-        body = Group(_numbers(rule, is_narrow=screen.width < _WIDTH), Text(), _notes(rule, status))
-        screen.print(Panel(body, box.ROUNDED, title=title, title_align="left", width=_WIDTH))
+    screen.width = min(screen.width, _WIDTH)
+    screen.print(Text.assemble((status.paths.mode, "bold"), f": {status.headline}"))
+    for savings in status.savings:
+        screen.print()
+        screen.print(_figures(savings))
+        for note in savings.notes:
+            screen.print(note, style="yellow")
+    if not status.savings:
+        screen.print("\nNothing has been bought or sold yet.")
+    _print_section(screen, "You hold", _held(status))
+    _print_section(screen, "Next", _next_steps(status))
+    _print_section(screen, "Waiting, as you asked", _needs(status, asked_for=True))
+    if faults := list(_needs(status, asked_for=False)):
+        _print_section(screen, "Needs you", faults)
+    else:
+        screen.print("\nNothing needs you.", style="green")
+    if verbose:
+        screen.print()
+        for rule in status.rules:
+            screen.print(_panel(rule, status, is_narrow=screen.width < _WIDTH))
+    elif status.rules:
+        screen.print("--verbose adds each rule's trades and budget.", style="dim")
+
+
+def _print_section(screen: Console, heading: str, lines: Iterable[Text]) -> None:
+    for number, line in enumerate(lines):
+        if not number:
+            screen.print(f"\n{heading}", style="bold")
+        screen.print(hanging(line, screen), soft_wrap=True)
+
+
+def _figures(savings: Savings) -> RenderableType:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(justify="right", overflow="fold")
+    table.add_column()
+    *rows, (label, gain) = savings.figures
+    for row in rows:
+        table.add_row(*row)
+    style = "" if not savings.gain else "green" if savings.gain > 0 else "red"
+    table.add_row(label, Text(gain, style), Text(savings.gain_percent, style))
+    return table
+
+
+def _held(status: Status) -> Iterator[Text]:
+    for position in (each for savings in status.savings for each in savings.held):
+        (coin, currency), mark = position.pair, position.mark
+        line = Text.assemble((text.money(position.amount, coin), "bold"))
+        if mark and position.value is not None:
+            line.append(f", worth {text.money(position.value, currency)} at {text.price(mark.price)}")
+            if status.now - mark.time > HOUR:
+                line.append(f" (the price of {short_time(mark.time, status.zone)})")
+        yield line
+
+
+def _next_steps(status: Status) -> Iterator[Text]:
+    for group in status.groups:
+        yield Text.assemble((group.name, "bold"), f": {group.next_step(status.zone, status.now)}")
+
+
+def _needs(status: Status, *, asked_for: bool) -> Iterator[Text]:
+    for need in status.needs:
+        if need.is_asked_for == asked_for:
+            line = Text.assemble((f"{need.rule}: " if need.rule else "", "bold"), need.message)
+            if need.since is not None:
+                line.append(f" (for {need.age(status.now)}, since {short_time(need.since, status.zone)})")
+            line.stylize("yellow" if asked_for else "red")
+            yield line
+
+
+def _panel(rule: RuleStatus, status: Status, *, is_narrow: bool) -> Panel:
+    book = rule.book
+    title = Text.assemble((book.name, "bold"), f": {book.side} {book.symbol}")
+    if not (status.is_demo and rule.state == "active"):
+        title.append(", ").append(rule.state, _STYLES.get(rule.state, "dim"))
+    body = Group(_numbers(rule, is_narrow=is_narrow), Text(), _notes(rule, status))
+    return Panel(body, box.ROUNDED, title=title, title_align="left", width=_WIDTH)
 
 
 def _numbers(rule: RuleStatus, *, is_narrow: bool) -> RenderableType:

@@ -8,13 +8,14 @@ import numpy as np
 from pyca import text
 from pyca.config.settings import Config
 from pyca.model import DAY, ZERO
-from pyca.reports import plan, status
+from pyca.reports import plan, rule_status
 from pyca.reports.pages.activity import Activity
 from pyca.reports.pages.prices import PriceLine
 from pyca.reports.pages.regimes import Regimes
 from pyca.reports.pages.rule_charts import MOST_RULES_WITH_ZOOM, Range, RuleCharts
 from pyca.reports.pages.twin import Comparison, compare
-from pyca.reports.status import RuleStatus, Status
+from pyca.reports.rule_status import RuleStatus
+from pyca.reports.status import Status
 from pyca.rules.book import Book
 
 _MOST_RULES_WITH_CHARTS = 30  # the page must stay small
@@ -70,10 +71,10 @@ class Cards:
         if rule in self.found.rules[:_MOST_RULES_WITH_CHARTS]:
             ranges = charts.ranges(start, end, can_zoom=len(self.found.rules) <= MOST_RULES_WITH_ZOOM)
         figures = [
-            *status.figures(rule),
-            ("Fees saved", text.money(status.fees_saved(book, self.taker_rate), book.pair.quote)),
+            *rule_status.figures(rule),
+            ("Fees saved", text.money(rule_status.fees_saved(book, self.taker_rate), book.pair.quote)),
         ]
-        notes = status.notes(rule, self.config.zone)
+        notes = rule_status.notes(rule, self.config.zone)
         return Card(rule, self._plan(book), notes, figures, _shares(book), comparison, ranges)
 
     def _plan(self, book: Book) -> str:

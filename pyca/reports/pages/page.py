@@ -18,7 +18,8 @@ from pyca.reports.pages.activity import Activity, ActivityReader
 from pyca.reports.pages.prices import PriceLine, stored_prices
 from pyca.reports.pages.regimes import RegimeFinder
 from pyca.reports.pages.rendering import Tile, render, signed_money
-from pyca.reports.status import RuleStatus, Status
+from pyca.reports.rule_status import RuleStatus, fees_saved, short_time
+from pyca.reports.status import Status
 from pyca.rules.book import Book
 
 _RECENT = 60
@@ -39,7 +40,7 @@ def build_page(
 ) -> str:
     # Unlike an executor, this pool is not waited for, so Ctrl-C works while a plugin hangs.
     with read_ledger(paths.ledger) as ledger, ThreadPool(1) as beside:
-        found = status.status_of(ledger, paths, config.zone)
+        found = status.status_of(ledger, paths, config, now)
         books = [rule.book for rule in found.rules]
         symbols = sorted({book.symbol for book in books})
         pending_regimes = beside.apply_async(
@@ -78,7 +79,7 @@ def build_page(
         events=events,
         fills=[(fill, all_books[fill.rule_id]) for fill in fills],
         taker=taker,
-        when=partial(status.short_time, zone=config.zone),
+        when=partial(short_time, zone=config.zone),
     )
 
 
@@ -130,7 +131,7 @@ def _tiles(rules: Sequence[RuleStatus], taker: Taker) -> Iterator[Tile]:
                 text.money(sum((rule.cash for rule in sells), ZERO), quote),
                 f"for {_coins(sells)}",
             )
-        saved = sum((status.fees_saved(rule.book, taker.rate) for rule in group), ZERO)
+        saved = sum((fees_saved(rule.book, taker.rate) for rule in group), ZERO)
         yield Tile("Fees saved", text.money(saved, quote), f"against a {text.percent(taker.rate)} taker fee")
 
 

@@ -15,7 +15,7 @@ from pyca.reports.pages.regimes import changes_of
 from pyca.reports.pages.rendering import Tile, render, signed_bps
 from pyca.reports.pages.rule_charts import MOST_RULES_WITH_ZOOM, Range, RuleCharts
 from pyca.reports.pages.twin import Comparison
-from pyca.reports.status import short_time
+from pyca.reports.rule_status import short_time
 
 _VERDICTS = {
     Verdict.BEATS_PLAIN: "Beats plain DCA",

@@ -1,0 +1,82 @@
+"""Whatever keeps a rule from trading, or should be seen to, and since when."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from pyca import text
+from pyca.events import Happening, Trouble
+from pyca.ledger.reader import LedgerReader
+from pyca.ledger.rows import Incident
+from pyca.reports.rule_status import RuleStatus
+from pyca.rules.waits import HANDLING, Wait
+
+# A kind of wait that is not listed here is a need, so that a new one cannot be missed.
+_ROUTINE = (
+    *(Wait.NOT_STARTED, Wait.RECOVERING, Wait.IDLE, Wait.SAVING_UP, Wait.REPAYING, Wait.RESTING),
+    *(Wait.ORDER_GAP, Wait.DISABLED, Wait.REMOVED, Wait.ENDED, Wait.FINISHED),
+)
+_ASKED_FOR = (Wait.PAUSED, Wait.PRICE_BOUND, Wait.KEEP, Wait.MAX_MOVE)
+_OF_THE_ACCOUNT = (Wait.OUTAGE, Wait.KEY, Wait.CLOCK, Wait.COMMANDS)
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    kind: str  # a Wait, a Trouble, or the state of the daemon
+    message: str
+    since: float | None
+    rule: str | None = None  # None for the whole account
+    is_asked_for: bool = False  # a pause or a bound of the owner's own, which is no fault
+
+    def age(self, now: float) -> str:
+        return "" if self.since is None else text.duration(max(now - self.since, 0))
+
+
+def needs_of(ledger: LedgerReader, rules: Sequence[RuleStatus], incidents: Sequence[Incident]) -> list[Need]:
+    """A wait speaks for the incident that announced it: its words are today's, and the incident's are not."""
+    waits = {rule.book.id: need for rule in rules if (need := _wait_of(rule, ledger, incidents))}
+    needs = [*_merged(list(waits.values())), *_other_incidents(incidents, waits)]
+    return sorted(needs, key=lambda need: (need.is_asked_for, need.rule is not None, need.since or 0))
+
+
+def _wait_of(rule: RuleStatus, ledger: LedgerReader, incidents: Sequence[Incident]) -> Need | None:
+    book, kind = rule.book, rule.book.doing.reason_kind
+    if rule.pending_command == "pause":
+        return Need(Wait.PAUSED, rule.reason, None, book.name, is_asked_for=True)
+    if rule.pending_command or kind in _ROUTINE:
+        return None
+    name = None if kind in _OF_THE_ACCOUNT else book.name
+    subjects = (str(book.id), book.pays_with) if name else None
+    announced = [
+        incident.since
+        for incident in incidents
+        if incident.kind.value == kind.value and (subjects is None or incident.subject in subjects)
+    ]
+    logged = ledger.last_event(name, Happening.WAIT)
+    message = book.doing.reason
+    if kind is Wait.OUTAGE:
+        # It is logged at once, and announced only once it has lasted.
+        announced += [logged.time] if logged else []
+        message = f"the exchange does not answer: {message.removeprefix('waiting: ')}"
+    elif name and logged and HANDLING[kind].is_logged:
+        announced.append(logged.time)
+    elif kind is Wait.FUNDS and book.doing.owed_since:
+        announced = [book.doing.owed_since]  # the incident is the currency's, and may be another rule's
+    since = min(announced, default=book.doing.owed_since)
+    return Need(kind, message, since, name, is_asked_for=kind in _ASKED_FOR)
+
+
+def _merged(waits: Sequence[Need]) -> Iterator[Need]:
+    """What stops every rule is said once."""
+    yield from {need.kind: need for need in waits if need.rule is None}.values()
+    yield from (need for need in waits if need.rule)
+
+
+def _other_incidents(incidents: Sequence[Incident], waits: dict[int, Need]) -> Iterator[Need]:
+    for incident in incidents:
+        if incident.subject.isdigit():
+            wait = waits.get(int(incident.subject))
+            is_told = wait and (incident.kind is Trouble.OVERDUE or incident.kind.value == wait.kind)
+        else:
+            is_told = any(incident.kind.value == wait.kind for wait in waits.values())
+        if not is_told:
+            yield Need(incident.kind, incident.message, incident.since)
