@@ -68,7 +68,7 @@ class CommandFile:
         except (OSError, ValidationError) as error:
             cause = error.strerror if isinstance(error, OSError) else "it is damaged, or from a newer pyca"
             raise UnreadableCommands(
-                f"{self._path} holds pauses and cannot be read ({cause}); fix its owner, or delete it"
+                f"{self._path} holds pauses and cannot be read ({cause})", fix="fix its owner, or delete it"
             ) from None
         return self._commands
 

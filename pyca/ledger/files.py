@@ -19,9 +19,9 @@ from pyca.model import exact_arithmetic
 class DamagedLedger(PycaError):
     def __init__(self, path: Path, cause: object) -> None:
         super().__init__(
-            f"{path} is damaged ({cause}), and has been left as it is. Move it aside, with any file beside it "
-            "that ends in -wal or -shm. Then put a backup in its place, or start without one: either way, "
-            "pyca learns the missing orders and fills from Gemini"
+            f"{path} is damaged ({cause}), and has been left as it is",
+            fix="move it aside, with any file beside it that ends in -wal or -shm. Then put a backup in its "
+            "place, or start without one: either way, pyca learns the missing orders and fills from Gemini",
         )
 
 
@@ -111,7 +111,9 @@ def verify(path: Path, mode: str) -> None:
         if unbalanced:
             raise DamagedLedger(path, f'the books of "{unbalanced[0]}" do not balance')
         if (stored := ledger.fact("mode")) not in (None, mode):
-            raise PycaError(f"{path} is a {stored} ledger, and cannot serve a {mode} run; move it aside")
+            raise PycaError(
+                f"{path} is a {stored} ledger, and cannot serve a {mode} run", fix="move it aside"
+            )
 
 
 def back_up(path: Path, target: Path) -> None:
@@ -138,7 +140,8 @@ def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
             if (version := version_of(connection)) > len(MIGRATIONS):
                 raise PycaError(
                     f"{path} was written by a newer pyca (format {version}; this one reads up to "
-                    f"{len(MIGRATIONS)}), and has been left as it is. Upgrade pyca"
+                    f"{len(MIGRATIONS)}), and has been left as it is",
+                    fix="upgrade pyca",
                 )
             yield connection
     except sqlite3.DatabaseError as error:
@@ -147,7 +150,7 @@ def _snapshot(path: Path) -> Iterator[sqlite3.Connection]:
         if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR):
             raise DamagedLedger(path, error) from None
         raise PycaError(
-            f"{path}: {error}. Check free space, and run this as the user that runs pyca"
+            f"{path}: {error}", fix="check free space, and run this as the user that runs pyca"
         ) from None
 
 

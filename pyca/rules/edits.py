@@ -16,15 +16,15 @@ def match_books(config: Config, books_by_name: Mapping[str, Book]) -> dict[str, 
         for name, book in matches.items():
             if book and continued.setdefault(book.id, name) != name:
                 raise ConfigError(
-                    f'"{continued[book.id]}" and "{name}" are two names of one rule in the ledger; '
-                    "give the new rule a name that has not been used"
+                    f'"{continued[book.id]}" and "{name}" are two names of one rule in the ledger',
+                    fix="give the new rule a name that has not been used",
                 )
         dropped = [book for book in books_by_name.values() if book.id not in continued]
         for rule in config.rules:
             if matches[rule.name] is None:
                 _refuse_silent_rename(rule, dropped)
     except ConfigError as error:
-        raise ConfigError(f"{config.path or 'config'}: {error}") from None
+        raise ConfigError(f"{config.path or 'config'}: {error.cause}", fix=error.fix) from None
     return matches
 
 
@@ -35,17 +35,20 @@ def _book_of(rule: Rule, books_by_name: Mapping[str, Book]) -> Book | None:
     book, *others = found.values()
     if others:
         raise ConfigError(
-            f'rule "{rule.name}": `was` would merge the books of "{book.name}" and "{others[0].name}"; remove it'
+            f'rule "{rule.name}": `was` would merge the books of "{book.name}" and "{others[0].name}"',
+            fix="remove it",
         )
     if (book.side, book.symbol) != (rule.side, rule.symbol):
         raise ConfigError(
             f'rule "{rule.name}" is a {book.side} of {book.symbol} in the ledger, and its side and `symbol` '
-            "cannot change; give the new rule a new name"
+            "cannot change",
+            fix="give the new rule a new name",
         )
     if book.in_coins != bool(rule.amount.coin):
         raise ConfigError(
             f'rule "{rule.name}": its books are in {"coins" if book.in_coins else "cash"}, so `amount` must stay '
-            "so; keep it with enabled = false, and add a rule with a new name"
+            "so",
+            fix="keep it with enabled = false, and add a rule with a new name",
         )
     return book
 
@@ -58,6 +61,6 @@ def _refuse_silent_rename(rule: Rule, dropped: list[Book]) -> None:
             and (book.side, book.symbol) == (rule.side, rule.symbol)
         ):
             raise ConfigError(
-                f'rule "{rule.name}" looks like "{book.name}" renamed, which would trade its slot twice. '
-                f'If it is, add was = "{book.name}". If not, keep "{book.name}" with enabled = false for one start'
+                f'rule "{rule.name}" looks like "{book.name}" renamed, which would trade its slot twice',
+                fix=f'if it is, add was = "{book.name}". If not, keep "{book.name}" with enabled = false for one start',
             )

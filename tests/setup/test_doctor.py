@@ -20,8 +20,9 @@ from pyca.ledger.files import open_ledger
 from pyca.model import HOUR, Candle, Side
 from pyca.rules.book import Book, Control
 from pyca.setup.doctor.examination import examine
+from pyca.signals.sync import sync_candles
 from tests.daemon.rig import KEY, SECRET, TOKEN, Webhook
-from tests.world import rule
+from tests.world import World, rule
 
 TILTED = rule(when=[{"signal": "regimes.trend", "is": "rising", "pace": 0.5}])
 
@@ -189,6 +190,7 @@ def test_the_command_tests_each_target_and_pings_only_when_asked(rig, pyca):
         ("fail", "alert target 2 (json): it answered HTTP 401"),
     ]
     assert alerts[2][0] == "fail"
+    assert [each["fix"] for each in report["checks"] if each["name"] == "alerts"][2].startswith("correct")
     assert {each["name"] for each in report["checks"] if each["status"] == "ok"} == {
         *("config", "permissions", "ledger", "clock", "key", "nonce", "roles", "account", "fees", "markets"),
         *("funds", "old orders", "candles", "gpu", "alerts"),
@@ -226,6 +228,14 @@ def test_it_makes_every_read_that_the_engine_can(doctor, monkeypatch):
         monkeypatch.setattr(GeminiClient, name, noting(name, getattr(GeminiClient, name)))
     assert len(unread) >= 10
     assert (doctor(), unread) == ({}, set())
+
+
+def test_it_asks_every_path_that_a_run_does(rig, doctor, tmp_path):
+    world = World(rule(), rule("wary", max_move="10%")).land_an_order_late().run(600, fill=True)
+    sync_candles(world.client, CandleStore(tmp_path / "candles.db"), ["btcusd"])
+    reads = {path for path in world.calls if path.startswith("/")} - {"/v1/order/new", "/v1/order/cancel"}
+    assert {"/v1/order/status", "/v2/candles/btcusd/1day"} < reads
+    assert (doctor(), reads - {path for _, path in rig.calls}) == ({}, set())
 
 
 def test_an_unknown_wording_of_no_such_order_is_shown(rig, doctor):

@@ -10,7 +10,7 @@ import re
 import signal
 import sys
 
-BAD_URL = "apprise does not know this kind of URL, or a part of it is missing"
+BAD_URL = 3  # an exit status
 
 # apprise's own words quote the URL, so they are only ever searched.
 _CAUSES = {
@@ -29,7 +29,7 @@ def _send(url: str, message: dict[str, str] | None) -> str:
     logging.basicConfig(stream=said, level=logging.DEBUG)
     target = apprise.Apprise()
     if not target.add(url):
-        return BAD_URL
+        sys.exit(BAD_URL)
     if "overflow=" not in url:
         # A service that refused a long message would refuse it for ever, and all that wait behind it.
         for service in target:

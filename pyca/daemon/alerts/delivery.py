@@ -80,9 +80,15 @@ class Delivery:
         except OSError as error:
             return f"the sender could not start: {error.strerror}"
         cause, _ = process.communicate(self._request)
+        if self.has_bad_url:
+            return "apprise does not know this kind of URL, or a part of it is missing"
         if process.returncode == -signal.SIGALRM:
             return f"it did not answer within {TIME_LIMIT}s"
         return f"the sender exited with status {process.returncode}" if process.returncode else cause or None
+
+    @property
+    def has_bad_url(self) -> bool:
+        return self._process is not None and self._process.returncode == apprise_child.BAD_URL
 
     def cancel(self) -> None:
         if self._process:

@@ -29,13 +29,14 @@ from pyca.exchange import (
 from pyca.exchange.http import Transport
 from pyca.exchange.venues import venue_of
 from pyca.ledger.files import read_ledger
-from pyca.model import DAY, HOUR, FeeRates, Market, Side
+from pyca.model import DAY, FeeRates, Market, Side
 from pyca.reports.plan import MONTH, monthly_amount
 from pyca.rules import ladder
 from pyca.rules.budget import has_reached_total
 from pyca.setup.doctor import trial
 from pyca.setup.doctor.findings import REPORT_IT, SEND_A_RECORD, Finding, Status
 from pyca.setup.doctor.lookups import check_lookups, check_old_orders
+from pyca.signals.sync import SYNCED_INTERVALS
 
 _NOTABLE_SKEW = 10  # seconds
 _NEEDING_KEY = ("key", "roles", "nonce", "account", "fees", "funds", "old orders")
@@ -192,7 +193,8 @@ class Account:
 
     def _check_candles(self, symbol: str) -> Iterator[Finding]:
         try:
-            self._client.candles(symbol, HOUR)
+            for interval in SYNCED_INTERVALS:
+                self._client.candles(symbol, interval)
         except ExchangeError as error:
             is_needed = any(rule.max_move or rule.signals for rule in self._rules if rule.symbol == symbol)
             cause = f"cannot read the candles of {symbol}, which `max_move` and signals need: {error}"

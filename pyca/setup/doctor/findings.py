@@ -18,6 +18,8 @@ class Finding:
     fix: str | None = None
 
     @classmethod
-    def of_error(cls, name: str, error: PycaError, fix: str) -> Self:
+    def of_error(cls, name: str, error: PycaError | OSError, fix: str) -> Self:
         """`fix` serves when the error has none of its own."""
+        if isinstance(error, OSError):
+            return cls(name, "fail", str(error), fix)
         return cls(name, "fail", error.cause, error.fix or fix)

@@ -16,7 +16,7 @@ from pyca.config.credentials import credentials_folder
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.daemon.ownership import is_state_file
-from pyca.errors import ConfigError, PycaError
+from pyca.errors import PycaError
 from pyca.history.store import CandleStore, NoCandles
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import is_in_use, read_ledger, verify
@@ -119,15 +119,8 @@ def check_ledger(config: Config, paths: StatePaths) -> Iterator[Finding]:
             books = match_books(config, ledger.read_books_by_name())
             incidents = list(ledger.read_incidents().values())
         running = "pyca is running on it" if is_in_use(paths) else "pyca is not running"
-    except ConfigError as error:
-        cause, _, advice = str(error).partition("; ")
-        yield Finding("ledger", "fail", cause, advice or "edit the config")
-        return
     except (PycaError, OSError) as error:
-        cause, _, advice = str(error).partition(". ")
-        yield Finding(
-            "ledger", "fail", cause, advice or "run doctor as the user that runs pyca, and mend that file"
-        )
+        yield Finding.of_error("ledger", error, "run doctor as the user that runs pyca, and mend that file")
         return
     yield Finding("ledger", "ok", f"{paths.ledger} is whole and its books balance; {running}")
     for name, book in books.items():
@@ -185,26 +178,30 @@ def check_gpu(config: Config) -> Iterator[Finding]:
         return
     try:
         # In a child, since a broken driver can hang or crash whatever touches it.
-        yield Finding("gpu", "ok", f"found {IsolatedCall(_try_device, device).result(_GPU_TIME_LIMIT)}")
+        works, detail = IsolatedCall(_try_device, device).result(_GPU_TIME_LIMIT)
     except ChildFailed as failure:
-        yield Finding(
-            *(
-                "gpu",
-                "warn" if device == "auto" else "fail",
-                str(failure).removeprefix("raised DeviceError: "),
-            ),
-            "check the driver with `nvidia-smi`, and install the extra that fits it, cuda12 or cuda13; "
-            'or set device = "cpu" under [analytics]',
-        )
+        works, detail = False, f"its test {failure}"
+    if works:
+        yield Finding("gpu", "ok", f"found {detail}")
+        return
+    fix = (
+        "check the driver with `nvidia-smi`, and install the extra that fits it, cuda12 or cuda13; "
+        'or set device = "cpu" under [analytics]'
+    )
+    yield Finding("gpu", "warn" if device == "auto" else "fail", detail, fix)
 
 
-def _try_device(spec: str) -> str:
+def _try_device(spec: str) -> tuple[bool, str]:
+    """Whether it works, and its name or why not."""
     import numpy as np
 
     from pyca.analytics import summary_stats
-    from pyca.analytics.device import choose_device
+    from pyca.analytics.device import DeviceError, choose_device
 
-    device = choose_device(spec)
+    try:
+        device = choose_device(spec)
+    except DeviceError as error:
+        return False, str(error)
     if device.gpu:  # a card can be listed where no kernel compiles
         summary_stats(device.put(np.arange(4.0)))
-    return str(device)
+    return True, str(device)

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pyca import text
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
-from pyca.daemon.alerts.apprise_child import BAD_URL
 from pyca.daemon.alerts.delivery import Delivery, Message, ping, targets_of, title_of
 from pyca.daemon.alerts.outbox import OutboxFile
 from pyca.setup.doctor.findings import Finding
@@ -21,13 +20,14 @@ def check_alerts(config: Config, paths: StatePaths, *, send: bool) -> Iterator[F
         yield Finding("alerts", "warn", cause, 'under [alerts], add urls = ["ntfy://a-long-random-topic"]')
         return
     test = Message(title_of(paths.mode, "test"), "This is a test from `pyca doctor`. Alerts arrive here.")
+    deliveries = [Delivery(target, test if send else None) for target in targets]
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        outcomes = list(pool.map(lambda target: Delivery(target, test if send else None).outcome(), targets))
+        outcomes = list(pool.map(Delivery.outcome, deliveries))
     queues = OutboxFile(paths).load().queues
-    for target, failure in zip(targets, outcomes, strict=True):
+    for target, delivery, failure in zip(targets, deliveries, outcomes, strict=True):
         waiting = len(queue.notes) if (queue := queues.get(target.fingerprint)) else 0
         backlog = f"; {text.counted(waiting, 'alert')} not yet sent to it" if waiting else ""
-        if failure == BAD_URL:
+        if delivery.has_bad_url:
             fix = "correct that entry of alerts.urls; apprise's wiki gives each service's form"
             yield Finding("alerts", "fail", f"{target.name}: {failure}", fix)
         elif failure:
