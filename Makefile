@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 FLOORS ?= .venv-floors
 PYTEST_OPTIONS := -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo install test test-floors lint soak
+.PHONY: demo install test test-floors lint soak mutants
 
 demo: install
 	$(BIN)/pyca demo
@@ -27,6 +27,9 @@ soak: $(VENV)/installed-dev
 	$(BIN)/python -m tests.simulation.soak
 	PYCA_KILLS=200 $(BIN)/pytest -q -s tests/processes/test_kills.py
 
+mutants: $(VENV)/installed-mutants
+	$(BIN)/python -m tests.mutation
+
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q uv
@@ -38,6 +41,10 @@ $(VENV)/installed: pyproject.toml | $(BIN)/uv
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -e '.[dev]'
+	touch $@ $(VENV)/installed
+
+$(VENV)/installed-mutants: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -e '.[mutants]'
 	touch $@ $(VENV)/installed
 
 # The bounds are pinned first, each by itself, so one that another package rules out fails the install

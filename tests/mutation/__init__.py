@@ -1,0 +1,1 @@
+"""Mutation testing: `make mutants`, or `python -m tests.mutation --help`."""

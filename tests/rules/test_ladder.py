@@ -1,0 +1,58 @@
+from decimal import Decimal as D
+
+import pytest
+
+from pyca.exchange.paper.markets import offline_market
+from pyca.model import Side
+from pyca.rules import ladder
+from tests.world import config_of, rule
+
+BTC = offline_market("btcusd")
+
+
+@pytest.mark.parametrize(
+    ("side", "prices"),
+    [
+        (Side.BUY, ["99.00", "99.50", "99.67", "100.01"]),
+        (Side.SELL, ["101.02", "100.52", "100.35", "100.01"]),
+    ],
+)
+def test_each_step_halves_then_thirds_the_discount_and_rounds_for_the_owner(side, prices):
+    steps = [ladder.ladder_price(side, D("100.01"), D("0.01"), step, 4, BTC) for step in (1, 2, 3, 4)]
+    assert steps == list(map(D, prices))
+
+
+@pytest.mark.parametrize(
+    ("step", "discount", "is_last"), [(3, "0.01", False), (4, "0.01", True), (1, "0", True)]
+)
+def test_a_ladder_ends_at_its_last_step_or_at_once_without_a_discount(step, discount, is_last):
+    assert ladder.is_last_step(step, 4, D(discount)) is is_last
+
+
+@pytest.mark.parametrize(
+    ("side", "opposite", "price"),
+    [
+        (Side.BUY, ["100.01"], "100"),
+        (Side.BUY, ["100"], "99.99"),
+        (Side.BUY, ["99", "98", "105"], "97.99"),
+        (Side.SELL, ["99.99"], "100"),
+        (Side.SELL, ["100"], "100.01"),
+        (Side.SELL, ["102", "101"], "102.01"),
+    ],
+)
+def test_an_order_stays_one_step_clear_of_pycas_own_on_the_other_side(side, opposite, price):
+    assert ladder.clear_of(D(100), side, map(D, opposite), BTC) == D(price)
+
+
+def test_a_price_exactly_at_the_bound_is_allowed():
+    buy, sell = config_of({"buy": [rule(max_price=100)], "sell": [rule("out", min_price=100)]}).rules
+    prices = [D("99.99"), D(100), D("100.01")]
+    assert [ladder.passes_bound(price, buy) for price in prices] == [False, False, True]
+    assert [ladder.passes_bound(price, sell) for price in prices] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("cash", "quantity"), [("-5", "0"), ("0.5", "0.00000625"), ("0.50079", "0.00000625"), ("inf", "inf")]
+)
+def test_cash_buys_whole_steps_and_a_debt_buys_nothing(cash, quantity):
+    assert ladder.quantity_for(D(cash), D(80_000), BTC) == D(quantity)
