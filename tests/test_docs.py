@@ -11,7 +11,7 @@ import typer
 
 from pyca.cli import app
 from pyca.cli.context import read_config
-from pyca.config import holdings, rules, settings
+from pyca.config import baskets, holdings, rules, settings
 from pyca.model import DAY, HOUR
 from tests.processes.rig import Rig
 from tests.world import World, about, rule
@@ -78,7 +78,11 @@ def commands(group=None, prefix="pyca"):
         ),
         ("reference/config.md", "## gemini", keys_of(settings.Gemini)),
         ("reference/config.md", "## limits", keys_of(settings.Limit)),
-        ("reference/config.md", "## buy and sell", keys_of(rules.BuyRule, rules.SellRule) - {"when"}),
+        (
+            "reference/config.md",
+            "## buy and sell",
+            keys_of(rules.BuyRule, rules.SellRule, baskets.BuyBasket) - {"when"},
+        ),
         ("reference/config.md", "## when", keys_of(rules.When, rules.SellWhen)),
         ("reference/config.md", "## holding", keys_of(holdings.Holding)),
         ("reference/config.md", "## analytics", keys_of(settings.Analytics)),

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Self
 
-from pyca.config.fields import SlotAmount
 from pyca.config.rules import Rule
 from pyca.config.settings import Alerts, Config
 from pyca.errors import PycaError
@@ -76,7 +75,7 @@ class Study:
         share = (
             round_down(rule.reserve / max(self.slot_count(rule), 1), _FINEST_AMOUNT) if rule.reserve else ZERO
         )
-        amount = SlotAmount(rule.amount.value + rule.reserve_per_slot + share, rule.amount.coin)
+        amount = rule.amount._replace(value=rule.amount.value + rule.reserve_per_slot + share)
         plain = {"discount": ZERO, "bound": None, "max_move": None, "when": ()}
         return rule.model_copy(update={**plain, "amount": amount, "reserve": ZERO, "reserve_per_slot": ZERO})
 
@@ -127,7 +126,7 @@ def prepare_study(
         for rule, kept in zip(rules, fitted, strict=True)
         if rule.max_move != kept.max_move
     )
-    floors = tuple(rule for rule in config.sell if rule.keep and not rule.enabled)
+    floors = tuple(rule for rule in config.floors if not rule.enabled)
     return replace(study.with_rules(fitted), floors=floors, adjustments=tuple(warnings))
 
 

@@ -59,7 +59,7 @@ MODELLED_KEYS = frozenset(
     | {"total", "max_order", "order_gap", "keep", "discount"}
     | {"when", "all", "pace", "signal", "equals", "above", "below"}
 )
-ENGINE_ONLY_KEYS: frozenset[str] = frozenset()
+ENGINE_ONLY_KEYS: frozenset[str] = frozenset({"spread", "weights", "rebalance"})
 
 _NO_MEDIAN = 1e300  # a move that every max_move refuses
 _ROUNDING = 1e-6  # of a price step: 0.3 / 0.1 is just under 3
@@ -89,6 +89,10 @@ def unmodelled_keys(rule: Rule) -> list[str]:
 def why_unmodelled(study: Study, rule: Rule) -> str | None:
     if keys := unmodelled_keys(rule):
         return f"`{keys[0]}` is not modelled"
+    if rule.basket:
+        return "a basket is not modelled"
+    if rule.by_end:
+        return "a `total` by `end` is not modelled"
     if study.interval < MINUTE:
         return "on candles under a minute, the engine's own waits matter"
     if rule.max_move is not None and study.interval != HOUR:

@@ -1,9 +1,15 @@
 """Cron expressions as people type them."""
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import pairwise, takewhile
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
+
+from pyca.model import DAY
 
 _NICKNAMES = {
     "@hourly": "0 * * * *",
@@ -26,6 +32,7 @@ _CYCLES: tuple[tuple[range, dict[str, int]], ...] = (
 )
 _RANGE = re.compile(r"(\d\d?|[a-z]{3})-(\d\d?|[a-z]{3})(?:/([1-9]\d?))?")
 _LONGEST = 1000  # characters; one that lists every value of every field has under 400
+_LEAP_YEAR = 1_704_067_200  # the start of 2024
 
 
 def parse_cron(text: str) -> str:
@@ -61,3 +68,26 @@ def _unwrapped(term: str, cycle: range, names: dict[str, int]) -> str:
         return term
     run = [*range(first, cycle.stop), *range(cycle.start, last + 1)]
     return ",".join(map(str, run[:: int(match[3] or 1)]))
+
+
+def cron_times(cron: str, zone: str, after: int) -> Iterator[int]:
+    for moment in CronSim(cron, datetime.fromtimestamp(after, ZoneInfo(zone))):
+        # Started inside a repeated hour, cronsim can name a time in its first pass.
+        if moment.timestamp() > after:
+            after = int(moment.timestamp())
+            yield after
+
+
+@lru_cache(maxsize=256)
+def gap_range(cron: str) -> tuple[int, int]:
+    """The shortest and longest time between two firings, leaving aside changes of the clocks."""
+    minute, hour, dates = cron.split(maxsplit=2)
+    times = _firings(f"{minute} {hour} * * *", DAY)
+    days = _firings(f"0 0 {dates}", 1462 * DAY)
+    overnight = [later - day - (times[-1] - times[0]) for day, later in pairwise(days)] or [1461 * DAY]
+    gaps = overnight + [later - time for time, later in pairwise(times)]
+    return min(gaps), max(gaps)
+
+
+def _firings(cron: str, span: int) -> list[int]:
+    return list(takewhile(lambda time: time < _LEAP_YEAR + span, cron_times(cron, "UTC", _LEAP_YEAR - 1)))

@@ -6,7 +6,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Annotated, NamedTuple
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
 from pyca.config.cron import parse_cron
 from pyca.config.zones import parse_zone
@@ -23,11 +23,13 @@ _SECONDS = {
     **dict.fromkeys(("w", "week", "weeks"), 604800),
 }
 _LONGEST_DURATION = 3650 * 86400
+_LONGEST_NAME = 64
 
 
 class SlotAmount(NamedTuple):
     value: Decimal
     coin: str | None = None  # set when a sell is sized in coins
+    slots: int | None = None  # set when it is worked out from a `total` by `end`: how many share that
 
 
 class CatchUp(NamedTuple):
@@ -124,10 +126,22 @@ def _max_move(value: object) -> Decimal:
     return fraction
 
 
-def _slot_amount(value: object) -> SlotAmount:
+def parse_amount(value: object) -> SlotAmount:
     if match := re.fullmatch(rf"(-?{_NUMBER})\s+(\d*[A-Za-z]\w*)", str(value).strip()):
         return SlotAmount(_positive(match[1]), match[2].upper())
     return SlotAmount(_positive(value))
+
+
+def _total(value: object) -> Decimal:
+    return parse_amount(value).value
+
+
+def _weight(value: object) -> Decimal:
+    if str(value).strip().endswith("%"):
+        raise ValueError("must be a plain number, with no % and no quotes, such as 70")
+    if (number := parse_number(value)) <= 0:
+        raise ValueError("must be above 0; to stop trading this coin, take it out of `weights`")
+    return number
 
 
 def _catch_up(value: object) -> CatchUp:
@@ -153,7 +167,7 @@ def _moment(value: object) -> datetime:
     return value if isinstance(value, datetime) else datetime.combine(value, time())
 
 
-def _symbol(value: str) -> str:
+def parse_symbol(value: str) -> str:
     symbol = value.strip().lower()
     if not re.fullmatch(r"[a-z0-9]{4,20}", symbol):
         joined = re.sub(r"[^a-z0-9]", "", symbol)
@@ -164,11 +178,20 @@ def _symbol(value: str) -> str:
     return symbol
 
 
-def _rule_name(value: str) -> str:
-    if not value.strip() or len(value) > 64 or any(unicodedata.category(each) == "Cc" for each in value):
-        raise ValueError("must be 1 to 64 printable characters")
+def _rule_name(value: str, longest: int = _LONGEST_NAME) -> str:
+    if not value.strip() or len(value) > longest or any(unicodedata.category(each) == "Cc" for each in value):
+        raise ValueError(f"must be 1 to {longest} printable characters")
     # A name is an identity, so "é" must be the same name however an editor composes it.
     return unicodedata.normalize("NFC", value.strip())
+
+
+def _former_name(value: str) -> str:
+    """It can be that of a basket's member, which has a slash and a symbol added."""
+    return _rule_name(value, _LONGEST_NAME + 21)
+
+
+def _one_or_many(names: object) -> object:
+    return [names] if isinstance(names, str) else names
 
 
 Number = Annotated[Decimal, PlainValidator(parse_number)]
@@ -179,11 +202,18 @@ Delay = Annotated[int, PlainValidator(_delay)]
 FeeRate = Annotated[Decimal, PlainValidator(_fee_rate)]
 Discount = Annotated[Decimal | str, PlainValidator(_discount)]
 MaxMove = Annotated[Decimal, PlainValidator(_max_move)]
-Amount = Annotated[SlotAmount, PlainValidator(_slot_amount)]
+Amount = Annotated[SlotAmount, PlainValidator(parse_amount)]
+Total = Annotated[Decimal, PlainValidator(_total)]
+Weight = Annotated[Decimal, PlainValidator(_weight)]
 CatchUpField = Annotated[CatchUp, PlainValidator(_catch_up)]
 Moment = Annotated[datetime, PlainValidator(_moment)]
 Cron = Annotated[str, AfterValidator(parse_cron)]
 Zone = Annotated[str, AfterValidator(parse_zone)]
-Symbol = Annotated[str, AfterValidator(_symbol)]
+Symbol = Annotated[str, AfterValidator(parse_symbol)]
 RuleName = Annotated[str, AfterValidator(_rule_name)]
+FormerNames = Annotated[
+    tuple[Annotated[str, AfterValidator(_former_name)], ...],
+    Field(max_length=20),
+    BeforeValidator(_one_or_many),
+]
 Currency = Annotated[str, Field(pattern=r"^[A-Za-z0-9]{2,12}$"), AfterValidator(str.upper)]

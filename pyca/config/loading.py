@@ -10,6 +10,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from pyca.config.baskets import BuyBasket, SellBasket
 from pyca.config.locating import LONG_KEY, MOST_KEY_PARTS
 from pyca.config.locating import find_config as find_config
 from pyca.config.locating import read_content as read_content
@@ -31,6 +32,9 @@ _ADVICE_FOR_KEY = {
     "api_secret": _KEY_ADVICE,
     "max_price": "; it belongs to a [[buy]] rule, and a sell has `min_price`",
     "min_price": "; it belongs to a [[sell]] rule, and a buy has `max_price`",
+    "symbol": " of a basket, whose `weights` name its markets; remove `symbol` or `weights`",
+    "rebalance": " of a rule with one `symbol`; it belongs to a basket, which has `weights`",
+    "symbols": "; several markets make a basket, as in weights = { btcusd = 70, ethusd = 30 }",
     "discount": "; it belongs to a [[buy]] rule, and a sell has `premium`",
     "premium": "; it belongs to a [[sell]] rule, and a buy has `discount`",
 }
@@ -113,6 +117,14 @@ def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
     location = [part for part in error["loc"] if part != "[key]"]
     if error["type"] == "extra_forbidden":
         problem = f"is not a known key{_advice_for_unknown(location)}"
+    elif error["type"] == "missing" and location[-1] == "symbol":
+        problem = (
+            'is missing; write symbol = "btcusd", or for several coins weights = { btcusd = 70, ethusd = 30 }'
+        )
+    elif location[-1:] in (["max_price"], ["min_price"], ["was"]) and _is_table_for_one_market(
+        location, document
+    ):
+        problem = "is a table by symbol only in a basket, which has `weights`; give one value"
     elif error["type"] == "tuple_type" and location[-1] not in ("buy", "sell", "when"):
         problem = f"must be a list, as in {location[-1]} = [...]"
     else:
@@ -133,22 +145,41 @@ def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
     return f"{': '.join(filter(None, (rule, key)))} {problem}".strip()
 
 
+def _is_table_for_one_market(location: list[int | str], document: Mapping[str, Any]) -> bool:
+    if len(location) != 3 or location[0] not in ("buy", "sell"):
+        return False
+    table = document[str(location[0])][location[1]]
+    return "weights" not in table and isinstance(table[location[2]], dict)
+
+
 def _advice_for_unknown(location: list[int | str]) -> str:
     key = str(location[-1])
-    if location[0] not in ("buy", "sell") and key in (*_keys(BuyRule), *_keys(SellRule)):
+    if location[0] not in ("buy", "sell") and key in (*_RULE_KEYS["buy"], *_RULE_KEYS["sell"]):
         return "; it belongs to a rule, between a [[buy]] or [[sell]] line and the next [table]"
+    if len(location) > 3 and key in ("symbol", "weights", "rebalance", "spread"):
+        return "; it belongs to the rule, above its first `when`"
     if key in _ADVICE_FOR_KEY:
         return _ADVICE_FOR_KEY[key]
     if key in Config.model_fields:
         return "; it belongs at the top of the file, above the first [table]"
-    model: type[BaseModel] = Config
-    for part in location[:-1]:
+    keys = _RULE_KEYS[str(location[0])] if len(location) == 3 and location[0] in _RULE_KEYS else None
+    keys = keys or _keys(_model_at(location[:-1]))
+    return did_you_mean(key, keys) or f"; the keys here are {', '.join(keys)}"
+
+
+def _model_at(location: list[int | str]) -> type[BaseModel]:
+    sides: dict[object, type[BaseModel]] = {"buy": BuyRule, "sell": SellRule}
+    model = sides.get(location[0], Config) if location else Config
+    for part in location:
         if part in model.model_fields:
             annotation = model.model_fields[str(part)].annotation
             inner = (annotation, *get_args(annotation))
             model = next(each for each in inner if isinstance(each, type) and issubclass(each, BaseModel))
-    return did_you_mean(key, _keys(model)) or f"; the keys here are {', '.join(_keys(model))}"
+    return model
 
 
-def _keys(model: type[BaseModel]) -> list[str]:
-    return [field.alias or name for name, field in model.model_fields.items()]
+def _keys(*models: type[BaseModel]) -> list[str]:
+    return list({field.alias or name: None for model in models for name, field in model.model_fields.items()})
+
+
+_RULE_KEYS = {"buy": _keys(BuyRule, BuyBasket), "sell": _keys(SellRule, SellBasket)}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
@@ -27,14 +27,17 @@ from pydantic import (
 )
 
 from pyca.config import fields
+from pyca.config.baskets import Basket, BuyTable, SellTable
 from pyca.config.holdings import Holding
-from pyca.config.rules import BuyRule, Rule, SellRule, Table
+from pyca.config.rules import Rule, SellRule, Table
 from pyca.config.state import with_home
-from pyca.currencies import COMMON_QUOTES, Pair, pair_of, readings
+from pyca.config.totals import MAX_CRON_SLOTS, slots_between
+from pyca.currencies import COMMON_QUOTES, Pair, has_known_quote, pair_of, readings
 from pyca.model import DAY, HOUR, MINUTE
 
 MAX_RULES = 200
 DEFAULT_USD_PER_DAY = Decimal(500)
+_FINEST_AMOUNT = Decimal("1e-12")
 _GEMINI_URLS = {"live": "https://api.gemini.com", "sandbox": "https://api.sandbox.gemini.com"}
 
 
@@ -170,8 +173,8 @@ class Config(Table):
     state_dir: LocalPath | None = None
     gemini: Gemini = Field(default_factory=Gemini)
     limits: dict[fields.Currency, Limit] = Field(default_factory=dict, validate_default=True)
-    buy: tuple[BuyRule, ...] = ()
-    sell: tuple[SellRule, ...] = ()
+    buy: tuple[BuyTable, ...] = ()
+    sell: tuple[SellTable, ...] = ()
     holding: tuple[Holding, ...] = ()
     analytics: Analytics = Field(default_factory=Analytics)
     paper: Paper = Field(default_factory=Paper)
@@ -199,29 +202,71 @@ class Config(Table):
         usd = limits.get("USD", Limit())
         return limits | {"USD": usd.model_copy(update={"per_day": usd.per_day or DEFAULT_USD_PER_DAY})}
 
-    @model_validator(mode="after")
-    def _check_rules(self) -> Self:
-        names = Counter(name for rule in self.rules for name in {rule.name, *rule.was})
-        for rule in self.rules:
-            if repeated := [name for name in (rule.name, *rule.was) if names[name] > 1]:
-                raise ValueError(f'two rules have "{repeated[0]}" as their `name` or `was`; rename one')
-            # Only the exchange knows the quote currency for sure, so the engine checks this again.
-            if not any(pair.quote in self.limits for pair in readings(rule.symbol)):
-                raise ValueError(f'rule "{rule.name}": {_why_no_limit(rule.symbol)}')
-            if rule.start and rule.end and self.moment(rule.start) >= self.moment(rule.end):
-                raise ValueError(f'rule "{rule.name}": `end` must be after `start`')
-        return self
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        vars(copy).pop("rules", None)  # it was worked out from the tables that the copy may have replaced
+        return copy
 
     @model_validator(mode="after")
-    def _check_holdings(self) -> Self:
-        today = datetime.now(self.zone).date()
-        for number, holding in enumerate(self.holding, 1):
-            if datetime.fromtimestamp(self.moment(holding.acquired), self.zone).date() > today:
-                raise ValueError(
-                    f"holding {number} ({holding.coin}): `acquired` is in the future, as today is {today}; "
-                    "give the day on which you got these coins"
-                )
+    def _check_rules(self) -> Self:
+        if (count := sum(len(each.weights) for each in self.tables)) > MAX_RULES:
+            raise ValueError(f"has {count} rules, counting each coin of a basket; the limit is {MAX_RULES}")
+        for table in self.tables:
+            if table.start and table.end and self.moment(table.start) >= self.moment(table.end):
+                raise ValueError(f'rule "{table.name}": `end` must be after `start`')
+            self._check_currencies(table)
+        self._check_names()
         return self
+
+    def _check_currencies(self, table: Rule | Basket) -> None:
+        quotes = {
+            self.pair(symbol).quote: symbol
+            for symbol in table.weights
+            if has_known_quote(symbol) or self.pair(symbol).quote in self.limits
+        }
+        if len(quotes) > 1:
+            (quote, symbol), (other_quote, other), *_ = quotes.items()
+            raise ValueError(
+                f'rule "{table.name}": `weights` mixes currencies, as {symbol} is priced in {quote} and {other} in '
+                f"{other_quote}; pick markets of one currency, or make a basket for each"
+            )
+        for symbol in table.weights:
+            # Only the exchange knows the quote currency for sure, so the engine checks this again.
+            if not any(pair.quote in self.limits for pair in readings(symbol)):
+                raise ValueError(f'rule "{table.name}": {_why_no_limit(symbol)}')
+
+    def _check_names(self) -> None:
+        names = Counter(name for rule in self.rules for name in {rule.name, *rule.was})
+        for name, members in self.baskets.items():
+            # A rule that became a basket may leave its name to it.
+            names[name] += not any(name in member.was for member in members)
+        names |= Counter(table.name for table in self.tables)
+        for rule in self.rules:
+            if rule.basket and names[rule.basket] == 1 and names[rule.name] > 1:
+                raise ValueError(
+                    f'basket "{rule.basket}" trades {rule.symbol} as "{rule.name}", which another rule has as '
+                    "its `name` or `was`; rename the basket"
+                )
+        if repeated := [name for name, count in names.most_common() if count > 1]:
+            raise ValueError(f'two rules have "{repeated[0]}" as their `name` or `was`; rename one')
+
+    def _with_amount(self, rule: Rule) -> Rule:
+        if rule.amount.value or not (rule.total and rule.start and rule.end):
+            return rule
+        slots = slots_between(rule.every, rule.cron, self.timezone, *map(self.moment, (rule.start, rule.end)))
+        name = f'rule "{rule.table_name}"'
+        if not slots:
+            raise ValueError(f"{name}: `cron` has no slot from `start` to `end`; move one of them")
+        if rule.cron and slots > MAX_CRON_SLOTS:
+            raise ValueError(
+                f"{name}: `cron` cuts `total` into more than {MAX_CRON_SLOTS:,} slots; "
+                "trade less often, or use `every`"
+            )
+        if not (value := (rule.total / slots).quantize(_FINEST_AMOUNT, ROUND_DOWN)):
+            raise ValueError(
+                f"{name}: `total` is too small for {slots:,} slots; raise it, or trade less often"
+            )
+        return rule.model_copy(update={"amount": fields.SlotAmount(value, rule.amount.coin, slots)})
 
     @property
     def path(self) -> Path | None:
@@ -234,8 +279,31 @@ class Config(Table):
         return self._source.document
 
     @property
-    def rules(self) -> tuple[Rule, ...]:
+    def tables(self) -> tuple[Rule | Basket, ...]:
+        """As they were written."""
         return (*self.buy, *self.sell)
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        """One for each market. With a `total` by `end`, `amount` is a slot of a plan that runs from `start`."""
+        return tuple(self._with_amount(rule) for table in self.tables for rule in table.members())
+
+    @property
+    def groups(self) -> dict[str, list[Rule]]:
+        """The rules of each table, by its name: a basket's members, or one rule."""
+        groups: dict[str, list[Rule]] = {}
+        for rule in self.rules:
+            groups.setdefault(rule.table_name, []).append(rule)
+        return groups
+
+    @property
+    def baskets(self) -> dict[str, list[Rule]]:
+        return {name: rules for name, rules in self.groups.items() if rules[0].basket}
+
+    @property
+    def floors(self) -> list[SellRule]:
+        """The sells with a `keep`, which binds every rule."""
+        return [rule for rule in self.rules if isinstance(rule, SellRule) and rule.keep]
 
     @cached_property
     def zone(self) -> ZoneInfo:

@@ -62,5 +62,6 @@ def _refuse_silent_rename(rule: Rule, dropped: list[Book]) -> None:
         ):
             raise ConfigError(
                 f'rule "{rule.name}" looks like "{book.name}" renamed, which would trade its slot twice',
-                fix=f'if it is, add was = "{book.name}". If not, keep "{book.name}" with enabled = false for one start',
+                fix=f"if it is, add {rule.was_line(book.name)}. "
+                f'If not, keep "{book.name}" with enabled = false for one start',
             )

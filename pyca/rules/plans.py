@@ -33,7 +33,7 @@ def plans_of(config: Config) -> list[Plan]:
 def _plan(rule: Rule, config: Config) -> Plan:
     pair = config.pair(rule.symbol)
     limits = [config.limits[pair.quote]] if pair.quote in config.limits else []
-    floors = [other for other in config.sell if other.keep and config.pair(other.symbol).base in pair]
+    floors = [other for other in config.floors if config.pair(other.symbol).base in pair]
     return Plan(
         rule, pair, Schedule.of(rule, config), _terms(rule, limits, floors), _format_2_terms(rule, config)
     )
@@ -42,9 +42,7 @@ def _plan(rule: Rule, config: Config) -> Plan:
 def _format_2_terms(rule: Rule, config: Config) -> str:
     """A stored form, so its loose matching of currencies stays: an upgrade must not replace resting orders."""
     limits = [limit for name, limit in sorted(config.limits.items()) if rule.symbol.endswith(name.lower())]
-    return _terms(
-        rule, limits, [other for other in config.sell if other.keep and other.symbol[:3] in rule.symbol]
-    )
+    return _terms(rule, limits, [other for other in config.floors if other.symbol[:3] in rule.symbol])
 
 
 def _terms(rule: Rule, limits: Iterable[Limit], floors: Iterable[SellRule]) -> str:

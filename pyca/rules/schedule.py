@@ -10,8 +10,7 @@ from itertools import takewhile
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim
-
+from pyca.config.cron import cron_times
 from pyca.config.rules import Rule
 from pyca.config.settings import Config
 from pyca.model import DAY, MINUTE
@@ -62,7 +61,7 @@ class Schedule:
         if self.every or typically > _MOST_SLOTS_WALKED:
             return typically
         since = datetime.fromtimestamp(slot, ZoneInfo(self.zone)) - timedelta(seconds=seconds)
-        earlier = _cron_times(str(self.cron), self.zone, int(since.timestamp()) - 1)
+        earlier = cron_times(str(self.cron), self.zone, int(since.timestamp()) - 1)
         return sum(1 for _ in takewhile(lambda time: time < slot, earlier))
 
     def next_slot(self, last: int | None, begins: int) -> int | None:
@@ -102,7 +101,7 @@ class Schedule:
             previous = newest - self.every if count > 1 else last
         else:
             count, previous, newest = 1, last, first
-            for slot in _cron_times(str(self.cron), self.zone, first):
+            for slot in cron_times(str(self.cron), self.zone, first):
                 if slot > through:
                     break
                 count, previous, newest = count + 1, newest, slot
@@ -110,17 +109,9 @@ class Schedule:
         return Due(count, newest) if self.release(newest, begins) <= now else Due(count - 1, previous)
 
 
-def _cron_times(cron: str, zone: str, after: int) -> Iterator[int]:
-    for moment in CronSim(cron, datetime.fromtimestamp(after, ZoneInfo(zone))):
-        # Started inside a repeated hour, cronsim can name a time in its first pass.
-        if moment.timestamp() > after:
-            after = int(moment.timestamp())
-            yield after
-
-
 @lru_cache(maxsize=1024)
 def _cron_after(cron: str, zone: str, after: int) -> int | None:
-    return next(_cron_times(cron, zone, after), None)
+    return next(cron_times(cron, zone, after), None)
 
 
 def _mean_cron_gap(cron: str) -> float:
@@ -134,5 +125,5 @@ def _mean_cron_gap(cron: str) -> float:
 @lru_cache(maxsize=512)
 def _firings(cron: str, span: int) -> int:
     return sum(
-        1 for _ in takewhile(lambda time: time < _LEAP_YEAR + span, _cron_times(cron, "UTC", _LEAP_YEAR - 1))
+        1 for _ in takewhile(lambda time: time < _LEAP_YEAR + span, cron_times(cron, "UTC", _LEAP_YEAR - 1))
     )

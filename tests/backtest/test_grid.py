@@ -57,7 +57,7 @@ def test_values_as_people_type_them(typed, values):
 
 
 def test_an_amount_in_coins_stays_in_coins():
-    assert grid_of(DOCUMENT, "trim.amount=0.01:0.02:0.01").rule("trim", (1,)).amount == (
+    assert grid_of(DOCUMENT, "trim.amount=0.01:0.02:0.01").rule("trim", (1,)).amount[:2] == (
         Decimal("0.02"),
         "ETH",
     )

@@ -13,7 +13,7 @@ from pyca.analytics.device import DeviceError, choose_device
 from pyca.backtest import sweep_gpu, tape
 from pyca.backtest.search import run_kernel
 from pyca.backtest.tape import AT_CLOSE, COINS, GRANTED, GROSS, GROSS_SECONDS, TALLY_WIDTH
-from pyca.config import rules
+from pyca.config import baskets, rules
 from pyca.model import DAY
 from tests.backtest.studies import DAILY, grid_of, random_case, search_of, study_of, with_made_up_signals
 
@@ -40,6 +40,7 @@ def assert_within_a_basis_point(search, kernel, engine):
 
 def test_each_key_of_a_rule_says_whether_the_kernels_model_it():
     tables = (rules.BuyRule, rules.SellRule, rules.When, rules.SellWhen, rules.Condition)
+    tables += (baskets.BuyBasket, baskets.SellBasket)
     keys = {name for table in tables for name in table.model_fields}
     assert keys == tape.MODELLED_KEYS | tape.ENGINE_ONLY_KEYS
     assert not tape.MODELLED_KEYS & tape.ENGINE_ONLY_KEYS
