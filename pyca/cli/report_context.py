@@ -1,12 +1,17 @@
-"""What `status`, `export`, `report` and `dashboard` share. Import it inside commands."""
+"""What the commands that only read the ledger share. Import it inside commands."""
 
 from pathlib import Path
 
 from pyca.cli.context import DEFAULT_PLAN, existing_ledger, located_ledger
 from pyca.cli.views.output import warn
 from pyca.config.loading import find_config, load_config, parse_config
+from pyca.config.locating import locate
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
+from pyca.daemon.ownership import hand_back_at_exit
+from pyca.errors import ConfigError
+from pyca.reports.in_force import config_in_force
+from pyca.reports.pulse import read_daemon
 
 
 def ledger_and_config(
@@ -21,3 +26,21 @@ def ledger_and_config(
         warn(f"there is no ledger at {paths.ledger} yet, so this counts only the [[holding]]s")
         return paths, settings
     return existing_ledger(paths), settings
+
+
+def ledger_and_running_config(
+    config: Path | None, state_dir: Path | None, dry_run: bool, demo: bool, *, holdings_suffice: bool = False
+) -> tuple[StatePaths, Config]:
+    """The daemon trades on after an edit, even a bad one, so its plan is the one to show."""
+    try:
+        paths, settings = ledger_and_config(
+            config, state_dir, dry_run, demo, holdings_suffice=holdings_suffice
+        )
+    except ConfigError:
+        if demo or not (paths := locate(config, state_dir, dry_run=dry_run)).ledger.exists():
+            raise
+        hand_back_at_exit(paths.folder)
+    else:
+        if demo or not read_daemon(paths).is_running:
+            return paths, settings
+    return paths, config_in_force(paths, find_config(config))

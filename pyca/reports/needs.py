@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from pyca import text
 from pyca.events import Happening, Trouble
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Incident
+from pyca.reports.pulse import Daemon, DaemonState
 from pyca.reports.rule_status import RuleStatus
 from pyca.rules.waits import HANDLING, Wait
 
@@ -19,9 +21,19 @@ _ASKED_FOR = (Wait.PAUSED, Wait.PRICE_BOUND, Wait.KEEP, Wait.MAX_MOVE)
 _OF_THE_ACCOUNT = (Wait.OUTAGE, Wait.KEY, Wait.CLOCK, Wait.COMMANDS)
 
 
+class NeedKind(StrEnum):
+    """Those that the ledger cannot know of."""
+
+    STOPPED = "stopped"
+    HUNG = "hung"
+    TROUBLE = "trouble"
+    EDITED = "edited"
+    BAD_CONFIG = "bad_config"
+
+
 @dataclass(frozen=True, slots=True)
 class Need:
-    kind: str  # a Wait, a Trouble, or the state of the daemon
+    kind: str  # a Wait, a Trouble or a NeedKind
     message: str
     since: float | None
     rule: str | None = None  # None for the whole account
@@ -31,11 +43,30 @@ class Need:
         return "" if self.since is None else text.duration(max(now - self.since, 0))
 
 
+def daemon_needs(daemon: Daemon, mode: str, ledger: LedgerReader, now: float) -> Iterator[Need]:
+    pulse = daemon.pulse
+    if daemon.state is DaemonState.STOPPED:
+        command = "pyca --dry-run" if mode == "paper" else "pyca run"
+        message = f"pyca is not running, so nothing trades; start its service, or `{command}`"
+        yield Need(NeedKind.STOPPED, message, pulse.written.time if pulse else ledger.last_sign_of_life())
+    elif pulse and daemon.state is DaemonState.HUNG:
+        yield Need(NeedKind.HUNG, "pyca is hung, so nothing trades; restart it", now - pulse.written.age)
+
+
+def unrecorded_trouble(daemon: Daemon, known: Sequence[Need], now: float) -> Iterator[Need]:
+    """What stops every rule, where the ledger does not say so: a full disk keeps that from being written."""
+    pulse, is_known = daemon.pulse, any(need.kind in _OF_THE_ACCOUNT for need in known)
+    if daemon.is_running and pulse and pulse.trouble and pulse.troubled_since and not is_known:
+        yield Need(NeedKind.TROUBLE, f"no rule can trade: {pulse.trouble}", now - pulse.troubled_since.age)
+
+
 def needs_of(ledger: LedgerReader, rules: Sequence[RuleStatus], incidents: Sequence[Incident]) -> list[Need]:
     """A wait speaks for the incident that announced it: its words are today's, and the incident's are not."""
     waits = {rule.book.id: need for rule in rules if (need := _wait_of(rule, ledger, incidents))}
     needs = [*_merged(list(waits.values())), *_other_incidents(incidents, waits)]
-    return sorted(needs, key=lambda need: (need.is_asked_for, need.rule is not None, need.since or 0))
+    return sorted(
+        needs, key=lambda need: (need.is_asked_for, need.kind not in _OF_THE_ACCOUNT, need.since or 0)
+    )
 
 
 def _wait_of(rule: RuleStatus, ledger: LedgerReader, incidents: Sequence[Incident]) -> Need | None:

@@ -14,13 +14,15 @@ from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.events import Trouble
 from pyca.ledger.commands import Command, CommandFile, UnreadableCommands, unapplied
-from pyca.ledger.files import is_in_use, read_ledger_if_any
+from pyca.ledger.files import read_ledger_if_any
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Incident, incident_name
 from pyca.reports.groups import Group, groups_of
 from pyca.reports.holdings import Position, positions
+from pyca.reports.in_force import config_needs
 from pyca.reports.lots import holding_lots
-from pyca.reports.needs import Need, needs_of
+from pyca.reports.needs import Need, daemon_needs, needs_of, unrecorded_trouble
+from pyca.reports.pulse import DaemonState, read_daemon
 from pyca.reports.rule_status import RuleStatus, rule_status, short_time
 from pyca.reports.savings import Savings, savings_of
 from pyca.rules.book import Standing
@@ -31,12 +33,13 @@ _MODES = {
     "paper": "a dry run, paper fills",
     "demo": "the demo, paper fills",
 }
+_DAEMON_WORDS = {DaemonState.STOPPED: "pyca is not running", DaemonState.HUNG: "pyca is hung"}
 
 
 @dataclass(frozen=True, slots=True)
 class Status:
     paths: StatePaths
-    is_running: bool
+    daemon: DaemonState
     rules: tuple[RuleStatus, ...]
     incidents: tuple[Incident, ...]
     market: str | None  # the demo's label for its prices
@@ -46,6 +49,10 @@ class Status:
     savings: tuple[Savings, ...]
     groups: tuple[Group, ...]
     needs: tuple[Need, ...]  # faults first
+
+    @property
+    def is_running(self) -> bool:
+        return self.daemon is not DaemonState.STOPPED
 
     @property
     def is_demo(self) -> bool:
@@ -61,7 +68,7 @@ class Status:
         elif self.is_demo:
             parts.append("still playing" if self.is_running else "stopped before its end")
         else:
-            parts.append("pyca is running" if self.is_running else "pyca is not running")
+            parts.append(_DAEMON_WORDS.get(self.daemon, "pyca is running"))
         return "; ".join(parts)
 
 
@@ -71,7 +78,7 @@ def read_status(paths: StatePaths, config: Config | None = None, now: float | No
 
 
 def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: float) -> Status:
-    """The config gives the zone and the holdings."""
+    """The config gives the zone, the holdings, and the path of the file to compare with what is running."""
     incidents = list(ledger.read_incidents().values())
     commands: Sequence[Command] = ()
     command_file = CommandFile(paths)
@@ -85,8 +92,8 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
                 )
             )
 
-    is_running = is_in_use(paths)
-    is_stopped = not is_running and paths.mode != "demo"
+    daemon = read_daemon(paths)
+    is_stopped = not daemon.is_running and paths.mode != "demo"
     names, marks = ledger.read_names(), ledger.marks()
     orders = {order.rule_id: order for order in ledger.read_working_orders()}
     rules = []
@@ -97,12 +104,16 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
         pending = unapplied(commands, book, [name for name, owner in names.items() if owner == book.id])
         rules.append(rule_status(book, pending, order, marks.get(book.symbol), is_stopped))
     needs = needs_of(ledger, rules, incidents)
-    if is_stopped and not all(rule.is_over for rule in rules):
-        needs.insert(0, _not_running(paths, ledger.last_sign_of_life()))
+    has_work = paths.mode != "demo" and not all(rule.is_over for rule in rules)
+    needs[:0] = [
+        *(daemon_needs(daemon, paths.mode, ledger, now) if has_work else ()),
+        *unrecorded_trouble(daemon, needs, now),
+        *config_needs(paths, config.path, daemon.is_running),
+    ]
     ended_at = ledger.fact("ended_at")
     return Status(
         paths,
-        is_running,
+        daemon.state,
         tuple(rules),
         tuple(sorted(incidents, key=lambda incident: incident.since)),
         ledger.fact("market"),
@@ -112,13 +123,6 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
         savings_of(positions(ledger, holding_lots(config))),
         groups_of(rules),
         tuple(needs),
-    )
-
-
-def _not_running(paths: StatePaths, since: float | None) -> Need:
-    command = "pyca --dry-run" if paths.mode == "paper" else "pyca run"
-    return Need(
-        "stopped", f"pyca is not running, so nothing trades; start its service, or `{command}`", since
     )
 
 

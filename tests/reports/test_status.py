@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import time
 from contextlib import closing
 from datetime import date
 from decimal import Decimal
@@ -7,9 +8,12 @@ from decimal import Decimal
 import pytest
 
 from pyca.cli.views.status import print_status
+from pyca.config.loading import load_config
+from pyca.daemon.publisher import Publisher
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import locked
 from pyca.model import HOUR
+from pyca.reports.in_force import config_in_force
 from pyca.reports.status import read_status, status_document
 from tests.reports.ledgers import HOSTILE, busy_world, saved, trade_days, trades_of
 from tests.world import World, answer, rule
@@ -157,3 +161,77 @@ def test_a_gain_on_coins_of_unknown_cost_is_not_guessed(paths, capsys):
     assert savings.gain == savings.worth - savings.put_in
     print_status(status)
     assert "pyca sold 0.03 ETH whose cost in USD" in " ".join(capsys.readouterr().out.split())
+
+
+PLAN = """state_dir = "."
+timezone = "Asia/Tokyo"
+gemini = { environment = "live" }
+buy = [{ name = "btc", symbol = "btcusd", amount = 50, every = "1d" }]
+"""
+HOLDING = 'holding = [{ coin = "SOL", amount = 3, cost = 90, acquired = 2021-05-01 }]'
+
+
+@pytest.fixture
+def daemon(paths):
+    """What a daemon on PLAN shows of itself."""
+    (paths.folder / "pyca.toml").write_text(PLAN)
+    with locked(paths), closing(Publisher(load_config(paths.folder / "pyca.toml"), paths)) as publisher:
+        publisher.ticked(None, [])
+        yield publisher
+
+
+@pytest.mark.parametrize(
+    ("text", "kinds", "words"),
+    [
+        (PLAN + "# only a comment", [], "Nothing needs you"),
+        (PLAN.replace("50", "5").replace("Asia/Tokyo", "UTC"), ["edited"], "edited, not loaded"),
+        (PLAN.replace("amount", "amuont"), ["bad_config"], "goes on trading"),
+        (PLAN.replace('"1d"', "1d"), ["bad_config"], "is not valid TOML"),
+        (PLAN + HOLDING, ["edited"], "3 SOL"),
+    ],
+)
+def test_it_shows_the_plan_that_is_running_whatever_the_file_says(pyca, daemon, paths, text, kinds, words):
+    (paths.folder / "pyca.toml").write_text(text)
+    shown = pyca("status").stdout
+    assert words in shown
+    assert "a buy of 50.00 USD of BTC" in shown and "2026-01-05 09:00 JST" in shown
+    status = read_status(paths, config_in_force(paths, paths.folder / "pyca.toml"))
+    assert [need.kind for need in status.needs] == kinds
+
+
+def test_with_no_daemon_a_broken_config_is_a_need_and_not_an_error(pyca, paths):
+    (paths.folder / "pyca.toml").write_text(PLAN + "]")
+    needs = json.loads(pyca("status", "--json").stdout)["needs"]
+    assert [need["kind"] for need in needs] == ["stopped", "bad_config"]
+
+
+def test_a_hung_daemon_and_a_full_disk_are_shown_with_their_age(daemon, paths, monkeypatch):
+    daemon.ticked("the disk is full", [])
+    later = time.monotonic() + 12 * 60
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    status = read_status(paths)
+    assert status.headline.endswith("pyca is hung")
+    assert [(need.kind, need.age(status.now)) for need in status.needs] == [
+        ("hung", "12m"),
+        ("trouble", "12m"),
+    ]
+
+
+def test_whatever_holds_a_rule_up_is_shown_once_with_its_age(tmp_path):
+    world = World(rule(), rule("cheap", symbol="ethusd", max_price=1), balances={"USD": 0}).settle()
+
+    def needs():
+        with locked(paths := saved(world, tmp_path)):
+            status = read_status(paths, now=world.clock.now())
+        return [
+            (n.rule, n.kind, round((status.now - n.since) / HOUR))
+            for n in status.needs
+            if n.kind != "low_funds"
+        ]
+
+    world.run(30 * HOUR, step=HOUR)
+    assert needs() == [("btc", "funds", 30), ("cheap", "bound", 30)]
+    world.faults["*"] = answer(503)
+    world.run(2 * HOUR, step=300)
+    assert needs()[0] == (None, "outage", 2)
+    assert [kind for _, kind, _ in needs()].count("outage") == 1

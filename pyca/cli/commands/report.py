@@ -20,7 +20,7 @@ def report(
     """Write one self-contained HTML page, with charts."""
     import time
 
-    from pyca.cli.report_context import ledger_and_config
+    from pyca.cli.report_context import ledger_and_running_config
     from pyca.cli.views.output import progress_bar
     from pyca.reports.output import check_target, replacing
     from pyca.reports.pages.page import build_page
@@ -28,7 +28,7 @@ def report(
     check_target(out)
     with progress_bar() as progress:
         progress.add_task("Drawing (the first time, this also compiles the regimes)", total=None)
-        page = build_page(*ledger_and_config(config, state_dir, dry_run, demo), time.time())
+        page = build_page(*ledger_and_running_config(config, state_dir, dry_run, demo), time.time())
     with replacing(out) as file:
         file.write(page)
     if out.is_file():
@@ -50,18 +50,18 @@ def dashboard(
     import time
     from contextlib import suppress
 
-    from pyca.cli.report_context import ledger_and_config
+    from pyca.cli.report_context import ledger_and_running_config
     from pyca.reports.pages.dashboard import Dashboard
     from pyca.reports.pages.page import build_page
     from pyca.reports.pages.regimes import RegimeFinder
     from pyca.reports.status import read_status
 
-    paths, _ = ledger_and_config(config, state_dir, dry_run, demo)
+    paths, _ = ledger_and_running_config(config, state_dir, dry_run, demo)
     read_status(paths)  # a damaged ledger is said here, and not in the browser
     finder = RegimeFinder()
 
     def build() -> str:
-        located = ledger_and_config(config, state_dir, dry_run, demo)
+        located = ledger_and_running_config(config, state_dir, dry_run, demo)
         return build_page(*located, time.time(), finder=finder, refreshes=True)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
