@@ -13,7 +13,7 @@ from pyca.config.state import StatePaths
 from pyca.daemon.logs import log, redact
 from pyca.files import replacing
 from pyca.reports import running_config
-from pyca.reports.pulse import Moment, Pulse, Reload
+from pyca.reports.pulse import ExchangeFailure, Moment, Pulse, Reload
 
 _QUIET_TICKS = 5
 _LONGEST_QUIET = 30  # seconds
@@ -123,11 +123,11 @@ class Publisher:
             os.close(descriptor)
 
 
-def _error_kind(status: int | None) -> str | None:
+def _error_kind(status: int | None) -> ExchangeFailure | None:
     if status is None:
-        return "no_answer"
+        return ExchangeFailure.NO_ANSWER
     if status == HTTPStatus.TOO_MANY_REQUESTS:
-        return "rate_limited"
+        return ExchangeFailure.RATE_LIMITED
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        return "server_error"
-    return "refused" if status >= HTTPStatus.MULTIPLE_CHOICES else None
+        return ExchangeFailure.SERVER_ERROR
+    return ExchangeFailure.REFUSED if status >= HTTPStatus.MULTIPLE_CHOICES else None

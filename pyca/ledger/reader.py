@@ -121,6 +121,11 @@ class LedgerReader:
                 stored[edges] = tallied(self.swaps(*edges))
         return [Span(*edges, stored[edges]) for edges in sorted(stored)]
 
+    def last_fill_times(self) -> dict[int, float]:
+        """By rule."""
+        query = "SELECT rule_id, max(time) FROM fills WHERE NOT is_reversed GROUP BY rule_id"
+        return dict(self._connection.execute(query))
+
     def grants(self, rule_id: int) -> Iterator[Grant]:
         return self._select(GRANTS, "WHERE rule_id = ? ORDER BY slot", rule_id)
 

@@ -34,6 +34,13 @@ class Moment(NamedTuple):
         return max(time.monotonic() - self.monotonic, 0)
 
 
+class ExchangeFailure(StrEnum):
+    NO_ANSWER = "no_answer"
+    RATE_LIMITED = "rate_limited"
+    SERVER_ERROR = "server_error"
+    REFUSED = "refused"
+
+
 @dataclass(frozen=True, slots=True)
 class Reload:
     read_at: Moment

@@ -37,22 +37,28 @@ def report(
 
 @app.command()
 def dashboard(
-    port: Annotated[
-        int, Option(min=0, max=65535, metavar="N", help="On 127.0.0.1; 0 takes a free one.")
-    ] = 8722,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes a free one.")] = 8722,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
     dry_run: DryRunOption = False,
     demo: DemoOption = False,
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any but loopback needs PYCA_DASHBOARD_PASSWORD.")
+    ] = "127.0.0.1",
 ) -> None:
-    """Serve the report on loopback, read-only and refreshing."""
+    """Serve the report, refreshing, with /health and /metrics. It only reads."""
+    import os
     import signal
     import time
     from contextlib import suppress
 
     from pyca.cli.report_context import ledger_and_running_config
+    from pyca.config.locating import locate
+    from pyca.config.state import StatePaths
+    from pyca.errors import ConfigError
     from pyca.reports.pages.dashboard import Dashboard
     from pyca.reports.pages.page import build_page
+    from pyca.reports.pages.password import password_from_environment
     from pyca.reports.pages.regimes import RegimeFinder
     from pyca.reports.status import read_status
 
@@ -64,7 +70,15 @@ def dashboard(
         located = ledger_and_running_config(config, state_dir, dry_run, demo)
         return build_page(*located, time.time(), finder=finder, refreshes=True)
 
+    def watched() -> StatePaths:
+        """As `pyca health` finds it, even once the config has a mistake."""
+        with suppress(ConfigError):
+            return paths if demo else locate(config, state_dir, dry_run=dry_run)
+        return paths
+
+    os.nice(10)  # on a small machine, orders come before pages
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Dashboard(port, build) as server, suppress(KeyboardInterrupt):
+    server = Dashboard(port, build, watched, host=host, password=password_from_environment())
+    with server, suppress(KeyboardInterrupt):
         print(f"Showing the {paths.mode} ledger at {server.url} (Ctrl-C stops it)", flush=True)
         server.serve_forever()
