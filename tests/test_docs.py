@@ -197,7 +197,7 @@ def test_getting_started_runs_as_written(pyca, tmp_path, user_env):
     with Rig(tmp_path, user_env) as rig:
         rig.environment = user_env | dict(assignment.split("=") for assignment in key)
         (tmp_path / "practice.toml").write_text(rig.start_practice())
-        rig.command(*doctor)
+        assert "is cancelled" in rig.command(*doctor, "--yes")
         daemon = rig.start_daemon(*run)
         rig.wait_for("bought")
         rig.stop(daemon)

@@ -193,7 +193,7 @@ def test_the_command_tests_each_target_and_pings_only_when_asked(rig, pyca):
     assert [each["fix"] for each in report["checks"] if each["name"] == "alerts"][2].startswith("correct")
     assert {each["name"] for each in report["checks"] if each["status"] == "ok"} == {
         *("config", "permissions", "ledger", "clock", "key", "nonce", "roles", "account", "fees", "markets"),
-        *("funds", "old orders", "candles", "gpu", "alerts"),
+        *("funds", "lookups", "old orders", "candles", "gpu", "alerts"),
     }
     assert (report["ok"], rig.hook.titles, rig.hook.pings) == (False, ["pyca (sandbox): test"], 0)
     assert "Sentinel" not in result.stdout + result.stderr
@@ -240,14 +240,14 @@ def test_it_asks_every_path_that_a_run_does(rig, doctor, tmp_path):
 
 def test_an_unknown_wording_of_no_such_order_is_shown(rig, doctor):
     rig.api.oddities.reasons = {"OrderNotFound": "Gone"}
-    only(doctor(), "account", "fail", "HTTP 404: Gone", "--record FILE")
+    only(doctor(), "lookups", "fail", "HTTP 404: Gone", "--record FILE")
 
 
 def test_rows_that_cannot_be_read(rig, doctor):
     client_id = "pyca-0123456789-012345678-0123456789"
     trade = rig.exchange.owner_trade("btcusd", Side.BUY, Decimal(9000), Decimal("0.01"), client_id)
     rig.api.oddities.garbled_trades = {trade.trade_id}
-    only(doctor(), "account", "fail", f"order {trade.order_id}: `price` is not a number", "--record FILE")
+    only(doctor(), "lookups", "fail", f"order {trade.order_id}: `price` is not a number", "--record FILE")
     rig.api.oddities.garbled_trades, rig.api.oddities.null_balances = set(), {"USD"}
     only(doctor(), "funds", "fail", "balance of USD is unreadable", "--record FILE")
 

@@ -153,11 +153,13 @@ def test_a_record_has_every_call_and_no_secret_even_if_the_server_echoes_them(ri
     (placement,) = [call for call in calls if call["url"].endswith(NEW)]
     assert placement["parameters"]["amount"] == json.loads(placement["body"])["original_amount"] == "0.00001"
     assert path.stat().st_mode & 0o777 == 0o600
+    pyca("doctor", "--no-send", "--record", "calls.json", code=1)
+    assert NEW not in path.read_text()
 
 
 @pytest.mark.parametrize(
     ("options", "code", "words"),
-    [(["--dry-run"], 2, "leave out --dry-run"), (["--record", "pyca.toml"], 1, "left as it is")],
+    [(["--dry-run"], 2, "leave out --dry-run"), (["--record", "key/api_secret"], 1, "left as it is")],
 )
 def test_mistaken_options_stop_it_before_any_request(rig, pyca, options, code, words):
     rig.write_config()

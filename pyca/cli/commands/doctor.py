@@ -8,7 +8,7 @@ from typer import Exit, Option, echo
 
 from pyca.cli.app import app
 from pyca.cli.options import ConfigOption, DryRunOption, JsonOption, StateDirOption
-from pyca.errors import ConfigError, UsageError
+from pyca.errors import ConfigError, PycaError, UsageError
 
 
 @app.command()
@@ -37,6 +37,7 @@ def doctor(
     from pyca.cli.context import config_or_default, on_real_prices, required_config, state_paths
     from pyca.cli.views.output import print_json
     from pyca.clock import SystemClock
+    from pyca.exchange.http.recording import is_record
     from pyca.reports.output import STDOUT, check_target
     from pyca.setup.doctor.examination import examine, lines_of, verdict
     from pyca.setup.doctor.findings import Finding
@@ -47,6 +48,10 @@ def doctor(
         raise UsageError("--record needs a file", fix="name one, as in --record doctor.json")
     if record:
         check_target(record)
+        if record.is_file() and record.stat().st_size and not is_record(record):
+            raise PycaError(
+                f"{record} is not an earlier record, and has been left as it is", fix="choose another name"
+            )
     checks: Iterator[Finding]
     try:
         settings = on_real_prices(config_or_default(config)) if dry_run else required_config(config)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from pyca.clock import Clock
@@ -10,6 +11,7 @@ from pyca.exchange.http import Reply, Transport, TransportError
 from pyca.text import iso
 
 _VERSION = 1
+_OPENING = re.compile(rb'\{\s*"version": \d+,\s*"calls":')
 _REPLY_HEADERS = ("Date", "Content-Type", "Retry-After")  # the others can hold a cookie
 
 
@@ -19,6 +21,11 @@ class Unpacked(NamedTuple):
 
 
 Unpack = Callable[[Mapping[str, str]], Unpacked]  # from a request's headers, which are never kept
+
+
+def is_record(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_OPENING.match(file.read(64)))
 
 
 class Recorder:

@@ -39,7 +39,7 @@ from pyca.setup.doctor.lookups import check_lookups, check_old_orders
 from pyca.signals.sync import SYNCED_INTERVALS
 
 _NOTABLE_SKEW = 10  # seconds
-_NEEDING_KEY = ("key", "roles", "nonce", "account", "fees", "funds", "old orders")
+_NEEDING_KEY = ("key", "roles", "nonce", "account", "fees", "funds", "lookups", "old orders")
 _SET_CLOCK = "set the clock, for example with `timedatectl set-ntp true`"
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _CULPRITS = {NoncesUnusable: "nonce", RoleMissing: "roles", AccountUnusable: "account"}
@@ -90,7 +90,7 @@ class Account:
             yield from self._check_markets()
         if self._has_key:
             yield from self._guarded("funds", self._check_funds)
-            yield from self._guarded("account", self._check_lookups)
+            yield from self._guarded("lookups", self._check_lookups)
             yield from self._guarded("old orders", lambda: check_old_orders(self._client, self._venue))
 
     def _check_clock(self) -> tuple[Finding, bool]:

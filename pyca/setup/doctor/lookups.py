@@ -25,12 +25,12 @@ def check_lookups(
             f"{text.counted(len(unreadable), 'row')} about pyca's orders cannot be read, such as one of "
             f"order {unreadable[0].order_id or unreadable[0].client_id}: {unreadable[0].cause}"
         )
-        yield Finding("account", "fail", cause, REPORT_IT)
+        yield Finding("lookups", "fail", cause, REPORT_IT)
     elif may_ask_status:
         # How it says "no such order" decides whether a lost request frees its budget.
         client.find_orders(venue.client_ids.new_test(SystemRandom()))
         client.order_status(str(ours[-1].order_id) if ours else _NOBODYS_ORDER)
-        yield Finding("account", "ok", "its orders and trades can be looked up in every way that a run needs")
+        yield Finding("lookups", "ok", "orders and trades can be looked up in every way that a run needs")
 
 
 def check_old_orders(client: Exchange, venue: Venue) -> Iterator[Finding]:
