@@ -25,3 +25,6 @@ PricesOption = Annotated[
     list[str] | None, Option("--prices", metavar="[SYMBOL=]FILE", help="A file of candles; repeatable.")
 ]
 SymbolOption = Annotated[str | None, Option("--symbol", metavar="SYMBOL", help="A market, such as btcusd.")]
+YearOption = Annotated[
+    int | None, Option(min=1970, max=9998, metavar="YYYY", help="One year, in the config's time zone.")
+]

@@ -125,7 +125,7 @@ def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
         location, document
     ):
         problem = "is a table by symbol only in a basket, which has `weights`; give one value"
-    elif error["type"] == "tuple_type" and location[-1] not in ("buy", "sell", "when"):
+    elif error["type"] == "tuple_type" and location[-1] not in ("buy", "sell", "when", "holding"):
         problem = f"must be a list, as in {location[-1]} = [...]"
     else:
         message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
@@ -141,6 +141,8 @@ def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
             else f"{location[0]} rule {location[1] + 1}"
         )
         location = location[2:]
+    elif len(location) > 1 and location[0] == "holding" and isinstance(location[1], int):
+        rule, location = f"holding {location[1] + 1}", location[2:]
     key = f"`{'.'.join(map(str, location))[:100]}`" if location else ""
     return f"{': '.join(filter(None, (rule, key)))} {problem}".strip()
 

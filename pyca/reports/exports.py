@@ -4,7 +4,7 @@ import csv
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from decimal import Decimal
 from itertools import groupby
@@ -23,7 +23,7 @@ def year_span(year: int, zone: tzinfo) -> tuple[float, float]:
     return datetime(year, 1, 1, tzinfo=zone).timestamp(), datetime(year + 1, 1, 1, tzinfo=zone).timestamp()
 
 
-def _inert(cell: str) -> str:
+def inert(cell: str) -> str:
     """Text that no spreadsheet runs, even one that splits cells at semicolons or tabs."""
     return cell if cell.isalnum() else _BEFORE_A_FORMULA.sub(r"\1'", cell)
 
@@ -32,11 +32,11 @@ def write_fills(fills: Iterable[Fill], books: Mapping[int, Book], file: TextIO) 
     """One row a fill, with every digit. `books` is by rule id. Returns the number of rows."""
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(_FILLS_HEADER.split(","))
-    rules = {key: (_inert(book.name), _inert(book.symbol), book.side.value) for key, book in books.items()}
+    rules = {key: (inert(book.name), inert(book.symbol), book.side.value) for key, book in books.items()}
     count = 0
     for fill in fills:
         numbers = map(text.plain, (fill.price, fill.quantity, fill.fee))
-        labels = map(_inert, (fill.fee_currency, fill.order_id, fill.trade_id))
+        labels = map(inert, (fill.fee_currency, fill.order_id, fill.trade_id))
         writer.writerow((text.iso(fill.time), *rules[fill.rule_id], *numbers, *labels))
         count += 1
     return count
@@ -97,26 +97,26 @@ _TAX_LAYOUTS = {
 }
 
 
-class _Rounding:
+class Rounding:
     """Rounds the running total and not the row, so that a column adds up however long it is."""
 
     def __init__(self, places: int | None) -> None:
         self._places = places
-        self._carried: defaultdict[tuple[str, str], Decimal] = defaultdict(Decimal)
+        self._carried: defaultdict[Hashable, Decimal] = defaultdict(Decimal)
 
-    def __call__(self, amount: Decimal, column: str, currency: str) -> str:
+    def __call__(self, amount: Decimal, *column: Hashable) -> Decimal:
         if self._places is not None:
-            owed = amount + self._carried[column, currency]
+            owed = amount + self._carried[column]
             amount = abs(round(owed, self._places))
-            self._carried[column, currency] = owed - amount
-        return text.plain(amount)
+            self._carried[column] = owed - amount
+        return amount
 
 
 def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Book], file: TextIO) -> int:
     layout = _TAX_LAYOUTS[layout_name]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(layout.header.split(","))
-    rounded = _Rounding(layout.places)
+    rounded = Rounding(layout.places)
     count = 0
     with exact_arithmetic():
         for group in ([fill] for fill in fills) if layout.has_ids else _alike_in_a_second(fills, books):
@@ -128,12 +128,12 @@ def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Boo
             fee = f"{text.plain(fill.fee)} {fill.fee_currency}"
             swap = _Swap(
                 time.strftime(layout.date, time.gmtime(fill.time)),
-                rounded(sent, "sent", sent_currency),
-                _inert(sent_currency),
-                rounded(received, "received", received_currency),
-                _inert(received_currency),
-                _inert(f"pyca rule {book.name}: the amounts count a fee of {fee}"),
-                _inert(fill.trade_id),
+                text.plain(rounded(sent, "sent", sent_currency)),
+                inert(sent_currency),
+                text.plain(rounded(received, "received", received_currency)),
+                inert(received_currency),
+                inert(f"pyca rule {book.name}: the amounts count a fee of {fee}"),
+                inert(fill.trade_id),
             )
             writer.writerow(layout.row(swap))
             count += len(group)

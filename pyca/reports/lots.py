@@ -4,7 +4,6 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
-from enum import StrEnum
 from itertools import count
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
@@ -13,14 +12,9 @@ from pyca.config.settings import Config
 from pyca.currencies import Pair
 from pyca.ledger.tallies import Swap
 from pyca.model import Side
+from pyca.reports.method import Method
 
 _FINEST = Decimal("1e-24")
-
-
-class Method(StrEnum):
-    FIFO = "fifo"  # the oldest lot first
-    LIFO = "lifo"  # the newest
-    HIFO = "hifo"  # the one that cost most for each coin
 
 
 class Lot(NamedTuple):
@@ -41,7 +35,15 @@ class Sale(NamedTuple):
     amount: Decimal
     proceeds: Decimal
     lot: Lot | None  # the part of it that was used
-    is_estimated: bool
+    trade_id: str
+
+    @property
+    def is_unlisted(self) -> bool:
+        return is_stand_in(self.trade_id)
+
+    @property
+    def is_estimated(self) -> bool:
+        return self.is_unlisted or (self.lot is not None and self.lot.is_estimated)
 
     @property
     def basis(self) -> Decimal | None:
@@ -60,9 +62,9 @@ def holding_lots(config: Config) -> list[Lot]:
     return sorted(lots, key=attrgetter("acquired"))
 
 
-def is_stand_in(swap: Swap) -> bool:
+def is_stand_in(trade_id: str) -> bool:
     """The exchange said that this traded, and never listed the trade, so its price and fee are the order's."""
-    return swap.trade_id.startswith("unlisted-")
+    return trade_id.startswith("unlisted-")
 
 
 # A lot in a heap: its rank, its number, when it was got, the coins left, its coins and its basis at first,
@@ -93,7 +95,7 @@ class Pool:
             if swap.book.side is Side.SELL:
                 yield from self._sell(swap)
             elif swap.coins > 0:
-                self._add(Lot(swap.time, swap.book.pair, swap.coins, swap.cash, is_stand_in(swap)))
+                self._add(Lot(swap.time, swap.book.pair, swap.coins, swap.cash, is_stand_in(swap.trade_id)))
         while coming:
             self._add(coming.pop())
 
@@ -120,12 +122,12 @@ class Pool:
         heapq.heappush(self._heaps[lot.pair], entry)
 
     def _sell(self, swap: Swap) -> Iterator[Sale]:
-        pair, coins, cash, is_estimated = swap.book.pair, swap.coins, swap.cash, is_stand_in(swap)
+        pair, coins, cash = swap.book.pair, swap.coins, swap.cash
         while coins > 0:
             lot = self._take(pair, coins)
             amount = lot.amount if lot else coins
             proceeds = part_of(cash, amount, coins)
-            yield Sale(swap.time, pair, amount, proceeds, lot, is_estimated or bool(lot and lot.is_estimated))
+            yield Sale(swap.time, pair, amount, proceeds, lot, swap.trade_id)
             coins, cash = coins - amount, cash - proceeds
 
     def _take(self, pair: Pair, most: Decimal) -> Lot | None:

@@ -2,11 +2,18 @@
 
 import sqlite3
 from contextlib import closing
+from decimal import Decimal
+from functools import partialmethod
 
 from pyca.config.state import StatePaths
+from pyca.currencies import pair_of
 from pyca.history.candles import Candles
 from pyca.history.store import CandleStore
-from pyca.model import DAY, Candle
+from pyca.ledger.rows import FILLS
+from pyca.ledger.writer import Ledger
+from pyca.model import DAY, Candle, Side
+from pyca.rules.book import Book
+from pyca.rules.orders import Fill
 from tests.world import START, World, rule
 
 HOSTILE = '<img src=x onerror=alert(1)>[red]{{7*7}}"`'
@@ -47,3 +54,30 @@ def busy_world(name="btc"):
 
 def trades_of(world):
     return [trade for order in world.orders for trade in order.trades if not trade.is_reversed]
+
+
+class Trades:
+    """A ledger of fills that are written straight in, for sums that would take the engine years. Days are from START."""
+
+    def __init__(self):
+        self.disk = sqlite3.connect(":memory:")
+        self.ledger = Ledger(self.disk)
+        self.disk.execute("PRAGMA foreign_keys = OFF")  # these fills have no orders
+        self.fills = []
+
+    def add(self, side, day, coins, price, fee=0, symbol="btcusd", fee_currency=None, trade_id=None):
+        pair, name = pair_of(symbol), f"{side} {symbol}"
+        books = {book.name: book for book in self.ledger.books.values()}
+        book = books.get(name) or Book(len(books) + 1, name, Side(side), symbol, pair)
+        self.ledger.save_book(book)
+        numbers = map(Decimal, (price, coins, fee))
+        trade_id = trade_id or str(len(self.fills) + 1)
+        self.fills.append(
+            Fill(trade_id, "", "", book.id, START + day * DAY, *numbers, fee_currency or pair.quote)
+        )
+        self.disk.execute(FILLS.store, FILLS.row(self.fills[-1]))
+        self.disk.commit()
+        return self
+
+    buy = partialmethod(add, "buy")
+    sell = partialmethod(add, "sell")

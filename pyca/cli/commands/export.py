@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from pyca.cli.app import app
-from pyca.cli.options import ConfigOption, DemoOption, DryRunOption, StateDirOption
+from pyca.cli.options import ConfigOption, DemoOption, DryRunOption, StateDirOption, YearOption
 
 
 class Format(StrEnum):
@@ -22,9 +22,7 @@ def export(
     layout: Annotated[
         Format, Option("--format", case_sensitive=False, help="pyca's own layout, or a tax service's.")
     ] = Format.FILLS,
-    year: Annotated[
-        int | None, Option(min=1970, max=9998, metavar="YYYY", help="One year, in the config's time zone.")
-    ] = None,
+    year: YearOption = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write here. Default: stdout.")] = None,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,

@@ -1,0 +1,129 @@
+"""What each sale gained, by year and term, and whatever makes that uncertain."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+from pyca import text
+from pyca.config.settings import Config
+from pyca.currencies import CASH, Pair
+from pyca.ledger.reader import LedgerReader
+from pyca.model import ZERO
+from pyca.reports.exports import year_span
+from pyca.reports.lots import Lot, Pool, Sale, holding_lots
+from pyca.reports.method import Method
+
+CAVEAT = (
+    "This is a record, not tax advice. It knows only pyca's trades and your [[holding]]s, and takes all of a "
+    "coin as one pool, wherever it is kept; your tax rules may ask for a pool for each account."
+)
+
+
+class Term(StrEnum):
+    SHORT = "short"
+    LONG = "long"
+    UNKNOWN = "unknown"
+
+
+class DatedSale(NamedTuple):
+    """Its days are those of the config's zone."""
+
+    sale: Sale
+    sold_on: date
+    acquired_on: date | None
+    term: Term
+
+
+class Heading(NamedTuple):
+    """What sales are added up under. Those of unknown basis are all of unknown term here."""
+
+    year: int
+    currency: str
+    term: Term
+
+
+@dataclass(slots=True)
+class Total:
+    coins: defaultdict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
+    proceeds: Decimal = ZERO
+    basis: Decimal = ZERO
+
+
+def term_of(acquired: date, sold: date) -> Term:
+    """Long from the day after the anniversary."""
+    is_long = (sold.year - 1, sold.month, sold.day) > (acquired.year, acquired.month, acquired.day)
+    return Term.LONG if is_long else Term.SHORT
+
+
+class Gains:
+    """One pass over the fills, which keeps no sale. Use it under `exact_arithmetic`.
+
+    `totals`, `lots` and `warnings` are whole once `sales` has been read to its end.
+    """
+
+    def __init__(self, ledger: LedgerReader, config: Config, method: Method, year: int | None = None) -> None:
+        self.method, self.year, self.zone = method, year, config.zone
+        self.totals: defaultdict[Heading, Total] = defaultdict(Total)
+        self._ledger = ledger
+        self._since, self._until = year_span(year, self.zone) if year else (-math.inf, math.inf)
+        self._holdings = [lot for lot in holding_lots(config) if lot.acquired < self._until]
+        self._pool = Pool(method)
+        self._without_lot: defaultdict[Pair, Decimal] = defaultdict(Decimal)
+        self._across: defaultdict[tuple[Pair, str], Decimal] = defaultdict(Decimal)
+        self._estimated: Counter[str] = Counter()
+
+    def sales(self) -> Iterator[DatedSale]:
+        """Oldest first, one for each lot used."""
+        day_of = lru_cache(4)(lambda moment: datetime.fromtimestamp(moment, self.zone).date())
+        for sale in self._pool.sales(self._holdings, self._ledger.swaps(until=self._until)):
+            if sale.time >= self._since:
+                sold = day_of(sale.time)
+                acquired = day_of(sale.lot.acquired) if sale.lot else None
+                dated = DatedSale(sale, sold, acquired, term_of(acquired, sold) if acquired else Term.UNKNOWN)
+                self._count(dated)
+                yield dated
+
+    def lots(self) -> Iterator[Lot]:
+        """What is left: now, or at the end of the year."""
+        return self._pool.lots()
+
+    def _count(self, dated: DatedSale) -> None:
+        sale, basis = dated.sale, dated.sale.basis
+        term = Term.UNKNOWN if basis is None else dated.term
+        total = self.totals[Heading(dated.sold_on.year, sale.pair.quote, term)]
+        total.coins[sale.pair.base] += sale.amount
+        total.proceeds += sale.proceeds
+        if basis is not None:
+            total.basis += basis
+        elif sale.lot:
+            self._across[sale.pair, sale.lot.pair.quote] += sale.amount
+        else:
+            self._without_lot[sale.pair] += sale.amount
+        if sale.is_estimated:
+            self._estimated[sale.pair.base] += 1
+
+    def warnings(self) -> Iterator[str]:
+        for pair, coins in self._without_lot.items():
+            yield (
+                f"{text.money(coins, pair.base)} was sold when pyca knew of none to sell, so its basis and gain "
+                "are unknown. Add a [[holding]] for the coins that you got elsewhere"
+            )
+        for (pair, paid_in), coins in self._across.items():
+            yield (
+                f"{text.money(coins, pair.base)} was bought for {paid_in} and sold for {pair.quote}. pyca converts "
+                "no currency, so its basis and gain are unknown"
+            )
+        for coin, count in self._estimated.items():
+            yield (
+                f"the exchange reported some {coin} as traded and never listed the trades, so their price and "
+                f"fee are the order's own. That bears on {text.counted(count, 'row')}; compare with its history"
+            )
+        traded = (book.pair for book in self._ledger.read_books().values() if book.traded.filled)
+        for coin, currency in sorted({pair for pair in traded if pair.quote not in CASH}):
+            yield f"{coin} was traded for {currency}; the {currency} that was paid or received is in no sale or lot"
