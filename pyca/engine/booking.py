@@ -1,35 +1,30 @@
 """Writing down what the exchange says of pyca's orders and fills. It makes no request."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from decimal import Decimal
 
+from pyca.engine.learning import Learning
 from pyca.engine.owner import Owner
-from pyca.engine.words import Alarm, Notice, alarms, notices
+from pyca.engine.words import Notice, alarms, notices
 from pyca.engine.world import World
-from pyca.model import DAY, ZERO, OrderReport, Trade
-from pyca.rules.book import Book, Progress
-from pyca.rules.budget import funding
+from pyca.model import ZERO, OrderReport, Trade, UnreadableRow
+from pyca.rules.book import Progress
+from pyca.rules.budget import funding, writing_off
 from pyca.rules.orders import Fill, News, Order, OrderState
-
-_STRANGERS_NOTED = "strangers_noted"
 
 
 class Booking:
-    def __init__(self, world: World, owner: Owner) -> None:
+    def __init__(self, world: World, owner: Owner, learning: Learning) -> None:
         self._world = world
         self._owner = owner
+        self._learning = learning
         self._ledger = world.ledger
-        self.is_recovering = True
-
-    def recovers(self, book: Book) -> bool:
-        return self.is_recovering or not book.recovery.history_read
 
     def take_report(self, order: Order, report: OrderReport) -> None:
         if (
             not report.trades
             and report.is_live
-            and (order.state, order.executed) == (OrderState.LIVE, report.executed)
+            and (order.state, order.executed, order.doubted_at) == (OrderState.LIVE, report.executed, None)
         ):
             return
         with self._ledger.transaction():
@@ -43,20 +38,26 @@ class Booking:
             updated = replace(
                 order.after(news),
                 order_id=report.order_id,
+                price=order.price or report.price,
                 quantity=report.quantity,
                 executed=report.executed,
+                doubted_at=None if is_booked else self._unlisted_since(order),
             )
             self._save(
                 order, updated, report.reason, max((trade.time for trade in report.trades), default=None)
             )
+
+    def _unlisted_since(self, order: Order) -> float:
+        was_known = order.doubted_at is not None and not order.adds_up_to(order.executed)
+        return order.doubted_at if was_known and order.doubted_at else self._world.clock.now()
 
     def take_open_order(self, report: OrderReport) -> None:
         """An open order that is not a working one of the ledger's. Most are the owner's, and are ignored."""
         with_tag = self._world.venue.client_ids.parse(report.client_id) is not None
         order = self._ledger.order(str(report.client_id)) if with_tag else None
         if with_tag and order is None:
-            order = self._learn(report, report.quantity, report.created_at)
-        if order and order.state is OrderState.ABSENT:
+            order = self._learning.learn(report)
+        if order and order.is_dormant:
             self.take_report(order, report)
 
     def take_trade(self, trade: Trade) -> None:
@@ -72,8 +73,30 @@ class Booking:
         )
         if order or trade.client_id:
             with self._ledger.transaction():
-                if order := order or self._learn(trade, ZERO, trade.time):
+                if order := order or self._learning.learn(trade):
                     self._take_fill(order, trade)
+
+    def take_unreadable(self, row: UnreadableRow) -> Order | None:
+        """The working order that the row is of. One that was taken for absent is in doubt again."""
+        if row.trade_id and self._ledger.fill(row.trade_id):
+            return None
+        is_tagged = self._world.venue.client_ids.parse(row.client_id) is not None
+        order = self._ledger.order(str(row.client_id)) if is_tagged else None
+        with self._ledger.transaction():
+            if is_tagged:
+                order = order or self._learning.learn(row)
+            elif row.client_id is None and row.order_id:
+                order = self._ledger.order_by_id(row.order_id)
+            if order and order.state is OrderState.ABSENT:
+                glimpsed = replace(order.after(News.GLIMPSED), doubted_at=self._world.clock.now())
+                order = self._ledger.save_order(glimpsed)
+        return order if order and order.is_working else None
+
+    def doubt(self, order: Order) -> Order:
+        """It is not among the open orders, and a lookup has not said why."""
+        if not order.is_working or order.doubted_at is not None:
+            return order
+        return self._ledger.save_order(replace(order, doubted_at=self._world.clock.now()))
 
     def release(self, order: Order, notice: Notice | None = None) -> None:
         """Free the budget of an order that the exchange does not have."""
@@ -84,135 +107,120 @@ class Booking:
 
     def close_if_filled(self, order: Order) -> bool:
         """For an order that is no longer open: if its fills add up to all of it, no status is needed."""
-        is_filled = order.booked - order.reversed >= order.quantity
+        is_filled = order.booked - order.reversed >= order.quantity > 0
         if is_filled:
             with self._ledger.transaction():
                 self._save(order, replace(order.after(News.SETTLED), executed=order.quantity), None)
         return is_filled
 
+    def book_unlisted(self, order: Order) -> None:
+        """Take the exchange's word for how much has traded, though it lists no trades for that."""
+        with self._ledger.transaction():
+            updated = self._with_stand_in(order)
+            if order.state is OrderState.CLOSING:
+                updated = updated.after(News.SETTLED)
+            self._save(order, replace(updated, doubted_at=None), None, order.doubted_at)
+
     def give_up_on(self, order: Order) -> None:
         """The exchange once showed this order, and no longer does. It may have filled, so the owner decides."""
-        book = self._ledger.books[order.rule_id]
         with self._ledger.transaction():
-            self.release(order)
-            if (unlisted := order.executed - order.booked) > 0:
-                # It said that this much traded, so it must count towards the budget, limits and total.
-                fill = Fill(
-                    *(
-                        _stand_in_id(order),
-                        str(order.order_id),
-                        order.client_id,
-                        book.id,
-                        self._world.last_checked_time,
-                    ),
-                    *(order.price, unlisted, order.price * unlisted * order.fee_rate, book.pair.quote),
-                )
-                self._ledger.save_fill(fill)
-                book = book.with_fill(fill)
-            self._ledger.save_book(self._halt(book, alarms.OrderVanished(order)))
+            self.release(self._with_stand_in(order))
+            book = self._ledger.books[order.rule_id]
+            self._ledger.save_book(self._owner.halt(book, alarms.OrderVanished(order)))
 
-    def _halt(self, book: Book, alarm: Alarm) -> Book:
-        self._owner.begin(alarm, book.id, book)
-        return book.having(replace(book.control, halted=True))
-
-    def _note_stranger(self, seen: OrderReport | Trade) -> None:
-        """A new ledger cannot tell a renamed rule from another pyca's, so it says what it sees, once."""
-        is_recent = isinstance(seen, OrderReport) or seen.time > self._world.clock.now() - 30 * DAY
-        if self.is_recovering and is_recent and not self._ledger.fact(_STRANGERS_NOTED):
-            with self._ledger.transaction():
-                self._ledger.set_fact(_STRANGERS_NOTED, "yes")
-                self._owner.announce(notices.Stranger(seen.symbol))
-
-    def fund_learned_orders(self, book: Book, open_now: Collection[str | None]) -> None:
-        """Give a learned order the budget that it holds.
-
-        Only one that is listed as open once recovery has settled: any other may have been replaced long
-        ago by an order that filled, and funding it would pay for that slot a second time.
-        """
-        learned = [
-            order for order in self._ledger.orders_of(book) if order.learned and order.client_id in open_now
-        ]
-        if learned and not book.control.halted:
-            self._ledger.save_book(book.having(funding(book.sums, sum(map(book.held_by, learned), ZERO))))
-
-    def _learn(self, seen: OrderReport | Trade, quantity: Decimal, time: float) -> Order | None:
-        """Enter an order that carries one of our rules' tags, and close the slots that it covers."""
-        client_id = self._world.venue.client_ids.parse(seen.client_id)
-        rule_id = self._world.tags.get(client_id.tag) if client_id else None
-        if client_id is None or rule_id is None:
-            self._note_stranger(seen)
-            return None
-        book = self._ledger.books[rule_id]
-        if seen.side is not book.side or seen.symbol not in (None, book.symbol):
-            return None
-
+    def write_off(self, order: Order, answer: str | None) -> None:
+        """Set aside what the order may have spent, so that its rule can go on."""
         with self._ledger.transaction():
-            if self.recovers(book):
-                book = book.having(replace(book.recovery, orders_learned=book.recovery.orders_learned + 1))
-            elif not book.control.halted:
-                book = self._halt(book, alarms.AnotherCopy())
-            if book.calendar.last_slot is None or client_id.slot > book.calendar.last_slot:
-                begins = min(book.calendar.begins_at or client_id.slot, client_id.slot)
-                book = book.having(
-                    replace(
-                        book.calendar, last_slot=client_id.slot, begins_at=begins, next_slot=client_id.slot
-                    )
-                )
-            if plan := self._world.plans.get(rule_id):
-                # The ledger that wrote this order had the reserve, and nothing says how much of it is left.
-                book = book.having(
-                    replace(book.sums, reserve_given=max(book.sums.reserve_given, plan.rule.reserve))
-                )
-            self._ledger.save_book(book)
-            order = Order(str(seen.client_id), rule_id, seen.price, quantity, ZERO, time, OrderState.ABSENT)
-            return self._ledger.save_order(replace(order, order_id=seen.order_id, learned=True))
+            order = self._with_stand_in(order)
+            book = self._ledger.books[order.rule_id]
+            budget = max(book.sums.budget, ZERO)
+            # Of an order seen only in an unreadable row, not even the size is known.
+            amount = (
+                min(max(book.held_by(order) - order.written_off, ZERO), budget) if order.quantity else budget
+            )
+            written_off = replace(
+                order.after(News.GIVEN_UP),
+                terms="",
+                written_off=order.written_off + amount,
+                written_off_at=self._world.clock.now(),
+            )
+            self._ledger.save_order(written_off)
+            book = book.having(writing_off(book.sums, amount), replace(book.doing, owed_since=None))
+            self._owner.tell(self._ledger.save_book(book), notices.WrittenOff(order, amount, answer))
 
     def _take_fill(self, order: Order, trade: Trade) -> Order:
+        book = self._ledger.books[order.rule_id]
         if known := self._ledger.fill(trade.trade_id):
             if not trade.is_reversed or known.is_reversed:
                 return order
-            self._owner.tell(self._undo(known), notices.Reversed(known))
+            self._undo(known)
+            self._owner.tell(book, notices.Reversed(known))
             return self._ledger.save_order(replace(order, reversed=order.reversed + known.quantity))
 
-        stand_in = self._ledger.fill(_stand_in_id(order)) if order.state is OrderState.ABSENT else None
-        if stand_in and not stand_in.is_reversed:
-            self._undo(stand_in)
-            order = self._ledger.save_order(order.after(News.ENDED))
-        self._book(order, trade)
-        updated = replace(
-            order,
-            order_id=trade.order_id,
-            booked=order.booked + trade.quantity,
-            reversed=order.reversed + (trade.quantity if trade.is_reversed else ZERO),
-            fees=order.fees + trade.fee,
-        )
-        if order.state is OrderState.CLOSING and updated.adds_up_to(order.executed):
-            updated = updated.after(News.SETTLED)
-        elif not (
-            order.learned and order.state is OrderState.ABSENT
-        ):  # one known only by its fills is long over
-            updated = updated.after(News.FILL_SEEN)
-        return self._save(order, updated, None, trade.time)
-
-    def _book(self, order: Order, trade: Trade) -> None:
-        book = self._ledger.books[order.rule_id]
+        stood_for = self._stood_in_for(order)
+        updated = self._restate_stand_in(order, max(stood_for - trade.quantity, ZERO)) if stood_for else order
         fill = Fill(
             *(trade.trade_id, trade.order_id, order.client_id, book.id, trade.time),
             *(trade.price, trade.quantity, trade.fee, trade.fee_currency, trade.is_reversed),
         )
+        updated = replace(
+            self._book(updated, fill), order_id=trade.order_id, price=order.price or trade.price
+        )
+        if stood_for >= trade.quantity:
+            return self._ledger.save_order(updated)  # the trade is no news, but for its figures
+        if order.state is OrderState.CLOSING and updated.adds_up_to(order.executed):
+            updated = updated.after(News.SETTLED)
+        elif not (order.learned and order.state is OrderState.ABSENT):  # known only by its fills: long over
+            updated = updated.after(News.FILL_SEEN)
+        return self._save(order, updated, None, trade.time)
+
+    def _with_stand_in(self, order: Order) -> Order:
+        """What is said to have traded must count towards the budget, the limits and the total."""
+        unlisted = order.executed - order.booked
+        if unlisted <= 0:
+            return order
+        self._owner.tell(self._ledger.books[order.rule_id], notices.Unlisted(order, unlisted))
+        return self._restate_stand_in(order, self._stood_in_for(order) + unlisted)
+
+    def _stood_in_for(self, order: Order) -> Decimal:
+        stand_in = self._ledger.fill(order.stand_in_id) if order.booked else None
+        return stand_in.quantity if stand_in and not stand_in.is_reversed else ZERO
+
+    def _restate_stand_in(self, order: Order, quantity: Decimal) -> Order:
+        book, time = self._ledger.books[order.rule_id], order.doubted_at or self._world.clock.now()
+        if (earlier := self._ledger.fill(order.stand_in_id)) and not earlier.is_reversed:
+            self._undo(earlier)
+            order = replace(order, booked=order.booked - earlier.quantity, fees=order.fees - earlier.fee)
+            time = earlier.time if quantity < earlier.quantity else time
+        if not quantity:
+            return order
+        fill = Fill(
+            *(order.stand_in_id, str(order.order_id), order.client_id, book.id, time),
+            *(order.price, quantity, order.price * quantity * order.fee_rate, book.pair.quote),
+        )
+        return self._book(order, fill)
+
+    def _book(self, order: Order, fill: Fill) -> Order:
+        """Returns the order with the fill counted, for the caller to save."""
+        book = self._ledger.books[order.rule_id]
         self._ledger.save_fill(fill)
+        order = replace(order, booked=order.booked + fill.quantity, fees=order.fees + book.fee_in_quote(fill))
         if fill.is_reversed:
-            return
+            return replace(order, reversed=order.reversed + fill.quantity)
+        if set_aside := min(order.written_off, book.cost_of(fill)):
+            book = book.having(writing_off(book.sums, -set_aside))
+            order = replace(order, written_off=order.written_off - set_aside)
         if order.learned:
             completed_at = max(book.progress.last_completed_at or 0, fill.time)
             book = book.having(
                 funding(book.sums, book.cost_of(fill)), replace(book.progress, last_completed_at=completed_at)
             )
         self._ledger.save_book(book.with_fill(fill).having(replace(book.doing, owed_since=None)))
+        return order
 
-    def _undo(self, fill: Fill) -> Book:
+    def _undo(self, fill: Fill) -> None:
         self._ledger.save_fill(replace(fill, is_reversed=True))
-        return self._ledger.save_book(self._ledger.books[fill.rule_id].with_fill(fill, -1))
+        self._ledger.save_book(self._ledger.books[fill.rule_id].with_fill(fill, -1))
 
     def _save(self, before: Order, order: Order, cause: str | None, time: float | None = None) -> Order:
         if order == before:
@@ -221,6 +229,8 @@ class Booking:
         book = self._ledger.books[order.rule_id]
         if before.state is OrderState.ABSENT and not order.learned:
             self._owner.tell(book, notices.TurnedUpLate(order))
+        elif before.state is OrderState.WRITTEN_OFF:
+            self._owner.tell(book, notices.WriteOffTurnedUp(order))
         if order.state is OrderState.CLOSED and before.state is not OrderState.CLOSED:
             if order.booked >= order.quantity:
                 self._ledger.save_book(book.having(Progress(1, time or self._world.last_checked_time)))
@@ -229,8 +239,3 @@ class Booking:
             elif before.state is OrderState.LIVE:
                 self._owner.tell(book, notices.CancelledThere(order, cause))
         return order
-
-
-def _stand_in_id(order: Order) -> str:
-    """The trade id of a fill that was reported and never listed. Real ones replace it if they come."""
-    return f"unlisted-{order.order_id}"

@@ -9,10 +9,13 @@ from random import Random
 
 from pyca.clock import Clock
 from pyca.config.settings import Config
+from pyca.engine.account import Account
 from pyca.engine.accrual import Accrual, register_rules
 from pyca.engine.booking import Booking
+from pyca.engine.doubts import Doubts
 from pyca.engine.funds import Funds
 from pyca.engine.health import Health
+from pyca.engine.learning import Learning
 from pyca.engine.markets import Markets, MarketTrouble
 from pyca.engine.owner import Owner
 from pyca.engine.planning import Planner
@@ -63,12 +66,14 @@ class Engine:
         self._waiting = waiting = Waiting(world, owner)
         self._markets = markets = Markets(world)
         self._funds = funds = Funds(world, owner)
-        self._booking = booking = Booking(world, owner)
-        self._reconciler = reconciler = Reconciler(world, booking)
+        learning, doubts = Learning(world, owner), Doubts(world)
+        booking = Booking(world, owner, learning)
+        self._reconciler = reconciler = Reconciler(world, booking, learning, doubts)
+        self._account = Account(world, owner)
         planner = Planner(world, owner, markets, funds)
         self._accrual = Accrual(world, owner, markets)
-        self._upkeep = Upkeep(world, owner, waiting, markets, planner, booking, reconciler)
-        self._trader = Trader(world, owner, waiting, markets, funds, planner, booking, reconciler)
+        self._upkeep = Upkeep(world, owner, waiting, markets, planner, booking, reconciler, doubts)
+        self._trader = Trader(world, owner, waiting, markets, funds, planner, booking, reconciler, doubts)
         self._health = Health(world, owner)
         self._commands: Sequence[Command] = ()
         self._commands_are_new = True
@@ -78,7 +83,7 @@ class Engine:
 
     @property
     def is_recovering(self) -> bool:
-        return self._booking.is_recovering
+        return self._world.is_recovering
 
     @property
     def trouble(self) -> str | None:
@@ -146,6 +151,7 @@ class Engine:
             with self._on_its_own(rule_id) as book:
                 if not self._stands_down(book, pending.get(rule_id, ())):
                     self._upkeep.withdraw_outdated(book, self._world.plans[rule_id])
+        self._account.check()
         self._reconciler.run()
         if not self.is_recovering:
             self._accrue(pending)

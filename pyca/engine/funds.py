@@ -10,6 +10,7 @@ from pyca.engine.owner import Owner
 from pyca.engine.words import alarms
 from pyca.engine.world import World
 from pyca.events import Trouble
+from pyca.exchange import UnreadableBalance
 from pyca.model import ONE, ZERO, FeeRates, Side
 from pyca.rules.book import Book, Standing
 from pyca.rules.budget import has_reached_total, left_of_total
@@ -47,7 +48,7 @@ class Funds:
                     available -= hold
                 elif holder.id == book.id:
                     available += hold
-        return max(available, ZERO)
+        return available
 
     def keep(self, currency: str) -> Decimal:
         """The largest floor that any sell rule puts on this coin."""
@@ -96,7 +97,10 @@ class Funds:
         if filled == self._filled_when_checked:
             return
         for currency, threshold in thresholds.items():
-            balance = self._read()[currency]
+            try:
+                balance = self._read()[currency]
+            except UnreadableBalance:
+                continue  # It is only a reminder, and the next fill looks again.
             if balance.is_finite() and balance > threshold:
                 self._owner.begin(alarms.WorthWithdrawing(currency, balance, threshold), currency)
             else:

@@ -13,6 +13,8 @@ from pyca.ledger.writer import StorageError
 from pyca.rules.book import Book, Standing
 from pyca.rules.waits import Wait
 
+_OF_ONE_RULE = (Trouble.MAX_MOVE, Trouble.OVERDUE, Trouble.REFUSED)
+
 
 class Health:
     def __init__(self, world: World, owner: Owner) -> None:
@@ -118,18 +120,21 @@ class Health:
             book = world.ledger.books[rule_id]
             if not self._is_overdue(book):
                 self._owner.end(Trouble.OVERDUE, rule_id, book)
-            elif calm_for > self._patience(book) and book.doing.reason_kind is not Wait.FUNDS:
+            elif calm_for > self._patience(book) and not self._has_own_alert(book):
                 since = book.doing.owed_since or book.calendar.next_slot or 0
                 self._owner.begin(alarms.Overdue(book, since), rule_id, book)
         self._watch_analytics()
         if world.ledger.incidents:
             self._close_incidents_of_stopped_rules()
 
+    def _has_own_alert(self, book: Book) -> bool:
+        return book.doing.reason_kind is Wait.FUNDS or bool(self._owner.incident(Trouble.REFUSED, book.id))
+
     def _close_incidents_of_stopped_rules(self) -> None:
         books = self._world.ledger.books.values()
         in_use = {book.pays_with for book in books if not book.doing.is_stopped}
         for book in [book for book in books if book.doing.is_stopped]:
-            subjects: dict[Trouble, object] = dict.fromkeys((Trouble.MAX_MOVE, Trouble.OVERDUE), book.id)
+            subjects: dict[Trouble, object] = dict.fromkeys(_OF_ONE_RULE, book.id)
             if book.pays_with not in in_use:
                 subjects |= dict.fromkeys((Trouble.FUNDS, Trouble.LOW_FUNDS), book.pays_with)
             for trouble, subject in subjects.items():

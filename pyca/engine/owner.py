@@ -68,6 +68,10 @@ class Owner:
                 self._ledger.open_incident(Incident(name, clock.now(), about))
                 self._add(alarm.kind, message, book, True)
 
+    def halt(self, book: Book, alarm: Alarm) -> Book:
+        self.begin(alarm, book.id, book)
+        return book.having(replace(book.control, halted=True))
+
     def end(
         self, trouble: Trouble, subject: object = "", book: Book | None = None, lapsed_as: Wait | None = None
     ) -> None:

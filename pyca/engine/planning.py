@@ -11,6 +11,7 @@ from pyca.engine.owner import Owner
 from pyca.engine.words import Reason, alarms, reasons
 from pyca.engine.world import World
 from pyca.events import Trouble
+from pyca.exchange import UnreadableBalance
 from pyca.model import DAY, ZERO, FeeRates, Market
 from pyca.rules import ladder
 from pyca.rules.book import Book
@@ -161,6 +162,7 @@ class Planner:
             if order.rule_id in peers and order.rule_id != book.id
         )
         now = self._world.exchange_now()
+        has_write_offs = any(peer.sums.written_off for peer in peers.values())
         for key, window, span in _LIMIT_WINDOWS:
             limit: Decimal | None = getattr(self._world.config.limits[currency], key)
             if limit is None:
@@ -169,6 +171,9 @@ class Planner:
             used = held + sum(
                 (peers[fill.rule_id].cash_of(fill) for fill in fills if fill.rule_id in peers), ZERO
             )
+            for order in self._ledger.written_off(since=now - window) if has_write_offs else ():
+                if order.rule_id in peers and order.is_dormant:
+                    used += order.unbooked * peers[order.rule_id].cash_per_coin(order.price, order.fee_rate)
             name = f"limits.{currency}.{key}"
             draft = draft.cut_to(limit - used, book.cash_per_coin(draft.price, draft.fees.maker), name)
             if draft.is_too_small:
@@ -178,7 +183,10 @@ class Planner:
     def _cut_to_funds(self, book: Book, draft: Draft) -> Draft | Reason:
         currency = book.pays_with
         per_coin = self._funds.hold_per_coin(book.side, draft.price, draft.fees)
-        available = self._funds.available(book, draft.fees)
+        try:
+            available = self._funds.available(book, draft.fees)
+        except UnreadableBalance as error:
+            return reasons.BalanceUnreadable(error)
         needed = draft.quantity * per_coin
         if floor := self._funds.keep(currency):
             draft = draft.cut_to(available - floor, per_coin, "keep")

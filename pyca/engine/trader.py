@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pyca.engine.booking import Booking
+from pyca.engine.doubts import Doubts
 from pyca.engine.funds import Funds
 from pyca.engine.markets import QUOTE_LIFE, Markets
 from pyca.engine.owner import Owner
@@ -12,7 +13,7 @@ from pyca.engine.waiting import Waiting
 from pyca.engine.words import Reason, alarms, notices, reasons
 from pyca.engine.world import World
 from pyca.events import Trouble
-from pyca.exchange import KeyRefused, OutcomeUnknown, Refused, RetryLater
+from pyca.exchange import KeyRefused, OutcomeUnknown, Refused, RetryLater, UnclearRefusal
 from pyca.ledger.rows import Mark
 from pyca.model import OrderRequest, Side
 from pyca.rules.book import Book
@@ -35,6 +36,7 @@ class Trader:
         planner: Planner,
         booking: Booking,
         reconciler: Reconciler,
+        doubts: Doubts,
     ) -> None:
         self._world = world
         self._ledger = world.ledger
@@ -45,6 +47,7 @@ class Trader:
         self._planner = planner
         self._booking = booking
         self._reconciler = reconciler
+        self._doubts = doubts
 
     def queue(self, books: list[Book]) -> list[Book]:
         """Those that should try to place, oldest slot first."""
@@ -102,6 +105,7 @@ class Trader:
             now,
             step=draft.step,
             terms=plan.terms,
+            doubted_at=now,
         )
         # Committed first, so that a crash below leaves an id to look up. If this fails, nothing is sent.
         with self._ledger.transaction():
@@ -115,8 +119,11 @@ class Trader:
             )
         except OutcomeUnknown as error:
             # It may have filled. Only lookups may decide: sending again could trade twice.
-            self._reconciler.doubt(order)
-            return reasons.OrderUnknown(order, error)
+            self._doubts.raise_about(order)
+            if isinstance(error, UnclearRefusal):
+                self._owner.begin(alarms.RefusedUnclearly(book, order, error), book.id, book)
+                return reasons.RefusedUnclearly(error)
+            return reasons.OrderUnknown(order, str(error))
         except (Refused, RetryLater) as error:
             self._booking.release(order)
             if isinstance(error, KeyRefused | RetryLater):
@@ -134,6 +141,7 @@ class Trader:
     def _announce(self, book: Book, plan: Plan, order: Order, draft: Draft) -> None:
         self._waiting.wake(book)
         self._owner.end(Trouble.KEY, alarms.ROLE)
+        self._owner.end(Trouble.REFUSED, book.id, book)
         self._owner.tell(book, notices.Placed(order, draft.best, plan.rule.steps, draft.cut_by))
         self._owner.explain(book, reasons.Resting(order, plan.rule))
         if book.side is Side.BUY:

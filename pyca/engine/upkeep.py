@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from pyca.engine.booking import Booking
+from pyca.engine.doubts import Doubts
 from pyca.engine.markets import Markets
 from pyca.engine.owner import Owner
 from pyca.engine.planning import Draft, Planner
@@ -30,6 +31,7 @@ class Upkeep:
         planner: Planner,
         booking: Booking,
         reconciler: Reconciler,
+        doubts: Doubts,
     ) -> None:
         self._world = world
         self._ledger = world.ledger
@@ -39,6 +41,7 @@ class Upkeep:
         self._planner = planner
         self._booking = booking
         self._reconciler = reconciler
+        self._doubts = doubts
 
     def withdraw(self, book: Book, state: Wait) -> None:
         """Cancel the orders of a rule that has stopped. Those of another copy are left to it."""
@@ -60,13 +63,16 @@ class Upkeep:
         if not self._waiting.is_ready(book):
             return
         order, *others = self._ledger.orders_of(book)
+        doubt = self._doubt_about(order)
         if others:
             for each in (order, *others):
                 self._cancel(notices.CancelAsSecond(each), book.progress.step)
         elif order.state is not OrderState.LIVE or not plan.covers(order := self._checked(book, plan, order)):
             self._cancel(notices.CancelAsOutdated(order), book.progress.step)
         elif self._world.clock.now() - order.placed_at < plan.rule.reprice_after:
-            self._owner.explain(book, reasons.Resting(order, plan.rule))
+            self._owner.explain(book, doubt or reasons.Resting(order, plan.rule))
+        elif doubt:
+            self._cancel(notices.CancelAsMissing(order), book.progress.step)  # its reply may tell the fate
         else:
             self._reprice(book, plan, order)
 
@@ -75,6 +81,11 @@ class Upkeep:
         order, *others = self._ledger.orders_of(book)
         is_settled = not others and order.state is OrderState.LIVE and plan.covers(order)
         return order.placed_at + plan.rule.reprice_after if is_settled else -math.inf
+
+    def _doubt_about(self, order: Order) -> Reason | None:
+        """For an accepted order that has left the open ones, and whose lookups fail."""
+        doubt = self._doubts.of(order)
+        return reasons.OrderUnknown(order, doubt.answer) if order.doubted_at and doubt.fruitless else None
 
     def _may_cancel(self, book: Book, order: Order) -> bool:
         """The first try goes at once. Only repeats back off."""
@@ -117,8 +128,10 @@ class Upkeep:
         order = cancel.order
         book = self._ledger.books[order.rule_id]
         if order.order_id is None or order.state is OrderState.UNKNOWN:
-            if book.doing.reason_kind is not Wait.UNKNOWN:  # if it is, the reason already has the cause
-                self._waiting.wait(book, reasons.OrderUnknown(order))
+            answer, kind = self._doubts.of(order).answer, book.doing.reason_kind
+            # Without a newer answer, the reason already has the cause.
+            if kind is not Wait.UNCLEAR_REFUSAL and (answer or kind is not Wait.UNKNOWN):
+                self._waiting.wait(book, reasons.OrderUnknown(order, answer))
             return
         if order.state is OrderState.LIVE:
             with self._ledger.transaction():
@@ -139,7 +152,7 @@ class Upkeep:
                 order = self._ledger.order(order.client_id) or order
 
         if order.state is OrderState.CLOSING:
-            self._waiting.wait(book, reasons.FillsUnlisted(order))
+            self._waiting.wait(book, reasons.FillsUnlisted(order, self._doubts.of(order).answer))
         elif order.is_working:
             self._waiting.wait(self._ledger.books[book.id], reasons.CancelUnconfirmed(order, failure))
         else:

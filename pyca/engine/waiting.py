@@ -16,6 +16,7 @@ _LONGEST_DELAY = {
     Retry.IN_TURN: MINUTE,
     Retry.PACED: MINUTE,
     Retry.SLOWLY: LONGEST_BACKOFF,
+    Retry.RARELY: 30 * MINUTE,
 }
 _ENDED_BY_CHANGE = (Retry.ON_CHANGE, Retry.SOON, Retry.IN_TURN)
 

@@ -34,6 +34,11 @@ class World:
         default_factory=dict
     )  # that id, by the tag of each name that the rule has had
     last_checked_time: float = 0.0  # for dating things where no request may be made
+    is_recovering: bool = True  # until the exchange has answered settle_time after the start
+
+    def recovers(self, book: Book) -> bool:
+        """Whether an order that the ledger does not know is to be expected."""
+        return self.is_recovering or not book.recovery.history_read
 
     def checked_now(self) -> float:
         """The time, with the clock found right on both sides of reading it."""

@@ -43,6 +43,16 @@ class MemoryLedger(WorkingLedger):
     def orders(self) -> Iterator[Order]:
         return iter(self._orders.values())
 
+    def written_off(self, since: float = -math.inf) -> Iterator[Order]:
+        return (
+            order
+            for order in self._orders.values()
+            if order.written_off_at is not None and order.written_off_at >= since
+        )
+
+    def newest_fill(self, before: float) -> Fill | None:
+        return max(self.fills(until=before), key=_fill_time, default=None)
+
     def fill(self, trade_id: str) -> Fill | None:
         return self._fills_by_id.get(trade_id)
 

@@ -81,6 +81,14 @@ class LedgerReader:
     def order_by_id(self, order_id: str) -> Order | None:
         return next(self._select(ORDERS, "WHERE order_id = ?", order_id), None)
 
+    def written_off(self, since: float = -math.inf) -> Iterator[Order]:
+        """Orders that were written off, whatever has been learned of them since."""
+        return self._select(ORDERS, "WHERE written_off_at >= ? ORDER BY written_off_at", since)
+
+    def newest_fill(self, before: float) -> Fill | None:
+        clause = "WHERE time < ? AND NOT is_reversed ORDER BY time DESC LIMIT 1"
+        return next(self._select(FILLS, clause, before), None)
+
     def fill(self, trade_id: str) -> Fill | None:
         return next(self._select(FILLS, "WHERE trade_id = ?", trade_id), None)
 

@@ -80,6 +80,15 @@ MIGRATIONS = (
     CREATE TRIGGER fill_removed AFTER DELETE ON fills BEGIN
         DELETE FROM tallies WHERE until > old.time AND since <= old.time;
     END;
+    ALTER TABLE orders ADD doubted_at REAL;
+    ALTER TABLE orders ADD written_off_at REAL;
+    ALTER TABLE orders ADD written_off TEXT NOT NULL DEFAULT '0';
+    UPDATE orders SET doubted_at = placed_at WHERE state = 'unknown';
+    UPDATE orders SET booked = executed
+        WHERE state = 'absent' AND EXISTS (
+            SELECT 1 FROM fills WHERE trade_id = 'unlisted-' || orders.order_id AND NOT is_reversed);
+    CREATE INDEX written_off_orders ON orders (written_off_at) WHERE written_off_at IS NOT NULL;
+    ALTER TABLE books ADD written_off TEXT NOT NULL DEFAULT '0';
     DROP INDEX working_orders;
     CREATE INDEX working_orders ON orders (rule_id) WHERE state IN ('unknown', 'live', 'cancelling', 'closing');
     """,

@@ -39,6 +39,13 @@ class WorkingLedger(ABC):
     def order_by_id(self, order_id: str) -> Order | None: ...
 
     @abstractmethod
+    def written_off(self, since: float = -math.inf) -> Iterator[Order]:
+        """Orders that were written off, whatever has been learned of them since."""
+
+    @abstractmethod
+    def newest_fill(self, before: float) -> Fill | None: ...
+
+    @abstractmethod
     def fill(self, trade_id: str) -> Fill | None: ...
 
     @abstractmethod

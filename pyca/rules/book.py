@@ -31,6 +31,7 @@ class Sums:
     forgone: Decimal = ZERO
     reserve_given: Decimal = ZERO
     reserve_stated: Decimal = ZERO  # the config's `reserve` as last seen, which tells an edit
+    written_off: Decimal = ZERO  # the part of `forgone` that orders of unknown fate may have spent
 
     @property
     def is_balanced(self) -> bool:
@@ -143,11 +144,15 @@ class Book:
     def fee_in_quote(self, fill: Fill) -> Decimal:
         return fill.fee * fill.price if fill.fee_currency == self.pair.base else fill.fee
 
+    def coins_of(self, fill: Fill) -> Decimal:
+        """What reached or left the account. A fee taken in the coin lessens a buy, and adds to a sale."""
+        return fill.quantity - (self.side.sign * fill.fee if fill.fee_currency == self.pair.base else ZERO)
+
     def cash_of(self, fill: Fill) -> Decimal:
-        return fill.price * fill.quantity + (self.fee_in_quote(fill) if self.side is Side.BUY else ZERO)
+        return fill.price * self.coins_of(fill) + (self.fee_in_quote(fill) if self.side is Side.BUY else ZERO)
 
     def cost_of(self, fill: Fill) -> Decimal:
-        return fill.quantity if self.in_coins else self.cash_of(fill)
+        return self.coins_of(fill) if self.in_coins else self.cash_of(fill)
 
     def executed_but_unbooked(self, order: Order) -> Decimal:
         """Budget that is known to be spent, in fills that are still to be read."""
@@ -159,11 +164,12 @@ class Book:
     def with_fill(self, fill: Fill, sign: int = 1) -> Self:
         """A sign of -1 takes a reversed fill back out."""
         cost, sums, traded = sign * self.cost_of(fill), self.sums, self.traded
+        coins = sign * self.coins_of(fill)
         return self.having(
             replace(sums, spent=sums.spent + cost, budget=sums.budget - cost),
             Traded(
-                traded.filled + sign * fill.quantity,
-                traded.gross + sign * fill.price * fill.quantity,
+                traded.filled + coins,
+                traded.gross + fill.price * coins,
                 traded.fees + sign * self.fee_in_quote(fill),
             ),
         )

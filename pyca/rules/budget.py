@@ -31,6 +31,16 @@ def forgo(sums: Sums, amount: Decimal) -> Sums:
     return replace(sums, granted=sums.granted + amount, forgone=sums.forgone + amount)
 
 
+def writing_off(sums: Sums, amount: Decimal) -> Sums:
+    """Set budget aside for an order of unknown fate. A negative amount brings it back, to pay for a fill."""
+    return replace(
+        sums,
+        budget=sums.budget - amount,
+        forgone=sums.forgone + amount,
+        written_off=sums.written_off + amount,
+    )
+
+
 def funding(sums: Sums, learned_cost: Decimal) -> Sums:
     """Make the budget cover spending that another ledger decided: from the reserve, then as a grant."""
     shortfall = learned_cost - max(sums.budget, ZERO)
@@ -53,12 +63,13 @@ def catch_up_slots(rule: Rule, schedule: Schedule, newest: int) -> Decimal:
 
 
 def left_of_total(book: Book, rule: Rule) -> Decimal:
-    return _UNLIMITED if rule.total is None else max(rule.total - book.sums.spent, ZERO)
+    used = book.sums.spent + book.sums.written_off
+    return _UNLIMITED if rule.total is None else max(rule.total - used, ZERO)
 
 
 def has_reached_total(book: Book, rule: Rule) -> bool:
     left = left_of_total(book, rule)
-    return left == 0 or (left < book.minimum and book.sums.spent > 0)
+    return left == 0 or (left < book.minimum and book.sums.spent + book.sums.written_off > 0)
 
 
 def capped(book: Book, rule: Rule, allowance: Decimal, held: Decimal) -> Sums:

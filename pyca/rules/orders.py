@@ -7,6 +7,8 @@ from typing import Self
 
 from pyca.model import ZERO
 
+_STAND_IN = "unlisted-"
+
 
 class OrderState(StrEnum):
     UNKNOWN = "unknown"  # committed, with no clear answer yet
@@ -15,6 +17,7 @@ class OrderState(StrEnum):
     CLOSING = "closing"  # over, but some of its fills are still to be read
     CLOSED = "closed"  # the exchange confirmed its end
     ABSENT = "absent"  # taken not to be on the exchange; it is reopened if it turns up
+    WRITTEN_OFF = "written_off"  # its fate is unknown, and what it may have spent is set aside
 
 
 # A working order holds budget, and blocks its rule's next one.
@@ -30,10 +33,12 @@ class News(Enum):
     ENDED = auto()  # with fills still to read
     SETTLED = auto()  # ended, and every fill is booked
     NOT_THERE = auto()
+    GLIMPSED = auto()  # in a row that cannot be read
+    GIVEN_UP = auto()
 
 
 _ENDINGS = {News.ENDED: OrderState.CLOSING, News.SETTLED: OrderState.CLOSED}
-_GONE = {News.NOT_THERE: OrderState.ABSENT}
+_GONE = {News.NOT_THERE: OrderState.ABSENT, News.GIVEN_UP: OrderState.WRITTEN_OFF}
 
 
 def _signs_of_life(state: OrderState) -> dict[News, OrderState]:
@@ -51,7 +56,9 @@ NEXT_STATES: dict[OrderState, dict[News, OrderState]] = {
     OrderState.CANCELLING: _signs_of_life(OrderState.CANCELLING) | _ENDINGS | _GONE,
     OrderState.CLOSING: _signs_of_life(OrderState.CLOSING) | _ENDINGS | _GONE,
     OrderState.CLOSED: _signs_of_life(OrderState.CLOSED) | dict.fromkeys(_ENDINGS, OrderState.CLOSED),
-    OrderState.ABSENT: _signs_of_life(OrderState.LIVE) | _ENDINGS,
+    OrderState.ABSENT: _signs_of_life(OrderState.LIVE) | _ENDINGS | {News.GLIMPSED: OrderState.UNKNOWN},
+    OrderState.WRITTEN_OFF: _ENDINGS
+    | {News.SEEN_LIVE: OrderState.LIVE, News.FILL_SEEN: OrderState.WRITTEN_OFF},
 }
 
 
@@ -69,9 +76,12 @@ class Order:
     terms: str = ""  # the rule's price terms when placed; other terms mean that it must be replaced
     learned: bool = False  # found on the exchange, and not written by this ledger
     executed: Decimal = ZERO  # as the exchange reports it
-    booked: Decimal = ZERO  # the sum of its fills in the ledger, reversed ones included
-    fees: Decimal = ZERO
+    booked: Decimal = ZERO  # the sum of its fills in the ledger, reversed ones and a stand-in included
+    fees: Decimal = ZERO  # in the quote currency
     reversed: Decimal = ZERO
+    doubted_at: float | None = None  # since when the exchange has not confirmed what the ledger holds of it
+    written_off_at: float | None = None
+    written_off: Decimal = ZERO  # what is set aside for it, less the fills that have shown since
 
     def after(self, news: News) -> Self:
         state = NEXT_STATES[self.state][news]
@@ -85,6 +95,16 @@ class Order:
     def is_unchecked(self) -> bool:
         """Found in recovery, and not yet held to its rule's terms."""
         return self.learned and not self.terms
+
+    @property
+    def is_dormant(self) -> bool:
+        """Given up without a confirmed end, so it may turn up again."""
+        return self.state in (OrderState.ABSENT, OrderState.WRITTEN_OFF)
+
+    @property
+    def stand_in_id(self) -> str:
+        """The trade id of a fill that was reported and never listed. Real ones replace it as they come."""
+        return f"{_STAND_IN}{self.order_id}"
 
     def adds_up_to(self, executed: Decimal) -> bool:
         """An exchange may or may not lower an order's executed amount at a reversal, so either sum will do."""
@@ -109,3 +129,7 @@ class Fill:
     fee: Decimal
     fee_currency: str
     is_reversed: bool = False
+
+    @property
+    def is_stand_in(self) -> bool:
+        return self.trade_id.startswith(_STAND_IN)

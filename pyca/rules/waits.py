@@ -25,8 +25,10 @@ class Wait(StrEnum):
     LIMIT = "limit"
     FUNDS = "funds"
     KEEP = "keep"
+    BALANCE_UNREADABLE = "balance"
 
     REFUSED = "refused"
+    UNCLEAR_REFUSAL = "unclear_refusal"
     REJECTED = "rejected"
     UNKNOWN = "unknown"
     CANCELLING = "cancelling"
@@ -55,6 +57,7 @@ class Retry(Enum):
     IN_TURN = auto()  # as SOON, and whenever another rule places, so that freed room goes to the oldest slot
     PACED = auto()  # within a minute, whatever changes
     SLOWLY = auto()  # within five minutes, whatever changes
+    RARELY = auto()  # within half an hour, whatever changes
     STOPPED = auto()  # it places nothing, and its order is cancelled
 
 
@@ -82,7 +85,9 @@ HANDLING: dict[Wait, Handling] = {
     Wait.LIMIT: Handling(Retry.IN_TURN),
     Wait.FUNDS: Handling(Retry.IN_TURN, is_logged=False),
     Wait.KEEP: Handling(Retry.IN_TURN, owes=False),
+    Wait.BALANCE_UNREADABLE: Handling(Retry.SOON),
     Wait.REFUSED: Handling(Retry.SLOWLY),
+    Wait.UNCLEAR_REFUSAL: Handling(Retry.RARELY),
     Wait.REJECTED: Handling(Retry.PACED),
     Wait.UNKNOWN: Handling(Retry.EVERY_TICK),
     Wait.CANCELLING: Handling(Retry.SOON),

@@ -131,10 +131,10 @@ def test_a_total_under_the_minimum_says_so():
 
 
 def test_a_slot_is_not_forgone_because_the_last_fill_is_still_unread():
-    world = World(rule(catch_up=0, discount="1%")).settle()
+    world = World(rule(every="8m", catch_up=0, discount="1%")).settle()
     world.faults = {"/v1/order/cancel": lambda send: world.fill() and send(), STATUS: answer(502)}
     world.faults[TRADES] = answer(200, b"[]")
-    world.run(DAY + HOUR, step=600).faults.clear()
+    world.run(6 * MINUTE + 30).faults.clear()
     assert cost(world.run(MINUTE).resting[0]) == about(50)
 
 

@@ -302,7 +302,7 @@ class Referee:
                     if self.world.counts["pause"] and "paused" in grant.reason
                 )
                 require(
-                    may_forgo or book.sums.forgone == paused,
+                    may_forgo or book.sums.forgone == paused + book.sums.written_off,
                     "P2",
                     f"{book.name} keeps all slots, yet forwent {book.sums.forgone}",
                 )

@@ -70,6 +70,21 @@ class OrderVanished(Alarm):
         )
 
 
+class RefusedUnclearly(Alarm):
+    kind = Trouble.REFUSED
+    book: Book
+    order: Order
+    error: Exception
+
+    def words(self, voice: Voice) -> str:
+        book = self.book
+        return (
+            f"{voice.exchange} refused a {book.side} of {book.money(book.held_by(self.order))}, for a reason that "
+            f"pyca does not know: {self.error}. pyca keeps trying, at least every half hour. If the reason is "
+            f"yours to mend, do so on {voice.exchange}; `pyca reload` then tries again at once"
+        )
+
+
 class Overdue(Alarm):
     kind = Trouble.OVERDUE
     book: Book
@@ -151,6 +166,7 @@ _ENDINGS = {
     Trouble.STORAGE: "the ledger can be written again, and trading has resumed",
     Trouble.HALTED: "no longer halted",
     Trouble.OVERDUE: "no longer overdue",
+    Trouble.REFUSED: "{exchange} takes its orders again",
     Trouble.FUNDS: "{subject} funds cover the orders again",
     Trouble.LOW_FUNDS: "{subject} funds cover the coming slots again",
     Trouble.WITHDRAW: "{subject} is back under withdraw_above",

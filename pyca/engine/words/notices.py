@@ -128,6 +128,11 @@ class CancelAsStale(Cancel):
         return f"unfilled after {text.duration(self.after)}, with the best price at {text.plain(self.best)}"
 
 
+class CancelAsMissing(Cancel):
+    def cause(self) -> str:
+        return "it is no longer listed as open, and no lookup says why"
+
+
 class CancelToGrow(Cancel):
     def cause(self) -> str:
         return "more budget joins it"
@@ -186,6 +191,49 @@ class TurnedUpLate(Notice):
         return f"order {self.order.client_id} turned up late; it is booked, and later slots repay any excess"
 
 
+class Unlisted(Notice):
+    kind = Happening.UNLISTED
+    order: Order
+    quantity: Decimal
+
+    def words(self, book: Book, voice: Voice) -> str:
+        return (
+            f"{voice.exchange} says that {text.plain(self.quantity)} {book.pair.base} of order "
+            f"{self.order.order_id} traded, and lists no trade that pyca can read. It is booked at the order's "
+            f"price, {text.plain(self.order.price)}, until one is listed"
+        )
+
+
+class WrittenOff(Notice):
+    kind = Happening.WRITTEN_OFF
+    is_alert = True
+    order: Order
+    amount: Decimal
+    answer: str | None
+
+    def words(self, book: Book, voice: Voice) -> str:
+        order = self.order
+        answer = f" Its last answer was: {self.answer}." if self.answer else ""
+        return (
+            f"{voice.exchange} has not said what became of order {order.order_id or order.client_id}, sent "
+            f"{voice.time(order.placed_at)}.{answer} It may have traded, so its {book.money(self.amount)} is "
+            f"written off and will not be spent again. The rule goes on. Look the order up on {voice.exchange}; "
+            f"if it did not trade, `pyca {book.side}` can make up for it"
+        )
+
+
+class WriteOffTurnedUp(Notice):
+    kind = Happening.LATE
+    is_alert = True
+    order: Order
+
+    def words(self, book: Book, voice: Voice) -> str:
+        return (
+            f"order {self.order.order_id}, which was written off, has turned up. What it trades is paid from "
+            "the sum that was set aside, and the rest of that stays forgone"
+        )
+
+
 class Bug(Notice):
     kind = Happening.BUG
     is_alert = True
@@ -204,6 +252,22 @@ class Stranger(Announcement):
         return (
             f"this account has recent pyca orders for {self.symbol} from a rule that is not in this config. They "
             "count towards no budget or limit here. If that rule was renamed, add its old name as `was`"
+        )
+
+
+class AnotherAccount(Announcement):
+    kind = Happening.ACCOUNT
+    is_alert = True
+    book: Book
+    fill: Fill
+
+    def words(self, voice: Voice) -> str:
+        book, fill = self.book, self.fill
+        return (
+            f"this key may be for another account: {voice.exchange} does not show {book.name}'s {book.side} of "
+            f"{text.money(book.cash_of(fill), book.pair.quote)} on {voice.time(fill.time)}. pyca trades on, and "
+            "its books now cover both accounts. If you did not mean that, run `pyca pause` and put the old key "
+            "back, or give this account a `state_dir` of its own"
         )
 
 

@@ -79,6 +79,10 @@ class MarketUnreadable(_Blocked):
     kind = Wait.MARKET_UNREADABLE
 
 
+class BalanceUnreadable(_Blocked):
+    kind = Wait.BALANCE_UNREADABLE
+
+
 class Outage(_Blocked):
     kind = Wait.OUTAGE
 
@@ -222,6 +226,14 @@ class OrderRefused(Reason):
         return f"{voice.exchange} refused the order, which is tried again: {self.error}"
 
 
+class RefusedUnclearly(Reason):
+    kind = Wait.UNCLEAR_REFUSAL
+    error: Exception
+
+    def words(self, book: Book, voice: Voice) -> str:
+        return f"{voice.exchange} refused the order, which is tried again less and less often: {self.error}"
+
+
 class OrderRejected(Reason):
     kind = Wait.REJECTED
     said: str | None
@@ -235,10 +247,10 @@ class OrderRejected(Reason):
 class OrderUnknown(Reason):
     kind = Wait.UNKNOWN
     order: Order
-    error: Exception | None = None
+    answer: str | None
 
     def words(self, book: Book, voice: Voice) -> str:
-        cause = f" ({self.error})" if self.error else ""
+        cause = f" ({self.answer})" if self.answer else ""
         return (
             f"order {self.order.client_id} got no clear answer{cause}; "
             f"this rule sends nothing until {voice.exchange} shows its fate"
@@ -258,9 +270,11 @@ class CancelUnconfirmed(Reason):
 class FillsUnlisted(Reason):
     kind = Wait.CLOSING
     order: Order
+    answer: str | None
 
     def words(self, book: Book, voice: Voice) -> str:
-        return f"waiting for {voice.exchange} to list the fills of order {self.order.order_id}"
+        cause = f" ({self.answer})" if self.answer else ""
+        return f"waiting for {voice.exchange} to list the fills of order {self.order.order_id}{cause}"
 
 
 class HitBug(Reason):

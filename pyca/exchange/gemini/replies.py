@@ -137,7 +137,9 @@ def order(document: object, client_id: str | None = None) -> OrderReport:
 
 def _order_trades(row: Row, order_id: str, client_id: str | None, symbol: str) -> list[Trade]:
     inherited = {"order_id": order_id, "client_order_id": client_id, "symbol": symbol}
-    trades = [trade(inherited | as_row(each)) for each in as_list(row.get("trades") or [])]
+    rows = [inherited | as_row(each) for each in as_list(row.get("trades") or [])]
+    # One that cannot be read is left out: the order's executed amount still counts it.
+    trades = list(filter(None, (_if_readable(trade, each) for each in rows)))
     if any(each.order_id != order_id for each in trades):
         raise Unreadable("it lists another order's trade")
     return trades
