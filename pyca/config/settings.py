@@ -218,6 +218,19 @@ class Config(Table):
         self._check_names()
         return self
 
+    @model_validator(mode="after")
+    def _check_holdings(self) -> Self:
+        # A machine that boots with its clock far behind must still start, so the file's own date counts too.
+        written = self.path.stat().st_mtime if self.holding and self.path and self.path.exists() else 0
+        today = max(datetime.now(self.zone), datetime.fromtimestamp(written, self.zone)).date()
+        for number, holding in enumerate(self.holding, 1):
+            if datetime.fromtimestamp(self.moment(holding.acquired), self.zone).date() > today:
+                raise ValueError(
+                    f"holding {number} ({holding.coin}): `acquired` is in the future, as today is {today}; "
+                    "give the day on which you got these coins"
+                )
+        return self
+
     def _check_currencies(self, table: Rule | Basket) -> None:
         quotes = {
             self.pair(symbol).quote: symbol
