@@ -3,12 +3,9 @@
 import gc
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from datetime import date, datetime, time, timedelta
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-from pydantic import TypeAdapter, ValidationError
 
 from pyca.backtest.grid import Grid
 from pyca.backtest.replay import Progress
@@ -16,7 +13,6 @@ from pyca.backtest.study import with_rules
 from pyca.cli.context import DEFAULT_PLAN, required_config
 from pyca.cli.prices import files_by_symbol, load_prices, market_symbol
 from pyca.cli.views.output import progress_bar, warn
-from pyca.config import fields
 from pyca.config.loading import find_config, parse_config, read_document
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
@@ -25,29 +21,6 @@ from pyca.history.store import CandleStore, NoCandles
 from pyca.signals.running import Markets
 from pyca.signals.stored import stored_markets
 from pyca.signals.validation import validate_signals
-
-
-def parse_span(first: str | None, last: str | None, config: Config) -> tuple[int | None, int | None]:
-    """Both are in the config's zone, and a date given to --to includes that day."""
-    start = None if first is None else config.moment(_parse_moment("--from", first))
-    end = None if last is None else config.moment(_parse_moment("--to", last))
-    if last is not None:
-        with suppress(ValueError):
-            end = config.moment(
-                datetime.combine(date.fromisoformat(last.strip()) + timedelta(days=1), time())
-            )
-    if start is not None and end is not None and start >= end:
-        raise UsageError(f"--from {first} is not before --to {last}")
-    return start, end
-
-
-def _parse_moment(option: str, typed: str) -> datetime:
-    try:
-        return TypeAdapter[datetime](fields.Moment).validate_python(typed)
-    except ValidationError:
-        raise UsageError(
-            f"{option} must be a date or a time such as 2021-01-31 or 2021-01-31T09:00, not {typed!r}"
-        ) from None
 
 
 def read_settings(

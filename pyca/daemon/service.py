@@ -2,6 +2,7 @@
 
 import faulthandler
 import signal
+import sqlite3
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
@@ -45,6 +46,7 @@ _OFFLINE = "a dry run needs {}'s public prices, and cannot reach them: {}. Offli
 # Seconds for the last alerts to leave. What does not is sent after the next start.
 _FLUSH_AT_STOP = 5
 _FLUSH_AFTER_ONCE = 10
+_NOTE_RUNNING_EVERY = 15 * 60
 
 _Reread = tuple[Config, Credentials | None] | Exception
 
@@ -105,6 +107,7 @@ class Service:
         self._alerts = Dispatcher(config, paths, self._clock)
         self._heartbeat = Heartbeat(paths.mode, self._clock)
         self._may_be_offline = paths.mode == "paper"
+        self._note_running_at = 0.0
         self._ledger_inode = paths.ledger.stat().st_ino
         self._analytics = AnalyticsProcess(config, paths)
         self._engine = Engine(
@@ -230,6 +233,8 @@ class Service:
             self._reload(*self._reloads.get())
             self._systemd.ready()
         self._engine.tick()
+        if time.monotonic() >= self._note_running_at:
+            self._note_running()
 
         self._systemd.progress()
         problems = self._engine.problems()
@@ -241,6 +246,11 @@ class Service:
         elif self._may_be_offline:
             log.warning("%s", _OFFLINE.format(venue_of(self._config).name, self._engine.trouble))
         self._may_be_offline = False
+
+    def _note_running(self) -> None:
+        self._note_running_at = time.monotonic() + _NOTE_RUNNING_EVERY
+        with suppress(StorageError, sqlite3.Error):  # the engine tells of a failing disk
+            self._ledger.note_running(self._clock.now())
 
     def _summary(self, problems: list[str]) -> str:
         if self._engine.trouble:

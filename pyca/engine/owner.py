@@ -6,7 +6,7 @@ from dataclasses import replace
 from pyca.engine.words import Alarm, Announcement, Notice, Reason, Voice, alarms
 from pyca.engine.world import World
 from pyca.events import Happening, Trouble
-from pyca.ledger.rows import Incident, incident_name
+from pyca.ledger.rows import Incident, Phase, incident_name
 from pyca.model import HOUR, Event
 from pyca.rules.book import Book
 from pyca.rules.waits import HANDLING, Wait
@@ -52,8 +52,10 @@ class Owner:
             self._ledger.save_book(
                 book.having(replace(doing, reason_kind=reason.kind, reason=message, owed_since=owed_since))
             )
-            if reason.kind is not doing.reason_kind and handling.is_logged:
-                self._add(Happening.WAIT, message, book, False)
+            if reason.kind is not doing.reason_kind:
+                self._ledger.add_phase(Phase(book.id, self._world.clock.now(), reason.kind, message))
+                if handling.is_logged:
+                    self._add(Happening.WAIT, message, book, False)
 
     def incident(self, trouble: Trouble, subject: object = "") -> Incident | None:
         return self._ledger.incidents.get(incident_name(trouble, subject))

@@ -3,7 +3,7 @@
 import math
 import sqlite3
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
 from itertools import pairwise
 
@@ -16,10 +16,14 @@ from pyca.ledger.rows import (
     INCIDENTS,
     MARKS,
     ORDERS,
+    PHASES,
+    RUNS,
     Grant,
     Incident,
     Mark,
+    Phase,
     Record,
+    Run,
     Table,
 )
 from pyca.ledger.tallies import Span, Swap, Tally, gaps, tallied
@@ -40,7 +44,7 @@ class LedgerReader:
 
     def try_every_table(self) -> None:
         """Raises if a table or a column is missing, or if what a tick loads cannot be read."""
-        for table in (FILLS, GRANTS, MARKS, EVENTS):
+        for table in (FILLS, GRANTS, PHASES, RUNS, MARKS, EVENTS):
             self._connection.execute(f"{table.select} LIMIT 0")
         self.read_books_by_name(), self.read_working_orders(), self.read_incidents()
 
@@ -137,14 +141,54 @@ class LedgerReader:
     def grants(self, rule_id: int) -> Iterator[Grant]:
         return self._select(GRANTS, "WHERE rule_id = ? ORDER BY slot", rule_id)
 
+    def grants_around(
+        self, rule_id: int, since: float, until: float
+    ) -> tuple[Grant | None, list[Grant], Grant | None]:
+        """By their slots: the last before that time, those within it, and the first after it."""
+
+        def grants(clause: str, *values: float) -> Iterator[Grant]:
+            return self._select(GRANTS, f"WHERE rule_id = ? AND {clause}", rule_id, *values)
+
+        return (
+            next(grants("slot < ? ORDER BY slot DESC LIMIT 1", since), None),
+            list(grants("slot >= ? AND slot < ? ORDER BY slot", since, until)),
+            next(grants("slot >= ? ORDER BY slot LIMIT 1", until), None),
+        )
+
+    def phases(self, rule_id: int, since: float, until: float) -> list[Phase]:
+        """Those that began in that time, after the one that still held at its start."""
+        held = "WHERE rule_id = ? AND since < ? ORDER BY since DESC, rowid DESC LIMIT 1"
+        begun = "WHERE rule_id = ? AND since >= ? AND since < ? ORDER BY since, rowid"
+        return [
+            *self._select(PHASES, held, rule_id, since),
+            *self._select(PHASES, begun, rule_id, since, until),
+        ]
+
+    def phases_back(self, rule_id: int) -> Iterator[Phase]:
+        """Newest first."""
+        return self._select(PHASES, "WHERE rule_id = ? ORDER BY since DESC, rowid DESC", rule_id)
+
+    def runs(self, since: float, until: float) -> list[Run]:
+        """Those that began in that time, with the one before and the one after."""
+        return [
+            *self._select(RUNS, "WHERE since < ? ORDER BY since DESC LIMIT 1", since),
+            *self._select(RUNS, "WHERE since >= ? AND since < ? ORDER BY since", since, until),
+            *self._select(RUNS, "WHERE since >= ? ORDER BY since LIMIT 1", until),
+        ]
+
+    def events(self, since: float, until: float, rules: Collection[str] | None = None) -> Iterator[Event]:
+        """Oldest first. Those of the whole account go with any rule's."""
+        events = self._select(EVENTS, "WHERE time >= ? AND time < ? ORDER BY time, id", since, until)
+        return (event for event in events if rules is None or event.rule is None or event.rule in rules)
+
+    def next_event(self, rules: Iterable[str], kind: str, since: float) -> Event | None:
+        clause = "WHERE rule = ? AND kind = ? AND time >= ? ORDER BY time LIMIT 1"
+        firsts = (event for rule in rules for event in self._select(EVENTS, clause, rule, kind, since))
+        return min(firsts, key=lambda event: event.time, default=None)
+
     def recent_events(self, most: int) -> list[Event]:
         """Newest first."""
         return list(self._select(EVENTS, "ORDER BY id DESC LIMIT ?", most))
-
-    def last_event(self, rule: str | None, kind: str, before: float = math.inf) -> Event | None:
-        """Of one kind, under one name. A rule of None means the whole account."""
-        clause = "WHERE rule IS ? AND kind = ? AND time < ? ORDER BY time DESC, id DESC LIMIT 1"
-        return next(self._select(EVENTS, clause, rule, kind, before), None)
 
     def last_sign_of_life(self) -> float | None:
         """A daemon notes a price every quarter of an hour, even when it has nothing to say."""

@@ -9,11 +9,12 @@ from typing import Any, Generic, TypeVar, get_type_hints
 
 from pyca.currencies import Pair
 from pyca.events import Trouble
-from pyca.model import Event
+from pyca.model import HOUR, Event
 from pyca.rules.book import Book
 from pyca.rules.orders import Fill, Order
 
 Record = TypeVar("Record")
+LONGEST_SILENCE = 2 * HOUR  # ticks can be an hour apart
 
 
 class GrantKind(StrEnum):
@@ -41,6 +42,24 @@ class Grant:
     reserve: Decimal  # afterwards
     reason: str
     kind: GrantKind = GrantKind.GRANTED
+
+
+@dataclass(frozen=True, slots=True)
+class Phase:
+    """What a rule began to do or wait for. It lasts until the rule's next one."""
+
+    rule_id: int
+    since: float
+    kind: str  # a Wait; or "wait", where a ledger of an older format did not say which
+    reason: str  # as it was at the start
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """A time through which pyca ticked, with no silence over LONGEST_SILENCE."""
+
+    since: float
+    until: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,6 +144,8 @@ BOOKS = Table("books", Book)
 ORDERS = Table("orders", Order)
 FILLS = Table("fills", Fill)
 GRANTS = Table("grants", Grant, is_append_only=True)
+PHASES = Table("phases", Phase, is_append_only=True)
+RUNS = Table("runs", Run)
 MARKS = Table("marks", Mark)
 EVENTS = Table("events", Event, is_append_only=True)
 INCIDENTS = Table("incidents", Incident)

@@ -66,6 +66,21 @@ MIGRATIONS = (
         ELSE kind END;
     CREATE INDEX events_by_time ON events (time);
     CREATE INDEX events_by_rule ON events (rule, kind, time);
+    CREATE TABLE runs (since REAL PRIMARY KEY, until REAL NOT NULL);
+    CREATE TABLE phases (
+        rule_id INTEGER NOT NULL REFERENCES books, since REAL NOT NULL, kind TEXT NOT NULL, reason TEXT NOT NULL
+    );
+    INSERT INTO phases SELECT rule_id, time, CASE
+            WHEN kind = 'placed' THEN 'resting'
+            WHEN kind IN ('wait', 'funds', 'max_move', 'halted', 'bug') THEN kind
+            ELSE 'idle' END, message
+        FROM events JOIN names ON name = rule
+        WHERE message NOT LIKE 'recovering:%' AND kind IN (
+            'placed', 'wait', 'funds', 'max_move', 'halted', 'bug', 'filled', 'resumed', 'max_move_over'
+        ) ORDER BY id;
+    CREATE INDEX phases_by_rule ON phases (rule_id, since);
+    UPDATE phases SET kind = (SELECT reason_kind FROM books WHERE id = rule_id)
+        WHERE kind = 'wait' AND rowid IN (SELECT max(rowid) FROM phases GROUP BY rule_id);
     CREATE TABLE tallies (
         until REAL NOT NULL, symbol TEXT NOT NULL, since REAL NOT NULL,
         bought TEXT NOT NULL, paid TEXT NOT NULL, sold TEXT NOT NULL, received TEXT NOT NULL,

@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
-from pyca.ledger.rows import Grant, Incident, Mark
+from pyca.ledger.rows import Grant, Incident, Mark, Phase
 from pyca.model import Event
 from pyca.rules.book import Book
 from pyca.rules.orders import Fill, Order
 
-Stored = Book | Order | Fill | Grant | Mark | Incident
+Stored = Book | Order | Fill | Grant | Phase | Mark | Incident
 
 
 class WorkingLedger(ABC):
@@ -108,6 +108,9 @@ class WorkingLedger(ABC):
 
     def add_grant(self, grant: Grant) -> None:
         self._store(grant)
+
+    def add_phase(self, phase: Phase) -> None:
+        self._store(phase)
 
     def save_mark(self, mark: Mark) -> None:
         self._store(mark)

@@ -15,11 +15,16 @@ from pyca.ledger.rows import (
     FILLS,
     GRANTS,
     INCIDENTS,
+    LONGEST_SILENCE,
     MARKS,
     ORDERS,
+    PHASES,
+    RUNS,
     Grant,
     Incident,
     Mark,
+    Phase,
+    Run,
     Table,
 )
 from pyca.ledger.schema import migrate
@@ -34,6 +39,7 @@ _TABLES: dict[type[Stored], Table[Any]] = {
     Order: ORDERS,
     Fill: FILLS,
     Grant: GRANTS,
+    Phase: PHASES,
     Mark: MARKS,
     Incident: INCIDENTS,
 }
@@ -137,6 +143,16 @@ class Ledger(LedgerReader, WorkingLedger):
 
     def _delete_incident(self, name: str) -> None:
         self._write("DELETE FROM incidents WHERE name = ?", [name])
+
+    def note_running(self, now: float) -> None:
+        """So that `pyca log` can tell a day on which nothing was due from one on which nothing ran."""
+        last = next(self._select(RUNS, "WHERE since <= ? ORDER BY since DESC LIMIT 1", now), None)
+        run = (
+            Run(last.since, max(now, last.until))
+            if last and now - last.until <= LONGEST_SILENCE
+            else Run(now, now)
+        )
+        self._write(RUNS.store, RUNS.row(run))
 
     def set_fact(self, name: str, value: str) -> None:
         self._write("INSERT OR REPLACE INTO facts VALUES (?, ?)", [name, value])

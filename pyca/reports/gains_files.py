@@ -12,6 +12,7 @@ from pyca import text
 from pyca.reports.exports import Rounding, inert
 from pyca.reports.gains import DatedSale, Gains
 from pyca.reports.lots import Lot
+from pyca.reports.output import write_json_list
 
 FORM_CURRENCY = "USD"
 _FORM_HEADER = (
@@ -72,15 +73,9 @@ def _notes(dated: DatedSale) -> Iterator[str]:
 def write_json(gains: Gains, file: TextIO) -> None:
     """One document, with a line for each sale and lot: a million would not fit in memory."""
     file.write(f'{{\n  "method": "{gains.method}",\n  "year": {json.dumps(gains.year)},\n')
-    _write_list("sales", map(_sale_json, gains.sales()), file)
-    _write_list("lots", map(_lot_json, gains.lots()), file)
+    write_json_list("sales", map(_sale_json, gains.sales()), file)
+    write_json_list("lots", map(_lot_json, gains.lots()), file)
     file.write(f'  "warnings": {json.dumps(list(gains.warnings()))}\n}}\n')
-
-
-def _write_list(name: str, items: Iterable[str], file: TextIO) -> None:
-    file.write(f'  "{name}": [')
-    file.writelines(f"{',' if number else ''}\n    {item}" for number, item in enumerate(items))
-    file.write("\n  ],\n")
 
 
 _quoted = cache(json.dumps)

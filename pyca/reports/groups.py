@@ -60,7 +60,12 @@ def _slot_words(rules: Sequence[RuleStatus]) -> str:
     book = rules[0].book
     amount = book.money(sum((rule.book.calendar.slot_amount for rule in rules), ZERO))
     coins = "" if book.in_coins else f" of {', '.join(rule.book.pair.base for rule in rules)}"
-    return f"a {'buy' if book.side is Side.BUY else 'sale'} of {amount}{coins}"
+    tilt = (
+        ", which its signals may raise or lower,"
+        if any(rule.book.doing.pace_reason for rule in rules)
+        else ""
+    )
+    return f"a {'buy' if book.side is Side.BUY else 'sale'} of {amount}{coins}{tilt}"
 
 
 def groups_of(rules: Sequence[RuleStatus]) -> tuple[Group, ...]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from pyca import text
-from pyca.events import Happening, Trouble
+from pyca.events import Trouble
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Incident
 from pyca.reports.pulse import Daemon, DaemonState
 from pyca.reports.rule_status import RuleStatus
-from pyca.rules.waits import HANDLING, Wait
+from pyca.rules.book import Book
+from pyca.rules.waits import Wait
 
 # A kind of wait that is not listed here is a need, so that a new one cannot be missed.
 _ROUTINE = (
@@ -76,24 +77,22 @@ def _wait_of(rule: RuleStatus, ledger: LedgerReader, incidents: Sequence[Inciden
     if rule.pending_command or kind in _ROUTINE:
         return None
     name = None if kind in _OF_THE_ACCOUNT else book.name
-    subjects = (str(book.id), book.pays_with) if name else None
-    announced = [
-        incident.since
-        for incident in incidents
-        if incident.kind.value == kind.value and (subjects is None or incident.subject in subjects)
-    ]
-    logged = ledger.last_event(name, Happening.WAIT)
+    subject = str(book.id) if name else ""
+    starts = [each.since for each in incidents if (each.kind.value, each.subject) == (kind.value, subject)]
+    since = min([*starts, *_beginnings(book, ledger)], default=book.doing.owed_since)
     message = book.doing.reason
     if kind is Wait.OUTAGE:
-        # It is logged at once, and announced only once it has lasted.
-        announced += [logged.time] if logged else []
         message = f"the exchange does not answer: {message.removeprefix('waiting: ')}"
-    elif name and logged and HANDLING[kind].is_logged:
-        announced.append(logged.time)
-    elif kind is Wait.FUNDS and book.doing.owed_since:
-        announced = [book.doing.owed_since]  # the incident is the currency's, and may be another rule's
-    since = min(announced, default=book.doing.owed_since)
     return Need(kind, message, since, name, is_asked_for=kind in _ASKED_FOR)
+
+
+def _beginnings(book: Book, ledger: LedgerReader) -> Iterator[float]:
+    """Of the rule's present wait. A restart or an outage breaks into it, and does not end it."""
+    for phase in ledger.phases_back(book.id):
+        if phase.kind == book.doing.reason_kind:
+            yield phase.since
+        elif phase.kind not in (Wait.RECOVERING, *_OF_THE_ACCOUNT):
+            return
 
 
 def _merged(waits: Sequence[Need]) -> Iterator[Need]:

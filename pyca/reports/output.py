@@ -1,7 +1,7 @@
 """Where an export or a page goes: a file, whole or not at all, or a stream."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path
@@ -46,3 +46,10 @@ def replacing(path: Path, *, mode: int | None = None) -> Iterator[TextIO]:
             text.detach()
     except OSError as error:
         raise PycaError(f"{path} cannot be written: {error.strerror}") from None
+
+
+def write_json_list(name: str, items: Iterable[str], file: TextIO) -> None:
+    """One field of an open document, an item to a line, and never all in memory. Another field must follow."""
+    file.write(f'  "{name}": [')
+    file.writelines(f"{',' if number else ''}\n    {item}" for number, item in enumerate(items))
+    file.write("\n  ],\n")

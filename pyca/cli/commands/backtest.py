@@ -44,12 +44,13 @@ def backtest(
     from pyca.backtest.study import prepare_study
     from pyca.cli import study_input
     from pyca.cli.context import state_paths
+    from pyca.cli.dates import parse_span
     from pyca.cli.views import backtest as view
     from pyca.cli.views.output import warn
 
     settings, _ = study_input.read_settings(config, symbol, prices)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
-    start, end = study_input.parse_span(first, last, settings)
+    start, end = parse_span(first, last, settings)
     study_input.check_output("--fills", fills, settings, prices)
     study_input.check_output("--out", out, settings, prices)
     history = study_input.load_history(settings, paths, prices, symbol, date_order)

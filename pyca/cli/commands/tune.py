@@ -71,6 +71,7 @@ def tune(
     from pyca.cli import study_input
     from pyca.cli.analysis_input import parse_device
     from pyca.cli.context import state_paths
+    from pyca.cli.dates import parse_span
     from pyca.cli.views import tune as tune_view
     from pyca.cli.views.output import warn
     from pyca.errors import UsageError
@@ -83,7 +84,7 @@ def tune(
     if grid:
         study_input.check_new_signals(settings, grid)
     spec = settings.analytics.device if device is None else parse_device(device)
-    start, end = study_input.parse_span(first, last, settings)
+    start, end = parse_span(first, last, settings)
     study_input.check_output("--out", out, settings, prices)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
 
