@@ -1,5 +1,6 @@
 """How numbers and times are written for people and for files."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime, tzinfo
 from decimal import Context, Decimal
 
@@ -59,3 +60,7 @@ def duration(seconds: float, *, exact: bool = False) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))

@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from decimal import ROUND_CEILING, Decimal
+from decimal import Decimal
 from enum import StrEnum, auto
+from itertools import chain
 
 from pyca import text
 from pyca.config.rules import Rule
@@ -15,10 +16,9 @@ from pyca.config.zones import place_of
 from pyca.currencies import CASH, COMMON_QUOTES
 from pyca.model import DAY, ONE, ZERO, Side
 from pyca.reports.last_known import LastKnown
-from pyca.reports.peaks import Flow, peak
-from pyca.reports.plan import MONTH, monthly_amount
+from pyca.reports.outlook import MONTH, Outlook, part_counts
+from pyca.reports.peaks import Flow, peak, rounded_up
 from pyca.rules.budget import catch_up_slots
-from pyca.rules.schedule import Schedule
 
 # The multiples of the price between which a bound is plausible. A lost or added digit takes it outside.
 _PLAUSIBLE_BOUND = {Side.BUY: (Decimal("0.5"), 5), Side.SELL: (Decimal("0.2"), 3)}
@@ -40,6 +40,7 @@ class Kind(StrEnum):
     IDLE_DISCOUNT = auto()
     LOOKS_LIKE_COINS = auto()
     SMALL_TOTAL = auto()
+    SHORT_OF_TOTAL = auto()
     UNDER_MINIMUM = auto()
     ORDER_GAP = auto()
     FAR_BOUND = auto()
@@ -64,37 +65,54 @@ class Caution:
 
 
 def cautions(config: Config, now: float, known: LastKnown) -> list[Caution]:
-    enabled = [rule for rule in config.rules if rule.enabled]
-    if not enabled:
-        return [
-            Caution(Kind.NO_RULES, None, "no rule is enabled, so nothing will trade", "add or enable one")
-        ]
+    tables = outlooks(config, now, known)
+    if not tables:
+        cause = "no rule is enabled, so nothing will trade but what `pyca buy` and `pyca sell` ask for"
+        return [Caution(Kind.NO_RULES, None, cause, "add or enable one")]
     return [
-        *(caution for rule in enabled for caution in _RuleReview(rule, config, now, known).cautions()),
-        *_tight_limits(enabled, config, now, known),
+        *(caution for table in tables for caution in _review(table, config, now, known)),
+        *_tight_limits(tables, config, now, known),
         *_unknown_currencies(config),
         *_fixed_zone(config),
     ]
 
 
+def outlooks(config: Config, now: float, known: LastKnown) -> list[Outlook]:
+    return [
+        Outlook.of(rules, config, now, known.books) for rules in config.groups.values() if rules[0].enabled
+    ]
+
+
+def _review(table: Outlook, config: Config, now: float, known: LastKnown) -> Iterator[Caution]:
+    if (end := table.paydays.end) and end <= now:
+        cause = f"its `end` has passed, on {_date(end, config)}, so it will not trade"
+        yield Caution(Kind.ENDED, table.name, cause, "move `end`, or set enabled = false")
+        return
+    reviews = [_RuleReview(rule, table, config, now, known) for rule in table.rules]
+    yield from (Caution(kind, table.name, cause, fix) for kind, cause, fix in reviews[0].of_table())
+    for rule, review in zip(table.rules, reviews, strict=True):
+        yield from (Caution(kind, rule.name, cause, fix) for kind, cause, fix in review.of_market())
+
+
 class _RuleReview:
-    def __init__(self, rule: Rule, config: Config, now: float, known: LastKnown) -> None:
-        self._rule, self._config, self._now = rule, config, now
+    def __init__(self, rule: Rule, table: Outlook, config: Config, now: float, known: LastKnown) -> None:
+        self._rule, self._table, self._config, self._now = rule, table, config, now
         self._book, self._mark = known.books.get(rule.name), known.prices.get(rule.symbol)
         self._pair = config.pair(rule.symbol)
         self._unit = rule.amount.coin or self._pair.quote
-        self._amount = rule.amount.value
-        self._schedule = Schedule.of(rule, config)
-        self._gap = Decimal(self._schedule.typical_gap)
-        self._a_month = monthly_amount(rule, config)
+        self._schedule = table.paydays
+        self._a_month = table.a_month
+        self._minimum = self._book.minimum if self._book else ZERO
+        # What this market is given at a time, at least, and how often.
+        self._part = table.amount * rule.weight / part_counts(rule)[1]
+        self._gap = Decimal(rule.spread or self._schedule.typical_gap)
 
-    def cautions(self) -> list[Caution]:
-        rule, config = self._rule, self._config
-        if rule.end and (end := config.moment(rule.end)) <= self._now:
-            cause = f"its `end` has passed, on {_date(end, config)}, so it will not trade"
-            return [Caution(Kind.ENDED, rule.name, cause, "move `end`, or set enabled = false")]
-        reviews = (self._days(), self._pace(), self._size(), self._order_gap(), self._bound(), self._quote())
-        return [Caution(kind, rule.name, cause, fix) for review in reviews for kind, cause, fix in review]
+    def of_table(self) -> Iterator[tuple[Kind, str, str]]:
+        """What a basket's members have in common."""
+        return chain(self._days(), self._pace(), self._unit_of_amount(), self._total())
+
+    def of_market(self) -> Iterator[tuple[Kind, str, str]]:
+        return chain(self._size(), self._order_gap(), self._bound(), self._quote())
 
     def _money(self, amount: Decimal) -> str:
         return text.money(amount, self._unit)
@@ -136,64 +154,93 @@ class _RuleReview:
             )
             yield Kind.IDLE_DISCOUNT, cause, "raise `steps`"
 
-    def _size(self) -> Iterator[tuple[Kind, str, str]]:
-        rule, amount = self._rule, self._amount
+    @property
+    def _looks_like_coins(self) -> bool:
+        rule = self._rule
+        if rule.amount.coin or self._unit not in CASH:
+            return False
+        if rule.by_end:
+            return self._table.amount < 1 and (rule.total or ZERO) < _LEAST_PLAUSIBLE_MONTH
+        return rule.amount.value < 1 and self._a_month < _LEAST_PLAUSIBLE_MONTH
+
+    def _unit_of_amount(self) -> Iterator[tuple[Kind, str, str]]:
+        if not self._looks_like_coins:
+            return
+        rule = self._rule
+        key, amount = ("total", rule.total) if rule.by_end and rule.total else ("amount", rule.amount.value)
         typed, coins = text.plain(amount), f"{text.plain(amount)} {self._pair.base}"
-        minimum = self._book.minimum if self._book else ZERO
-        is_cash = not rule.amount.coin and self._unit in CASH
-        if is_cash and amount < 1 and self._a_month < _LEAST_PLAUSIBLE_MONTH:
+        how = "in all" if rule.by_end else f"each time, which is {self._money(self._a_month)} a month"
+        cause = f"{key} = {typed} looks like coins, but means {typed} {self._unit} {how}"
+        fix = f"a {'basket' if rule.basket else 'buy'} is always sized in {self._unit}"
+        if rule.side is Side.SELL and not rule.basket:
+            fix = f'to sell coins, write {key} = "{coins}"'
+        elif self._mark and not rule.basket:
+            worth = f"{self._money(amount * self._mark.price)} on {_date(self._mark.time, self._config)}"
+            fix += f", and {coins} was worth {worth}"
+        else:
+            fix += f", such as {key} = {1200 if rule.by_end else 25}"
+        yield Kind.LOOKS_LIKE_COINS, cause, fix
+
+    def _total(self) -> Iterator[tuple[Kind, str, str]]:
+        rule, table = self._rule, self._table
+        if not rule.total or rule.by_end:
+            return
+        if self._minimum <= rule.total < table.amount:
+            cause = f"it stops after {self._money(rule.total)}, less than one slot of {self._money(table.amount)}"
+            yield Kind.SMALL_TOTAL, cause, f"`total` is in {self._unit}, as `amount` is, so raise it"
+        if table.slots_left is None or table.books:
+            return
+        most = table.slots_left * (table.amount + rule.reserve_per_slot) + rule.reserve
+        if most < rule.total:
             cause = (
-                f"amount = {typed} looks like coins, but means {typed} {self._unit} each time, which is "
-                f"{self._money(self._a_month)} a month"
+                f"beside `amount`, `total` is only a cap: its {text.counted(table.slots_left, 'slot')} before `end` "
+                f"come to {self._money(most)}, and not {self._money(rule.total)}"
             )
-            fix = f"a buy is always sized in {self._unit}, such as amount = 25"
-            if rule.side is Side.SELL:
-                fix = f'to sell coins, write amount = "{coins}"'
-            elif self._mark:
-                worth = f"{self._money(amount * self._mark.price)} on {_date(self._mark.time, self._config)}"
-                fix = f"a buy is always sized in {self._unit}, and {coins} was worth {worth}"
-            yield Kind.LOOKS_LIKE_COINS, cause, fix
-        elif minimum > amount:
+            start = "" if rule.start else ", and add a `start`"
+            yield Kind.SHORT_OF_TOTAL, cause, f"to trade all of it by then, remove `amount`{start}"
+
+    def _size(self) -> Iterator[tuple[Kind, str, str]]:
+        rule, part, minimum = self._rule, self._part, self._minimum
+        if minimum > part > 0 and not self._looks_like_coins:
+            what = "a part" if rule.spread else "its share" if rule.basket else "a slot"
             cause = (
-                f"a slot of {self._money(amount)} is under the market's last known minimum of {self._money(minimum)}, "
-                f"so it trades only about every {text.duration(float(math.ceil(minimum / amount) * self._gap))}"
+                f"{what} of {self._money(part)} is under the market's last known minimum of {self._money(minimum)}, "
+                f"so it trades only about every {text.duration(float(math.ceil(minimum / part) * self._gap))}"
             )
-            yield (
-                Kind.UNDER_MINIMUM,
-                cause,
-                f"to trade at each slot, set amount = {self._spelled(minimum * _HEADROOM)}",
-            )
+            enough = minimum * _HEADROOM * self._table.amount / part
+            fix = "trade less often" if rule.by_end else f"set amount = {self._spelled(enough)}"
+            fix += ", or lengthen `spread`" * bool(rule.spread) + ", or raise its weight" * bool(rule.basket)
+            yield Kind.UNDER_MINIMUM, cause, f"to trade at each slot, {fix}"
         for key, most in (("max_order", rule.max_order), ("total", rule.total)):
             if most and most < minimum:
                 cause = (
                     f"{key} = {text.plain(most)} is under the market's last known minimum of "
                     f"{self._money(minimum)}, so no order can be placed"
                 )
-                yield Kind.UNDER_MINIMUM, cause, f"set {key} = {_rounded_up(minimum * _HEADROOM)} or more"
-        if rule.total and minimum <= rule.total < amount:
-            cause = f"it stops after {self._money(rule.total)}, which is less than one slot of {self._money(amount)}"
-            yield Kind.SMALL_TOTAL, cause, f"`total` is in {self._unit}, as `amount` is, so raise it"
+                yield Kind.UNDER_MINIMUM, cause, f"set {key} = {rounded_up(minimum * _HEADROOM)} or more"
 
     def _spelled(self, amount: Decimal) -> str:
-        return f'"{_rounded_up(amount)} {self._unit}"' if self._rule.amount.coin else _rounded_up(amount)
+        return f'"{rounded_up(amount)} {self._unit}"' if self._rule.amount.coin else rounded_up(amount)
 
     def _order_gap(self) -> Iterator[tuple[Kind, str, str]]:
         rule = self._rule
-        piled_up = self._amount * (1 + catch_up_slots(rule, self._schedule, int(self._now)))
+        piled_up = (
+            self._table.amount * rule.weight * (1 + catch_up_slots(rule, self._schedule, int(self._now)))
+        )
         largest = min(rule.max_order or piled_up, piled_up)
-        granted_in_gap = self._amount * rule.order_gap / self._gap
-        if largest > granted_in_gap or (rule.total and rule.total <= largest):
+        granted_in_gap = self._part * rule.order_gap / self._gap
+        if not granted_in_gap or largest > granted_in_gap or (rule.total and rule.total <= largest):
             return
         month = Decimal(MONTH)
         cause = (
             f'with at most {self._money(largest)} in an order and order_gap = "{text.duration(rule.order_gap)}", '
             f"it falls behind: no more than {self._money(largest * month / rule.order_gap)} a month can trade, "
-            f"of the {self._money(self._amount * month / self._gap)} that `amount` asks for"
+            f"of the {self._money(self._part * month / self._gap)} that `{'total' if rule.by_end else 'amount'}` asks for"
         )
-        gap = int(self._gap * largest / self._amount / _HEADROOM)
+        gap = int(self._gap * largest / self._part / _HEADROOM)
         fix = f'set order_gap = "{text.duration(gap)}"'
         if (enough := granted_in_gap * _HEADROOM) <= piled_up:
-            fix += f", or max_order = {_rounded_up(enough)}"
+            fix += f", or max_order = {rounded_up(enough)}"
         yield Kind.ORDER_GAP, cause, fix
 
     def _bound(self) -> Iterator[tuple[Kind, str, str]]:
@@ -226,19 +273,27 @@ class _RuleReview:
             yield Kind.NO_LIMIT, cause, f"add a table [limits.{quote}] with `per_day`"
 
 
-def _tight_limits(rules: list[Rule], config: Config, now: float, known: LastKnown) -> Iterator[Caution]:
+def flows_by_limit(
+    tables: list[Outlook], config: Config, now: float, prices: Mapping[str, Decimal]
+) -> dict[tuple[str, Side], list[Flow]]:
+    """A sell in coins counts only if its market has a price."""
     groups: defaultdict[tuple[str, Side], list[Flow]] = defaultdict(list)
-    most_slots = min(max(_SLOTS_LISTED // len(rules), 60), 500)
-    for rule in rules:
-        quote, mark = config.pair(rule.symbol).quote, known.prices.get(rule.symbol)
-        if quote in config.limits and (mark or not rule.amount.coin):
-            price = mark.price if mark and rule.amount.coin else ONE
-            groups[quote, rule.side].append(
-                Flow.of(rule, config, now, known.books.get(rule.name), price, most_slots)
-            )
+    for table in tables:
+        rule = table.rule
+        quote, price = config.pair(rule.symbol).quote, prices.get(rule.symbol) if rule.amount.coin else ONE
+        if quote in config.limits and price:
+            most_slots = min(max(_SLOTS_LISTED // len(tables), 60), 500)
+            groups[quote, rule.side].append(Flow.of(table, now, price, most_slots))
+    return groups
+
+
+def _tight_limits(tables: list[Outlook], config: Config, now: float, known: LastKnown) -> Iterator[Caution]:
+    groups = flows_by_limit(
+        tables, config, now, {symbol: mark.price for symbol, mark in known.prices.items()}
+    )
     for (currency, side), flows in groups.items():
         limit = config.limits[currency]
-        names = [flow.rule.name for flow in flows if flow.slots]
+        names = [flow.outlook.name for flow in flows if flow.parts]
         who = ", ".join(names) if len(names) <= 3 else text.counted(len(names), "rule")
         for key, most, window, span in (
             ("per_day", limit.per_day, DAY, "24 hours"),
@@ -251,7 +306,7 @@ def _tight_limits(rules: list[Rule], config: Config, now: float, known: LastKnow
                 f"{side}s ({who}) can come to {text.money(highest.cash, currency)} in {when}, as an order fills a "
                 f"little after its slot, and limits.{currency}.{key} = {text.plain(most)} would delay or cut them"
             )
-            fix = f"if you mean them, set {key} = {_rounded_up(highest.cash, 3)} under [limits.{currency}]"
+            fix = f"if you mean them, set {key} = {rounded_up(highest.cash, 3)} under [limits.{currency}]"
             yield Caution(Kind.TIGHT_LIMIT, None, cause, fix)
 
 
@@ -276,8 +331,3 @@ def _fixed_zone(config: Config) -> Iterator[Caution]:
 
 def _date(moment: float, config: Config) -> str:
     return datetime.fromtimestamp(moment, config.zone).date().isoformat()
-
-
-def _rounded_up(amount: Decimal, figures: int = 2) -> str:
-    """A number to type."""
-    return text.plain(amount.quantize(ONE.scaleb(amount.adjusted() - figures + 1), ROUND_CEILING))

@@ -1,17 +1,19 @@
 """What the state folder remembers of a config's rules and markets. It makes no request."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Self
 
+from pyca.config.rules import Rule
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
 from pyca.ledger.files import read_ledger
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Mark
+from pyca.model import ZERO
 from pyca.rules.book import Book
 from pyca.rules.edits import match_books
 
@@ -34,6 +36,17 @@ class LastKnown:
                 known = cls.in_ledger(config, ledger)
         oldest_first = sorted([*_last_closes(paths), *known.prices.values()], key=lambda mark: mark.time)
         return replace(known, prices={mark.symbol: mark for mark in oldest_first})
+
+    def shares_held(self, rules: Sequence[Rule]) -> dict[str, Decimal]:
+        """Each rule's part of what their coins are worth together. Empty until that is known."""
+        worth = dict.fromkeys((rule.name for rule in rules), ZERO)
+        for rule in rules:
+            if (book := self.books.get(rule.name)) and book.traded.filled:
+                if rule.symbol not in self.prices:
+                    return {}
+                worth[rule.name] = book.traded.filled * self.prices[rule.symbol].price
+        whole = sum(worth.values())
+        return {name: each / whole for name, each in worth.items()} if whole else {}
 
 
 def _last_closes(paths: StatePaths) -> list[Mark]:

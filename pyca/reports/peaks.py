@@ -3,16 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from itertools import accumulate
+from decimal import ROUND_CEILING, Decimal
+from itertools import accumulate, islice
 from typing import NamedTuple, Self
 
-from pyca.config.rules import Rule
-from pyca.config.settings import Config
+from pyca import text
 from pyca.model import DAY, ONE, ZERO
-from pyca.rules.book import Book
-from pyca.rules.budget import left_of_total
-from pyca.rules.schedule import Schedule
+from pyca.reports.outlook import Outlook
 
 _HORIZON = 400 * DAY  # it holds a February, and both changes of the clocks
 
@@ -24,55 +21,55 @@ class Peak(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Flow:
-    """A rule's coming slots."""
+    """A table's coming slots, or their parts."""
 
-    rule: Rule
+    outlook: Outlook
     price: Decimal  # of one unit of its `amount`, in the quote currency
-    left: Decimal  # of its `total`
-    slots: Sequence[int]
-    steady_gap: float | None  # set when there are more slots than were listed
+    parts: Sequence[tuple[int, Decimal]]
+    steady_gap: float | None  # set when there are more parts than were listed
     lateness: float  # how long after its slot an order may fill, with nothing wrong
 
     @classmethod
-    def of(
-        cls, rule: Rule, config: Config, now: float, book: Book | None, price: Decimal, most_slots: int
-    ) -> Self:
-        schedule = Schedule.of(rule, config)
-        begins = (book and book.calendar.begins_at) or int(now)
-        last = schedule.due(book.calendar.last_slot, begins, now).newest if book else None
-        left = left_of_total(book, rule) if book else rule.total or Decimal("Infinity")
-        until = max(now, schedule.start or now) + _HORIZON
-        slots: list[int] = []
-        while len(slots) < most_slots and len(slots) * rule.amount.value < left:
-            last = schedule.next_slot(last, begins)
-            if last is None or (slots and last > until):
+    def of(cls, outlook: Outlook, now: float, price: Decimal, most_parts: int) -> Self:
+        rule, paydays = outlook.rule, outlook.paydays
+        until = max(now, paydays.start or now) + _HORIZON
+        parts: list[tuple[int, Decimal]] = []
+        left = outlook.left_of_total
+        for time, amount in islice(outlook.parts(), most_parts):
+            if left <= 0 or (parts and time > until):
                 break
-            slots.append(last)
+            parts.append((time, amount))
+            left -= amount
         has_ladder = rule.discount or any(clause.discount for clause in rule.when)
         resting = rule.reprice_after * (rule.steps if has_ladder else 1)
-        orders = math.ceil(rule.amount.value / (rule.max_order or rule.amount.value))
-        jitter = max((schedule.release(slot, begins) - slot for slot in slots), default=0)
+        largest = max((amount for _, amount in parts), default=ZERO)
+        orders = math.ceil(largest / rule.max_order) if rule.max_order else 1
+        gap = rule.spread or paydays.typical_gap
+        jitter = max((paydays.release(time, outlook.begins) - time for time, _ in parts), default=0)
         # Later than that, it is one order with the next slot's.
-        filling = min(resting + (orders - 1) * rule.order_gap, schedule.typical_gap)
-        steady_gap = schedule.typical_gap if len(slots) == most_slots else None
-        return cls(rule, price, left, slots, steady_gap, jitter + filling)
+        filling = min(resting + (orders - 1) * rule.order_gap, gap)
+        return cls(
+            outlook, price, parts, gap if len(parts) == most_parts else None, min(jitter, gap) + filling
+        )
 
-    def cash(self, slots: int, window: int) -> Decimal:
-        """The most that this many slots can trade within the window."""
-        rule = self.rule
+    def cash(self, granted: Decimal, window: int) -> Decimal:
+        """The most that can trade within the window, of slots that come to this much."""
+        rule = self.outlook.rule
         paces = [ONE, *(clause.pace for clause in rule.when)]
-        drawn = slots * rule.amount.value * (max(paces) - 1)
+        drawn = granted * (max(paces) - 1)
         if min(paces) == 1 and not rule.reserve_per_slot:  # nothing refills the reserve
             drawn = min(drawn, rule.reserve)
-        most = min(slots * rule.amount.value + drawn, self.left)
+        most = min(granted + drawn, self.outlook.left_of_total)
         if rule.max_order and rule.order_gap:
-            most = min(most, rule.max_order * (window // rule.order_gap + 1))
+            most = min(most, len(self.outlook.rules) * rule.max_order * (window // rule.order_gap + 1))
         return most * self.price
 
-    def changes(self, window: int) -> list[tuple[float, int]]:
-        """When each slot starts (+1) and stops (-1) counting towards the window."""
+    def changes(self, window: int) -> list[tuple[float, Decimal]]:
+        """When each part starts and stops counting towards the window."""
         counted_for = window + self.lateness
-        return sorted(each for slot in self.slots for each in ((slot, 1), (slot + counted_for, -1)))
+        return sorted(
+            each for time, amount in self.parts for each in ((time, amount), (time + counted_for, -amount))
+        )
 
 
 def peak(flows: Sequence[Flow], window: int) -> Peak:
@@ -80,11 +77,13 @@ def peak(flows: Sequence[Flow], window: int) -> Peak:
     steps: list[tuple[float, Decimal]] = []
     for flow in flows:
         changes = flow.changes(window)
-        counts = list(accumulate((change for _, change in changes), initial=0))
+        # Rounded, or three thirds of a sum could come to a hair more than a limit of that sum.
+        levels = [round(level, 12) for level in accumulate((change for _, change in changes), initial=ZERO)]
         if flow.steady_gap:
-            steady += flow.cash(max(*counts, math.ceil((window + flow.lateness) / flow.steady_gap)), window)
+            count = math.ceil((window + flow.lateness) / flow.steady_gap)
+            steady += flow.cash(max(*levels, count * max(amount for _, amount in flow.parts)), window)
             continue
-        cash = [flow.cash(count, window) for count in counts]
+        cash = [flow.cash(level, window) for level in levels]
         steps += ((time, cash[at + 1] - cash[at]) for at, (time, _) in enumerate(changes))
     highest, level = Peak(steady, None), steady
     for time, step in sorted(steps):
@@ -92,3 +91,8 @@ def peak(flows: Sequence[Flow], window: int) -> Peak:
         if level > highest.cash:
             highest = Peak(level, int(time))
     return highest
+
+
+def rounded_up(amount: Decimal, figures: int = 2) -> str:
+    """A number to type."""
+    return text.plain(amount.quantize(ONE.scaleb(amount.adjusted() - figures + 1), ROUND_CEILING))

@@ -1,6 +1,6 @@
 """A config read back in plain words. It needs no network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
 from itertools import islice
@@ -11,12 +11,11 @@ from pyca import text
 from pyca.config.rules import Rule, SellRule
 from pyca.config.settings import Config
 from pyca.currencies import pair_of
-from pyca.model import DAY, Side, exact_arithmetic
+from pyca.model import Side, exact_arithmetic
+from pyca.reports.outlook import MONTH, Outlook, part_counts, paydays_of
 from pyca.rules.book import Book
 from pyca.rules.schedule import Schedule
 from pyca.rules.tilt import describe
-
-MONTH = 365.25 * DAY / 12
 
 
 def unit_of(rule: Rule) -> str:
@@ -25,9 +24,10 @@ def unit_of(rule: Rule) -> str:
 
 
 def monthly_amount(rule: Rule, config: Config) -> Decimal:
-    slots = Decimal(MONTH / Schedule.of(rule, config).typical_gap)
+    """For a basket's member, its own share."""
+    slots = Decimal(MONTH / paydays_of(rule, config).typical_gap)
     with exact_arithmetic():
-        return round(slots * (rule.amount.value + rule.reserve_per_slot), 8)
+        return round(slots * rule.weight * (rule.amount.value + rule.reserve_per_slot), 8)
 
 
 def next_slots(
@@ -53,14 +53,69 @@ def slots_in_words(rule: Rule, config: Config, now: float, book: Book | None) ->
 
 
 def headline(rule: Rule, config: Config) -> str:
-    amount = text.money(rule.amount.value, unit_of(rule))
+    """Of one rule, which can be a basket's member."""
+    if not rule.basket:
+        return table_headline(rule, config)
+    share = text.money(
+        (rule.total if rule.by_end and rule.total else rule.amount.value) * rule.weight, unit_of(rule)
+    )
+    what = f"{'about ' if rule.rebalance else ''}{share} of {rule.symbol} ({_share(rule)} of {rule.basket})"
+    return _sentence(rule, what, config)
+
+
+def table_headline(rule: Rule, config: Config) -> str:
+    """Of the table that the rule was written in."""
+    amount = text.money(rule.total if rule.by_end and rule.total else rule.amount.value, unit_of(rule))
+    markets = text.listed(list(rule.weights))
+    return _sentence(rule, f"{amount} of {markets}", config)
+
+
+def _sentence(rule: Rule, what: str, config: Config) -> str:
     when = f"every {text.duration(rule.every)}" if rule.every else _cron_words(rule, config)
     fee = ", fee included," if rule.side is Side.BUY else ""
-    return f"{rule.side} {amount} of {rule.symbol}{fee} {when}" + ("" if rule.enabled else " (disabled)")
+    if rule.by_end and rule.end:
+        what += f" in all by {datetime.fromtimestamp(config.moment(rule.end), config.zone):%Y-%m-%d}"
+        fee = fee or ","
+    return f"{rule.side} {what}{fee} {when}" + ("" if rule.enabled else " (disabled)")
 
 
 def details(rule: Rule, config: Config) -> list[str]:
-    return [*_pricing(rule), *_pacing(rule), *_bounds(rule, config)]
+    """Of one rule, which can be a basket's member."""
+    return [*_shared_details(rule, config, rule.amount.value), *_market_bounds(rule, config)]
+
+
+def table_details(rules: Sequence[Rule], config: Config, outlook: Outlook | None = None) -> list[str]:
+    """With an outlook, a `total` by `end` is shared among the slots that are left."""
+    first, unit = rules[0], unit_of(rules[0])
+    amount = outlook.amount if outlook else first.amount.value
+    lines = []
+    if first.by_end and (slots := outlook.slots_left if outlook else first.amount.slots):
+        left = "" if slots == first.amount.slots else " left, of " + f"{first.amount.slots:,} from `start`,"
+        lines.append(f"that is {text.counted(slots, 'slot')}{left} of about {text.money(amount, unit)}")
+    if not first.basket:
+        return [*lines, *_shared_details(first, config, amount), *_market_bounds(first, config)]
+    for rule in rules:
+        share = f"{rule.symbol} gets {_share(rule)}: {text.money(amount * rule.weight, unit)} of each slot"
+        lines.append(", and ".join([share, *_market_bounds(rule, config)]))
+    return [*lines, *_shared_details(first, config, amount)]
+
+
+def _share(rule: Rule) -> str:
+    return f"{float(rule.weight) * 100:.3g}%"
+
+
+def _shared_details(rule: Rule, config: Config, amount: Decimal) -> list[str]:
+    return [*_splitting(rule, amount), *_pricing(rule), *_pacing(rule), *_bounds(rule, config)]
+
+
+def _splitting(rule: Rule, amount: Decimal) -> Iterator[str]:
+    if rule.rebalance:
+        yield "rebalances: a coin that has fallen under its weight gets more, and one over it less. It never sells"
+    if rule.spread:
+        fewest, most = part_counts(rule)
+        count = text.counted(most, "part") if fewest == most else f"{fewest:,} to {most:,} parts"
+        sizes = dict.fromkeys(text.money(amount / each, unit_of(rule)) for each in (most, fewest))
+        yield f"pays each slot out in {count} of {' to '.join(sizes)}, one every {text.duration(rule.spread)}"
 
 
 def limit_lines(config: Config) -> list[str]:
@@ -78,10 +133,11 @@ def limit_lines(config: Config) -> list[str]:
 
 
 def plan_lines(config: Config) -> list[str]:
-    rules = [
-        f"{rule.name}: {'; '.join([headline(rule, config), *details(rule, config)])}" for rule in config.rules
+    tables = [
+        f"{name}: {'; '.join([table_headline(rules[0], config), *table_details(rules, config)])}"
+        for name, rules in config.groups.items()
     ]
-    return rules + limit_lines(config)
+    return tables + limit_lines(config)
 
 
 def _cron_words(rule: Rule, config: Config) -> str:
@@ -121,19 +177,24 @@ def _pacing(rule: Rule) -> Iterator[str]:
         yield f"catches up on {'all' if seconds is None else f'at most {text.duration(seconds)} of'} missed slots"
 
 
-def _bounds(rule: Rule, config: Config) -> Iterator[str]:
-    unit = unit_of(rule)
+def _market_bounds(rule: Rule, config: Config) -> Iterator[str]:
     if rule.bound:
         yield f"waits while the price is {'above' if rule.side is Side.BUY else 'below'} {text.plain(rule.bound)}"
+    if isinstance(rule, SellRule) and rule.keep:
+        yield f"keeps at least {text.money(rule.keep, config.pair(rule.symbol).base)}"
+
+
+def _bounds(rule: Rule, config: Config) -> Iterator[str]:
+    unit = unit_of(rule)
     if rule.max_move:
         yield f"waits while the price is {text.percent(rule.max_move)} worse than the last day's median"
     if rule.max_order:
         yield f"places at most {text.money(rule.max_order, unit)} at a time"
     if rule.order_gap:
         yield f"waits {text.duration(rule.order_gap)} after each completed order"
-    if isinstance(rule, SellRule) and rule.keep:
-        yield f"keeps at least {text.money(rule.keep, config.pair(rule.symbol).base)}"
-    if rule.total:
+    if rule.by_end:
+        yield "gives up what has not traded by its end, and tells you"
+    elif rule.total:
         yield f"stops once {text.money(rule.total, unit)} has traded"
     for word, moment in (("starts", rule.start), ("ends", rule.end)):
         if moment:

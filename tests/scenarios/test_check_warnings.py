@@ -148,3 +148,45 @@ def test_check_its_json_and_the_log_say_the_same(run, tmp_path, user_env, stack)
     daemon.reload()
     daemon.await_log(warning, times=2)
     daemon.stop()
+
+
+CORE = rule("core", symbol=None, weights={"btcusd": 70, "ethusd": 30}, amount=300, cron="0 9 15,L * *")
+EXIT = rule(
+    "exit",
+    symbol="ethusd",
+    amount=None,
+    total="2 ETH",
+    cron="0 9 1 * *",
+    start="2027-01-01",
+    end="2028-01-01",
+)
+
+
+def test_a_basket_is_warned_once_and_counts_once_towards_a_limit(warnings):
+    assert warnings(buy=[CORE]) == []
+    assert only(warnings(buy=[CORE | {"cron": "0 9 31 * *"}])).startswith("core: short months")
+    warning = only(warnings(buy=[CORE], limits={"USD": {"per_day": 250}}))
+    assert "buys (core) can come to 300.00 USD" in warning
+
+
+def test_a_spread_meets_the_daily_limit_part_by_part(warnings):
+    weekly = rule(amount=700, every="1w", spread="1d")
+    assert warnings(buy=[weekly]) == []
+    assert "set per_day = 200 " in only(warnings(buy=[weekly], limits={"USD": {"per_day": 150}}))
+
+
+def test_a_coins_share_of_a_part_can_be_under_the_minimum(warnings, tmp_path):
+    saved(World(rule("core/ethusd", symbol="ethusd")).settle(), tmp_path, "sandbox")
+    small = CORE | {"amount": 100, "spread": "1d"}
+    warning = only(warnings(buy=[small]))
+    assert warning.startswith("core/ethusd: a part of 1.88 USD is under") and "set amount = 210" in warning
+    assert warnings(buy=[small | {"amount": 210}]) == warnings(buy=[small | {"spread": "2d"}]) == []
+
+
+def test_a_total_by_an_end(warnings, tmp_path):
+    assert warnings(sell=[EXIT]) == []
+    assert 'write total = "2 ETH"' in only(warnings(sell=[EXIT | {"total": 2}]))
+    warning = only(warnings(sell=[EXIT | {"total": 1200, "amount": 50}]))
+    assert "come to 600.00 USD, and not 1,200.00 USD" in warning and "remove `amount`" in warning
+    saved(World(rule(symbol="ethusd")).settle(), tmp_path, "sandbox")
+    assert "set per_day = 750 " in only(warnings(sell=[EXIT | {"total": "3 ETH"}]))

@@ -30,7 +30,8 @@ from pyca.exchange.http import Transport
 from pyca.exchange.venues import venue_of
 from pyca.ledger.files import read_ledger
 from pyca.model import DAY, FeeRates, Market, Side
-from pyca.reports.plan import MONTH, monthly_amount
+from pyca.reports.outlook import MONTH, largest_part
+from pyca.reports.plan import monthly_amount
 from pyca.rules import ladder
 from pyca.rules.budget import has_reached_total
 from pyca.setup.doctor import trial
@@ -224,13 +225,14 @@ class Account:
         per_coin = 1 if rule.amount.coin else price * (1 + maker if rule.side is Side.BUY else 1)
         unit = rule.amount.coin or market.quote
         least = ladder.smallest_quantity(market) * per_coin
-        minimum, amount = text.money(least, unit), text.money(rule.amount.value, unit)
+        part = largest_part(rule)
+        minimum, amount = text.money(least, unit), text.money(part, unit)
         for key, most in (("max_order", rule.max_order), ("total", rule.total)):
             if most is not None and most < least:
                 cause = f"`{key}` is under the market's minimum of {minimum}, so no order can be placed"
                 return finding("fail", cause, f"raise `{key}` above {minimum}")
-        if rule.amount.value < least:
-            slots = int(ladder.round_up(least / rule.amount.value, Decimal(1)))
+        if part < least:
+            slots = int(ladder.round_up(least / part, Decimal(1)))
             cause = f"{amount} is under the market's minimum of {minimum}, so it saves up {slots} slots for each order"
             return finding("warn", cause, f"to trade at every slot, raise `amount` above {minimum}")
         if ladder.passes_bound(price, rule):
@@ -274,7 +276,7 @@ class Account:
         keep = max((rule.keep for rule in rules if isinstance(rule, SellRule)), default=Decimal(0))
         usable = max(available - keep, Decimal(0))
         a_day = sum(paid(rule, monthly_amount(rule, self._config)) for rule in rules) * DAY / Decimal(MONTH)
-        largest = max(paid(rule, rule.amount.value) for rule in rules)
+        largest = max(paid(rule, largest_part(rule) / rule.weight) for rule in rules)
         has = f"{text.money(available, currency)} is available" + (
             f", and keep is {text.plain(keep)}" if keep else ""
         )

@@ -1,0 +1,98 @@
+"""What a table of the config has ahead of it: when its slots fall, and how much each is. A basket is one table."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Self
+
+from pyca.config.cron import gap_range
+from pyca.config.rules import Rule
+from pyca.config.settings import Config
+from pyca.model import DAY, ZERO, exact_arithmetic
+from pyca.rules.book import Book
+from pyca.rules.schedule import Schedule
+
+MONTH = 365.25 * DAY / 12
+
+
+def paydays_of(rule: Rule, config: Config) -> Schedule:
+    """Its whole slots, before `spread` cuts them into parts."""
+    return Schedule.of(rule.model_copy(update={"spread": None}), config)
+
+
+def part_counts(rule: Rule) -> tuple[int, int]:
+    """The fewest and the most parts that a slot is paid in."""
+    if not rule.spread:
+        return 1, 1
+    shortest, longest = (rule.every, rule.every) if rule.every else gap_range(str(rule.cron))
+    return math.ceil(shortest / rule.spread), math.ceil(longest / rule.spread)
+
+
+def largest_part(rule: Rule) -> Decimal:
+    """About the most that one rule is given at a time, by its weight and its `spread`."""
+    return rule.amount.value * rule.weight / part_counts(rule)[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    rules: Sequence[Rule]
+    books: Sequence[Book]  # of those that have one
+    paydays: Schedule
+    begins: int
+    last: int | None  # the newest slot that has passed
+    amount: Decimal  # of each coming slot, for the whole table
+    slots_left: int | None  # counted only for a `total` with an `end`
+
+    @classmethod
+    def of(cls, rules: Sequence[Rule], config: Config, now: float, known: Mapping[str, Book | None]) -> Self:
+        """From the table's books if it has any, and otherwise as if it first ran now."""
+        rule = rules[0]
+        books = [book for each in rules if (book := known.get(each.name))]
+        paydays = paydays_of(rule, config)
+        begins = min((book.calendar.begins_at or int(now) for book in books), default=int(now))
+        closed = max((book.calendar.last_slot for book in books if book.calendar.last_slot), default=None)
+        amount, slots_left = rule.amount.value, None
+        if rule.total and paydays.end:
+            slots_left = paydays.due(closed, begins, math.inf).slots
+        if rule.total and rule.by_end and slots_left:
+            to_grant = rule.total - sum((book.sums.granted for book in books), ZERO)
+            amount = max(to_grant, ZERO) / slots_left
+        last = paydays.due(closed, begins, now).newest if books else None
+        return cls(rules, books, paydays, begins, last, amount, slots_left)
+
+    @property
+    def rule(self) -> Rule:
+        """For the keys that all its rules share."""
+        return self.rules[0]
+
+    @property
+    def name(self) -> str:
+        return self.rule.table_name
+
+    @property
+    def left_of_total(self) -> Decimal:
+        if self.rule.total is None:
+            return Decimal("Infinity")
+        return max(self.rule.total - sum((book.sums.spent for book in self.books), ZERO), ZERO)
+
+    @property
+    def a_month(self) -> Decimal:
+        slots = Decimal(MONTH / self.paydays.typical_gap)
+        with exact_arithmetic():
+            return round(slots * (self.amount + self.rule.reserve_per_slot), 8)
+
+    def slots(self) -> Iterator[int]:
+        last = self.last
+        while (last := self.paydays.next_slot(last, self.begins)) is not None:
+            yield last
+
+    def parts(self) -> Iterator[tuple[int, Decimal]]:
+        """When money is granted, and how much."""
+        for slot in self.slots():
+            times: Sequence[int] = [slot]
+            if self.rule.spread:
+                following = self.paydays.next_slot(slot, self.begins) or self.paydays.end
+                gap = min((following or slot) - slot, part_counts(self.rule)[1] * self.rule.spread)
+                times = range(slot, slot + max(gap, 1), self.rule.spread)
+            yield from ((time, self.amount / len(times)) for time in times)
