@@ -110,12 +110,14 @@ class LedgerReader:
             "WHERE time >= ? AND time < ? AND NOT is_reversed ORDER BY time, rowid",
             (since, until),
         ):
-            book, coins = books[rule_id], Decimal(quantity)
-            cash, fee = Decimal(price) * coins, Decimal(fee) if book.side is Side.BUY else -Decimal(fee)
+            book, price, coins, fee = books[rule_id], Decimal(price), Decimal(quantity), Decimal(fee)
             if fee_currency == book.pair.base:
-                yield Swap(time, book, coins - fee, cash, trade_id)
+                fill = Fill(trade_id, "", "", rule_id, time, price, coins, fee, fee_currency)
+                yield Swap(time, book, book.coins_of(fill), price * coins, trade_id)
             else:
-                yield Swap(time, book, coins, cash + fee, trade_id)
+                yield Swap(
+                    time, book, coins, price * coins + (fee if book.side is Side.BUY else -fee), trade_id
+                )
 
     def spans(self, cuts: Iterable[float] = ()) -> list[Span]:
         """Every fill, tallied, oldest first. No span reaches across one of the `cuts`."""

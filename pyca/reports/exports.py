@@ -35,7 +35,7 @@ def write_fills(fills: Iterable[Fill], books: Mapping[int, Book], file: TextIO) 
     rules = {key: (inert(book.name), inert(book.symbol), book.side.value) for key, book in books.items()}
     count = 0
     for fill in fills:
-        numbers = map(text.plain, (fill.price, fill.quantity, fill.fee))
+        numbers = map(text.plain, (fill.price, books[fill.rule_id].coins_of(fill), fill.fee))
         labels = map(inert, (fill.fee_currency, fill.order_id, fill.trade_id))
         writer.writerow((text.iso(fill.time), *rules[fill.rule_id], *numbers, *labels))
         count += 1
@@ -150,6 +150,6 @@ def _alike_in_a_second(fills: Iterable[Fill], books: Mapping[int, Book]) -> Iter
 
 
 def _sent_and_received(fill: Fill, book: Book) -> tuple[tuple[Decimal, str], tuple[Decimal, str]]:
-    coins = fill.quantity, book.pair.base
-    cash = fill.price * fill.quantity + book.side.sign * book.fee_in_quote(fill), book.pair.quote
+    coins = book.coins_of(fill), book.pair.base
+    cash = fill.price * coins[0] + book.side.sign * book.fee_in_quote(fill), book.pair.quote
     return (cash, coins) if book.side is Side.BUY else (coins, cash)

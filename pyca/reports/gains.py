@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from enum import StrEnum
 from functools import lru_cache
@@ -18,6 +18,9 @@ from pyca.model import ZERO
 from pyca.reports.exports import year_span
 from pyca.reports.lots import Lot, Pool, Sale, holding_lots
 from pyca.reports.method import Method
+from pyca.reports.rule_status import short_time
+from pyca.rules.book import Book
+from pyca.rules.orders import Order
 
 CAVEAT = (
     "This is a record, not tax advice. It knows only pyca's trades and your [[holding]]s, and takes all of a "
@@ -124,6 +127,18 @@ class Gains:
                 f"the exchange reported some {coin} as traded and never listed the trades, so their price and "
                 f"fee are the order's own. That bears on {text.counted(count, 'row')}; compare with its history"
             )
-        traded = (book.pair for book in self._ledger.read_books().values() if book.traded.filled)
+        books = self._ledger.read_books()
+        for order in self._ledger.written_off():
+            if order.written_off and order.placed_at < self._until:
+                yield _doubt_words(order, books[order.rule_id], self.zone)
+        traded = (book.pair for book in books.values() if book.traded.filled)
         for coin, currency in sorted({pair for pair in traded if pair.quote not in CASH}):
             yield f"{coin} was traded for {currency}; the {currency} that was paid or received is in no sale or lot"
+
+
+def _doubt_words(order: Order, book: Book, zone: tzinfo) -> str:
+    return (
+        f"an order of {short_time(order.placed_at, zone)} to {book.side} {book.pair.base} was written off, as the "
+        f"exchange never said whether it traded. Up to {book.money(order.written_off)} of it is in no sale or "
+        f"lot; look for {order.client_id} in the exchange's history"
+    )

@@ -13,6 +13,7 @@ from pyca.currencies import Pair
 from pyca.ledger.tallies import Swap
 from pyca.model import Side
 from pyca.reports.method import Method
+from pyca.rules.orders import STAND_IN
 
 _FINEST = Decimal("1e-24")
 
@@ -39,7 +40,7 @@ class Sale(NamedTuple):
 
     @property
     def is_unlisted(self) -> bool:
-        return is_stand_in(self.trade_id)
+        return self.trade_id.startswith(STAND_IN)
 
     @property
     def is_estimated(self) -> bool:
@@ -60,11 +61,6 @@ def holding_lots(config: Config) -> list[Lot]:
     """Oldest first."""
     lots = (Lot(config.moment(each.acquired), each.pair, each.amount, each.cost) for each in config.holding)
     return sorted(lots, key=attrgetter("acquired"))
-
-
-def is_stand_in(trade_id: str) -> bool:
-    """The exchange said that this traded, and never listed the trade, so its price and fee are the order's."""
-    return trade_id.startswith("unlisted-")
 
 
 # A lot in a heap: its rank, its number, when it was got, the coins left, its coins and its basis at first,
@@ -95,7 +91,9 @@ class Pool:
             if swap.book.side is Side.SELL:
                 yield from self._sell(swap)
             elif swap.coins > 0:
-                self._add(Lot(swap.time, swap.book.pair, swap.coins, swap.cash, is_stand_in(swap.trade_id)))
+                self._add(
+                    Lot(swap.time, swap.book.pair, swap.coins, swap.cash, swap.trade_id.startswith(STAND_IN))
+                )
         while coming:
             self._add(coming.pop())
 

@@ -8,6 +8,7 @@ from pyca import text
 from pyca.currencies import CASH
 from pyca.model import ZERO
 from pyca.reports.holdings import Position
+from pyca.rules.book import Book
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,7 @@ class Savings:
 
     currency: str
     positions: tuple[Position, ...]
+    in_doubt: tuple[Book, ...] = ()  # rules with a written-off order
 
     def _shown(self, amounts: Iterable[Decimal]) -> Decimal:
         return text.rounded(sum(amounts, ZERO), self.currency)
@@ -93,6 +95,13 @@ class Savings:
             coins = ", ".join(position.pair.base for position in unpriced)
             cost = text.money(self._shown(position.cost for position in unpriced), self.currency)
             yield f"Worth and gain leave out {coins}, which cost {cost}: pyca has no price for it yet."
+        for book in self.in_doubt:
+            yield (
+                f"These figures leave out up to {book.money(book.sums.written_off)} that {book.name} may have "
+                "traded: the exchange never said. `pyca gains` lists the orders."
+            )
+        if self.currency not in CASH:
+            yield f"The {self.currency} that was put in or taken out here does not change what you are shown to hold."
         for position in self.positions:
             coin = position.pair.base
             if position.unmatched:
@@ -105,12 +114,16 @@ class Savings:
                 yield f"The gain leaves out sales: {sold} was bought for {self.currency} and sold for another currency."
 
 
-def savings_of(positions: Sequence[Position]) -> tuple[Savings, ...]:
+def savings_of(positions: Sequence[Position], books: Iterable[Book] = ()) -> tuple[Savings, ...]:
     """One for each currency, with its largest coin first."""
     ranked = sorted(positions, key=lambda each: -(each.value or each.cost))
+    in_doubt = [book for book in books if book.sums.written_off]
+    currencies = {each.pair.quote for each in ranked} | {book.pair.quote for book in in_doubt}
     return tuple(
-        Savings(currency, tuple(each for each in ranked if each.pair.quote == currency))
-        for currency in sorted(
-            {each.pair.quote for each in positions}, key=lambda name: (name not in CASH, name)
+        Savings(
+            currency,
+            tuple(each for each in ranked if each.pair.quote == currency),
+            tuple(book for book in in_doubt if book.pair.quote == currency),
         )
+        for currency in sorted(currencies, key=lambda name: (name not in CASH, name))
     )

@@ -120,7 +120,7 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
         float(ended_at) if ended_at else None,
         config.zone,
         float(ended_at) if ended_at else now,
-        savings_of(positions(ledger, holding_lots(config))),
+        savings_of(positions(ledger, holding_lots(config)), ledger.read_books().values()),
         groups_of(rules),
         tuple(needs),
     )
@@ -177,6 +177,7 @@ def _rule_document(rule: RuleStatus) -> dict[str, Any]:
         "budget": book.sums.budget,
         "reserve": book.sums.reserve,
         "forgone": book.sums.forgone,
+        "written_off": book.sums.written_off,
         "filled": book.traded.filled,
         "fees": book.traded.fees,
         "average_cost": rule.average_cost,

@@ -7,7 +7,7 @@ from typing import Self
 
 from pyca.model import ZERO
 
-_STAND_IN = "unlisted-"
+STAND_IN = "unlisted-"
 
 
 class OrderState(StrEnum):
@@ -104,7 +104,7 @@ class Order:
     @property
     def stand_in_id(self) -> str:
         """The trade id of a fill that was reported and never listed. Real ones replace it as they come."""
-        return f"{_STAND_IN}{self.order_id}"
+        return f"{STAND_IN}{self.order_id}"
 
     def adds_up_to(self, executed: Decimal) -> bool:
         """An exchange may or may not lower an order's executed amount at a reversal, so either sum will do."""
@@ -132,4 +132,4 @@ class Fill:
 
     @property
     def is_stand_in(self) -> bool:
-        return self.trade_id.startswith(_STAND_IN)
+        return self.trade_id.startswith(STAND_IN)

@@ -28,7 +28,7 @@ def digest_text(ledger: LedgerReader, config: Config, since: float, until: float
     fees: defaultdict[int, Decimal] = defaultdict(Decimal)
     for fill in ledger.fills(since, until):
         book = books[fill.rule_id]
-        coins[book.id] += fill.quantity
+        coins[book.id] += book.coins_of(fill)
         cash[book.id] += book.cash_of(fill)
         fees[book.id] += book.fee_in_quote(fill)
 

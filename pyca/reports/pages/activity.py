@@ -21,7 +21,7 @@ _FORGONE_WHOLE = tuple(kind.value for kind in FORGONE_WHOLE)
 
 @dataclass(frozen=True, slots=True)
 class Trades:
-    """Oldest first. Fees are in the quote currency."""
+    """Oldest first. Fees are in the quote currency, and coins are net of one that was paid in them."""
 
     time: Floats
     price: Floats
@@ -30,7 +30,7 @@ class Trades:
 
     @classmethod
     def of(cls, fills: Iterable[Fill], book: Book) -> Self:
-        rows = [(fill.time, fill.price, fill.quantity, book.fee_in_quote(fill)) for fill in fills]
+        rows = [(fill.time, fill.price, book.coins_of(fill), book.fee_in_quote(fill)) for fill in fills]
         return cls(*np.array(rows, dtype=np.float64).reshape(-1, 4).T)
 
     @property
@@ -72,7 +72,8 @@ class ActivityReader(LedgerReader):
 
     def activities(self, books: list[Book]) -> dict[int, Activity]:
         rows = self._connection.execute(
-            """SELECT rule_id, time, CAST(price AS REAL), CAST(quantity AS REAL),
+            """SELECT rule_id, time, CAST(price AS REAL),
+                      quantity - (fee_currency = books.base) * CASE side WHEN 'buy' THEN fee ELSE -fee END,
                       fee * CASE fee_currency WHEN books.base THEN price ELSE 1 END
                FROM fills JOIN books ON books.id = rule_id WHERE NOT is_reversed"""
         )
