@@ -9,6 +9,7 @@ from pyca.model import DAY, HOUR, MINUTE
 
 NEW_ORDER = "/v1/order/new"
 PAGE_SIZE = 500
+TRANSFERS_PAGE = 50
 # A `timestamp` parameter may be in seconds or in milliseconds, and only its size says which.
 SMALLEST_MILLISECONDS = 10**11
 

@@ -6,7 +6,8 @@ import json
 from collections.abc import Collection, Mapping
 from decimal import Decimal
 from email.utils import formatdate
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 from urllib.parse import urlsplit
 
 from pyca.clock import Clock
@@ -14,6 +15,7 @@ from pyca.exchange import MAX_CLOCK_SKEW, Refused
 from pyca.exchange.gemini import replies
 from pyca.exchange.gemini.practice.endpoints import PRIVATE, PlainRefusal, public
 from pyca.exchange.gemini.practice.oddities import Oddities
+from pyca.exchange.gemini.practice.transfers import TransferPaths
 from pyca.exchange.gemini.replies import Row
 from pyca.exchange.gemini.wire import signature
 from pyca.exchange.http import Reply
@@ -22,6 +24,7 @@ from pyca.exchange.venue import NonceMode
 
 KEY = "account-practice"
 MASTER_KEY = "master-practice"
+WITHDRAW_KEY = "account-practice-withdraw"
 SECRET = "practice"
 
 _STATUSES = {
@@ -31,6 +34,7 @@ _STATUSES = {
     "OrderNotFound": 404,
     "EndpointNotFound": 404,
     "InsufficientFunds": 406,
+    "RateLimit": 429,
 }
 _SECURITY_HEADERS = {
     "x-gemini-apikey": "MissingApikeyHeader",
@@ -43,7 +47,8 @@ class PracticeApi:
     """Its public attributes can be changed between calls, as an owner changes a key's settings.
 
     A key that starts with "master-" must name `account` ("primary" by default) in every call. `other_keys`
-    share the secret and roles. With nonce="either", a key keeps the mode that its first call fits.
+    share the secret and roles, and `key_roles` holds more keys with roles of their own. With nonce="either",
+    a key keeps the mode that its first call fits.
     """
 
     def __init__(
@@ -65,6 +70,8 @@ class PracticeApi:
         self.account = account
         self.roles = roles
         self.other_keys = other_keys
+        self.key_roles: dict[str, Collection[str]] = {WITHDRAW_KEY: ("FundManager",)}
+        self.transfers = TransferPaths(exchange)
         self.time_nonces_increase = False  # Gemini does not document it, but one client reports it
         self.oddities = Oddities()
         self.last_nonces: dict[str, Decimal] = {}
@@ -87,7 +94,8 @@ class PracticeApi:
         return Reply(status, _headers(int(now), "application/json"), json.dumps(document).encode())
 
     def _private(self, method: str, path: str, headers: Mapping[str, str], now: float) -> object:
-        if method != "POST" or (path not in PRIVATE and path != "/v1/roles"):
+        route = None if path in PRIVATE else self.transfers.route(path)
+        if method != "POST" or not (route or path in PRIVATE or path == "/v1/roles"):
             raise Refused("EndpointNotFound", f"API entry point `{path}` not found")
         key, payload = self._authenticate(headers)
         if "request" not in payload:
@@ -96,14 +104,18 @@ class PracticeApi:
             raise Refused("EndpointMismatch", f"The payload's `request` is not {path}")
         self._check_nonce(key, payload, now)
         self._check_account(key, payload)
+        held = self.key_roles.get(key, self.roles)
         if path == "/v1/roles":
-            roles = {f"is{role}": role in self.roles for role in ("Auditor", "FundManager", "Trader")}
+            roles = {f"is{role}": role in held for role in ("Auditor", "FundManager", "Trader")}
             return roles | {"isAccountAdmin": False, "counterparty_id": "PRACTICE"} if _master(key) else roles
-        endpoint, allowed = PRIVATE[path]
-        if not any(role in self.roles for role in allowed):
+        endpoint, allowed = route or (partial(PRIVATE[path][0], self.exchange), PRIVATE[path][1])
+        if not any(role in held for role in allowed):
             raise Refused("MissingRole", f"This endpoint needs one of these roles: {', '.join(allowed)}")
         self.oddities.check(path, payload)
-        return self.oddities.altered(path, endpoint(self.exchange, payload))
+        document: Any = endpoint(payload)
+        if path == "/v1/balances":
+            document = [self.transfers.with_holds(row, payload) for row in document]
+        return self.oddities.altered(path, document)
 
     def _authenticate(self, headers: Mapping[str, str]) -> tuple[str, Row]:
         given = {name.lower(): value for name, value in headers.items()}
@@ -111,7 +123,7 @@ class PracticeApi:
             reason = "MissingSecurityHeaders" if len(missing) == len(_SECURITY_HEADERS) else missing[0]
             raise Refused(reason, "A private call needs the key, payload and signature headers")
         key, payload, signed = (given[name] for name in _SECURITY_HEADERS)
-        if key != self.key and key not in self.other_keys:
+        if key != self.key and key not in self.other_keys and key not in self.key_roles:
             raise Refused("InvalidApiKey", "Invalid API key")
         if not hmac.compare_digest(signed.lower().encode(), signature(payload, self.secret).encode()):
             raise Refused("InvalidSignature", "InvalidSignature")

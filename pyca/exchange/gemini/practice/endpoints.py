@@ -121,15 +121,15 @@ def _new_order(exchange: PaperExchange, payload: Row) -> object:
     report = exchange.submit(
         str(payload["symbol"]).lower(),
         Side(payload["side"]),
-        _plain_decimal(payload["price"], "InvalidPrice"),
-        _plain_decimal(payload["amount"], "InvalidQuantity"),
+        plain_decimal(payload["price"], "InvalidPrice"),
+        plain_decimal(payload["amount"], "InvalidQuantity"),
         _client_id(payload),
         _option(payload),
     )
     return _order(exchange, exchange.order_status(report.order_id) or report)
 
 
-def _plain_decimal(value: object, reason: str) -> Decimal:
+def plain_decimal(value: object, reason: str) -> Decimal:
     if not isinstance(value, str) or not _PLAIN_DECIMAL.fullmatch(value):
         raise Refused(reason, "Amounts and prices must be plain decimal strings")
     return Decimal(value)
@@ -197,12 +197,15 @@ def _page_terms(
     symbol = exchange.market(str(payload["symbol"]).lower()).symbol if "symbol" in payload else None
     if (limit := finite_number(payload.get(limit_key, _DEFAULT_PAGE))) is None or limit < 1:
         raise Refused("InvalidParameterValue", f"`{limit_key}` must be a positive number")
-    size = min(int(limit), PAGE_SIZE)
+    return symbol, page_start(payload), min(int(limit), PAGE_SIZE)
+
+
+def page_start(payload: Row) -> float | None:
     if "timestamp" not in payload:
-        return symbol, None, size
+        return None
     if (timestamp := finite_number(payload["timestamp"])) is None or timestamp < 0:
         raise Refused("InvalidTimestampInPayload", "`timestamp` must be seconds or milliseconds")
-    return symbol, float(timestamp) / (1000 if timestamp >= SMALLEST_MILLISECONDS else 1), size
+    return float(timestamp) / (1000 if timestamp >= SMALLEST_MILLISECONDS else 1)
 
 
 def _my_trades(exchange: PaperExchange, payload: Row) -> list[documents.Document]:
