@@ -40,6 +40,8 @@ class Market:
     price_step: Decimal
     quantity_min: Decimal
     status: str = "open"
+    cost_min: Decimal = ZERO  # of price * quantity, where the exchange has such a minimum too
+    fee_step: Decimal = ZERO  # what each fill's fee is rounded to, if it is
 
     @property
     def pair(self) -> Pair:

@@ -163,11 +163,11 @@ class Service:
         self._alerts.stop(seconds)
         self._heartbeat.flush(deadline - time.monotonic())
 
-    def _request(self, method: str, url: str, headers: Mapping[str, str], timeout: float) -> Reply:
+    def _request(self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b"") -> Reply:
         """A request that ends, however it ends, is progress: one long recovery is no hang."""
         status = None
         try:
-            reply = self._transport(method, url, headers, timeout)
+            reply = self._transport(method, url, headers, timeout, body)
             status, self._may_be_offline = reply.status, False
             return reply
         finally:

@@ -14,7 +14,7 @@ from pyca.config.settings import Gemini
 from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, NonceRefused, OutcomeUnknown, RetryLater
 from pyca.exchange.gemini import refusals, replies
 from pyca.exchange.gemini.nonces import Nonces
-from pyca.exchange.gemini.pacing import RateLimiter, ServerClock
+from pyca.exchange.http.pacing import RateLimiter, ServerClock
 from pyca.exchange.gemini.wire import NEW_ORDER, signature
 from pyca.exchange.http import Reply, Transport, TransportError
 from pyca.exchange.http.recording import Unpacked
@@ -166,7 +166,7 @@ class Session:
         return " ".join(line.split()) + ("..." if len(text) > _MAX_QUOTED else "")
 
 
-def unpack(headers: Mapping[str, str]) -> Unpacked:
+def unpack(headers: Mapping[str, str], body: bytes) -> Unpacked:
     """Gemini takes a private call's parameters in a header."""
     if "X-GEMINI-PAYLOAD" not in headers:
         return Unpacked({}, ())

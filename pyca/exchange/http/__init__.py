@@ -19,4 +19,6 @@ class TransportError(Exception):
 
 
 class Transport(Protocol):
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float, /) -> Reply: ...
+    def __call__(
+        self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b"", /
+    ) -> Reply: ...

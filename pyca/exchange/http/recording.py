@@ -18,9 +18,10 @@ _REPLY_HEADERS = ("Date", "Content-Type", "Retry-After")  # the others can hold 
 class Unpacked(NamedTuple):
     parameters: Mapping[str, object]
     secrets: tuple[str, ...]
+    private_fields: tuple[str, ...] = ()  # of the reply
 
 
-Unpack = Callable[[Mapping[str, str]], Unpacked]  # from a request's headers, which are never kept
+Unpack = Callable[[Mapping[str, str], bytes], Unpacked]  # from a request's headers, never kept, and body
 
 
 def is_record(path: Path) -> bool:
@@ -38,15 +39,15 @@ class Recorder:
         self._calls: list[dict[str, object]] = []
         self._secrets: set[str] = set()
 
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float) -> Reply:
-        parameters, secrets = self._unpack(headers)
+    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b"") -> Reply:
+        parameters, secrets, private_fields = self._unpack(headers, body)
         self.hide(*secrets)
         call: dict[str, object] = {"time": iso(self._clock.now()), "method": method, "url": url}
         call["parameters"] = parameters
         self._calls.append(call)
         started = self._clock.monotonic()
         try:
-            reply = self._transport(method, url, headers, timeout)
+            reply = self._transport(method, url, headers, timeout, body)
         except TransportError as error:
             call["error"] = str(error)
             raise
@@ -54,7 +55,10 @@ class Recorder:
             call["seconds"] = round(self._clock.monotonic() - started, 3)
         call["status"] = reply.status
         call["headers"] = {name: reply.headers[name] for name in _REPLY_HEADERS if name in reply.headers}
-        call["body"] = reply.body.decode(errors="replace")
+        text = reply.body.decode(errors="replace")
+        for name in private_fields:
+            text = re.sub(rf'("{name}"\s*:\s*)"[^"]*"', r'\1"***"', text)
+        call["body"] = text
         return reply
 
     def hide(self, *secrets: str) -> None:

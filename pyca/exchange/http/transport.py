@@ -31,14 +31,15 @@ class RequestsTransport:
         self._adapter.poolmanager.pool_classes_by_scheme = {"http": _PlainPool, "https": _SecurePool}
         self._attempt: _Attempt | None = None
 
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float) -> Reply:
+    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b"") -> Reply:
         deadline = time.monotonic() + timeout
         if self._attempt:
             # Nothing can interrupt a name lookup. Waiting for it keeps threads from piling up.
             self._attempt.join(timeout)
             if self._attempt.is_alive():
                 raise TransportError(f"timed out after {timeout:g}s looking up the address", sent=False)
-        attempt = self._attempt = _Attempt(self._adapter, method, url, headers, timeout)
+        request = requests.Request(method, url, {"User-Agent": "pyca", **headers}, data=body)
+        attempt = self._attempt = _Attempt(self._adapter, request, timeout)
         attempt.start()
         try:
             attempt.join(deadline - time.monotonic())
@@ -57,12 +58,10 @@ class RequestsTransport:
 class _Attempt(threading.Thread):
     """requests times each read, not the whole, so it runs here while the caller watches the clock."""
 
-    def __init__(
-        self, adapter: HTTPAdapter, method: str, url: str, headers: Mapping[str, str], timeout: float
-    ) -> None:
+    def __init__(self, adapter: HTTPAdapter, request: requests.Request, timeout: float) -> None:
         super().__init__(name="http-request", daemon=True)
         self._adapter = adapter
-        self._request = requests.Request(method, url, {"User-Agent": "pyca", **headers})
+        self._request = request
         self._timeout = timeout
         self._guard = threading.Lock()
         self._sockets: list[socket.socket] = []

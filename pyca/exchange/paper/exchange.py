@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 
 from pyca.clock import Clock
 from pyca.exchange import Refused
@@ -48,6 +48,8 @@ class PaperExchange:
         self.clock = clock
         self.fees = fees
         self.fee_in_base = False  # as some exchanges charge it
+        self.order_id_form: Callable[[int], str] = str  # a face may write ids as its exchange does
+        self.trade_id_form: Callable[[int], str] = str
         self._buy_hold = buy_hold
         self._candle_counts = candle_counts or {}
         self._is_unlimited = balances is None
@@ -279,9 +281,9 @@ class PaperExchange:
             raise Refused("OrderNotFound", f"Order {order_id} not found")
         return order
 
-    def _new_id(self) -> str:
+    def _next_number(self) -> int:
         self._next_id += 1
-        return str(self._next_id - 1)
+        return self._next_id - 1
 
     def _admit(
         self,
@@ -299,7 +301,7 @@ class PaperExchange:
             order = PaperOrder("", client_id, symbol, side, price, quantity, self.clock.now(), hold, option)
             if not self._is_unlimited:
                 self._require(*order.hold(market))
-        order.order_id = self._new_id()
+        order.order_id = self.order_id_form(self._next_number())
         self._register(order)
         return order
 
@@ -332,9 +334,11 @@ class PaperExchange:
             quantity = order.quantity - order.executed if quantity is None else quantity
             market = self._ever_listed[order.symbol]
             fee = quantity * (self.fees.maker if is_maker else self.fees.taker)
+            if not self.fee_in_base:
+                fee = (price * fee).quantize(market.fee_step, ROUND_HALF_UP) if market.fee_step else price * fee
             trade = Trade(
-                *(self._new_id(), order.order_id, order.client_id, order.symbol, order.side, price, quantity),
-                fee=fee if self.fee_in_base else price * fee,
+                *(self.trade_id_form(self._next_number()), order.order_id, order.client_id, order.symbol, order.side, price, quantity),
+                fee=fee,
                 fee_currency=market.base if self.fee_in_base else market.quote,
                 time=time,
                 is_maker=is_maker,

@@ -62,6 +62,8 @@ def check_terms(market: Market, price: Decimal, quantity: Decimal, option: Optio
         raise Refused("InvalidPrice", f"Invalid price for symbol {name}: {price}")
     if not _on_step(quantity, market.quantity_step) or quantity < market.quantity_min:
         raise Refused("InvalidQuantity", f"Invalid quantity for symbol {name}: {quantity}")
+    if price * quantity < market.cost_min:
+        raise Refused("CostTooSmall", f"An order on {name} must be worth {market.cost_min} or more")
 
 
 def _on_step(number: Decimal, step: Decimal) -> bool:

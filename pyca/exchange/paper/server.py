@@ -74,10 +74,10 @@ class _Handler(BaseHTTPRequestHandler):
         if not length.isdecimal() or len(length) > 9 or int(length) > _MAX_BODY_BYTES:
             self.send_error(413, f"A request body takes {_MAX_BODY_BYTES} bytes at most")
             return
-        self.rfile.read(int(length))  # some clients send a body, which Gemini ignores
+        body = [self.rfile.read(int(length))] if int(length) else []
         with self.server.lock:
             reply = self.server.transport(
-                self.command, self.server.url + self.path, dict(self.headers), _IDLE_SECONDS
+                self.command, self.server.url + self.path, dict(self.headers), _IDLE_SECONDS, *body
             )
         self.send_response_only(reply.status)
         for name, value in {"Content-Length": str(len(reply.body)), **reply.headers}.items():

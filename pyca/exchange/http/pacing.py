@@ -1,4 +1,4 @@
-"""How often to call Gemini, and what time it is there."""
+"""How often to call an exchange, and what time it is there."""
 
 from datetime import UTC
 from email.utils import parsedate_to_datetime
