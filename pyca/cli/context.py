@@ -37,7 +37,7 @@ def config_or_default(given: Path | None) -> Config:
 
 def on_real_prices(config: Config) -> Config:
     """A dry run's config. It shares its candles with live runs, so the sandbox's prices must stay out."""
-    return config.model_copy(update={"gemini": config.gemini.model_copy(update={"environment": None})})
+    return config.with_exchange(environment=None)
 
 
 def state_paths(
@@ -46,7 +46,7 @@ def state_paths(
     """A config that names no environment can only have run dry, so its mode is paper."""
     if dry_run and demo:
         raise UsageError("give --dry-run or --demo, not both")
-    mode: Mode = "demo" if demo else "paper" if dry_run else config.gemini.environment or "paper"
+    mode: Mode = "demo" if demo else "paper" if dry_run else config.exchange.environment or "paper"
     folder = with_home(state_dir or config.state_dir or default_state_dir())
     if os.path.isfile(folder):
         raise PycaError(f"{folder} is a file, and the state folder must be a folder")

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pyca.config.settings import Gemini
+from pyca.config.settings import ExchangeTable
 from pyca.errors import ConfigError
 from pyca.files import decode
 
@@ -17,25 +17,25 @@ class Credentials:
     secret: str = field(repr=False)
 
 
-def credentials_folder(gemini: Gemini) -> Path | None:
+def credentials_folder(exchange: ExchangeTable) -> Path | None:
     from_systemd = os.environ.get("CREDENTIALS_DIRECTORY")
     if from_systemd and os.path.exists(Path(from_systemd, "api_key")):
         return Path(from_systemd)
-    return gemini.credentials_dir
+    return exchange.credentials_dir
 
 
-def load_credentials(gemini: Gemini) -> Credentials:
+def load_credentials(exchange: ExchangeTable) -> Credentials:
     # GEMINI_API_KEY is never read: on many machines it is Google's.
     if os.environ.get("PYCA_API_KEY") or os.environ.get("PYCA_API_SECRET"):
         return Credentials(
             *(_checked(os.environ.get(name, ""), name) for name in ("PYCA_API_KEY", "PYCA_API_SECRET"))
         )
-    folder = credentials_folder(gemini)
+    folder = credentials_folder(exchange)
     if folder is None:
         raise ConfigError(
             "no API key",
             fix="set PYCA_API_KEY and PYCA_API_SECRET, or put the files api_key and api_secret "
-            "in the folder named by gemini.credentials_dir. `pyca --dry-run` needs no key",
+            f"in the folder named by {exchange.table}.credentials_dir. `pyca --dry-run` needs no key",
         )
     return Credentials(_read(folder / "api_key"), _read(folder / "api_secret"))
 

@@ -172,7 +172,7 @@ def parse_symbol(value: str) -> str:
     if not re.fullmatch(r"[a-z0-9]{4,20}", symbol):
         joined = re.sub(r"[^a-z0-9]", "", symbol)
         hint = f'did you mean "{joined}"?' if 4 <= len(joined) <= 20 else 'write it like "btcusd"'
-        raise ValueError(f"is not a Gemini symbol; {hint}")
+        raise ValueError(f"is not a symbol; {hint}")
     if symbol.endswith("perp"):
         raise ValueError("is a perpetual; pyca trades spot markets only")
     return symbol

@@ -22,9 +22,7 @@ from pyca.files import decode
 
 _MOST_ERRORS_SHOWN = 10
 _DRY_RUN_ADVICE = "; a dry run is asked for on the command line: pyca --dry-run"
-_KEY_ADVICE = (
-    "; the key never goes in this file: set PYCA_API_KEY and PYCA_API_SECRET, or gemini.credentials_dir"
-)
+_KEY_ADVICE = "; the key never goes in this file: set PYCA_API_KEY and PYCA_API_SECRET, or credentials_dir"
 _ADVICE_FOR_KEY = {
     "dryrun": _DRY_RUN_ADVICE,
     "dry_run": _DRY_RUN_ADVICE,

@@ -9,7 +9,7 @@ from decimal import ROUND_DOWN, Decimal
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
@@ -38,7 +38,6 @@ from pyca.model import DAY, HOUR, MINUTE
 MAX_RULES = 200
 DEFAULT_USD_PER_DAY = Decimal(500)
 _FINEST_AMOUNT = Decimal("1e-12")
-_GEMINI_URLS = {"live": "https://api.gemini.com", "sandbox": "https://api.sandbox.gemini.com"}
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -55,12 +54,15 @@ def _is_loopback(url: str) -> bool:
     return bool(re.fullmatch(r"localhost|::1|127(\.\d{1,3}){3}", urlsplit(url).hostname or ""))
 
 
-class Gemini(Table):
+class ExchangeTable(Table):
+    """What the table of every exchange has."""
+
+    table: ClassVar[str]  # its name in the file
+    urls: ClassVar[dict[str, str]]  # by environment
+
     environment: Annotated[Literal["sandbox", "live"] | None, AnyCase] = None
-    nonce: Annotated[Literal["increasing", "time"], AnyCase] = "increasing"
     timeout: fields.Duration = 10
     settle_time: fields.Duration = 2 * MINUTE
-    account: str | None = None
     base_url: str | None = None
     credentials_dir: LocalPath | None = None
 
@@ -85,11 +87,36 @@ class Gemini(Table):
     @property
     def url(self) -> str:
         """With no environment, which only a dry run allows, prices come from the live market."""
-        return self.base_url or _GEMINI_URLS[self.environment or "live"]
+        return self.base_url or self.urls[self.environment or "live"]
 
     @property
     def is_loopback(self) -> bool:
         return _is_loopback(self.url)
+
+    @property
+    def name(self) -> str:
+        return self.table.title()
+
+    @property
+    def environments(self) -> str:
+        """The choices, for a message."""
+        return " or ".join(f'"{each}"' for each in self.urls)
+
+
+class Gemini(ExchangeTable):
+    table = "gemini"
+    urls: ClassVar = {"sandbox": "https://api.sandbox.gemini.com", "live": "https://api.gemini.com"}
+
+    nonce: Annotated[Literal["increasing", "time"], AnyCase] = "increasing"
+    account: str | None = None
+
+
+class Kraken(ExchangeTable):
+    table = "kraken"
+    urls: ClassVar = {"live": "https://api.kraken.com"}
+
+    environment: Annotated[Literal["live"] | None, AnyCase] = None
+    tier: Annotated[Literal["starter", "intermediate", "pro"], AnyCase] = "starter"
 
 
 class Limit(Table):
@@ -290,6 +317,14 @@ class Config(Table):
     def document(self) -> Mapping[str, Any]:
         """The plain values that this came from, secrets included."""
         return self._source.document
+
+    @property
+    def exchange(self) -> ExchangeTable:
+        """The table of the exchange that it trades on."""
+        return self.gemini
+
+    def with_exchange(self, **changes: object) -> Self:
+        return self.model_copy(update={self.exchange.table: self.exchange.model_copy(update=changes)})
 
     @property
     def tables(self) -> tuple[Rule | Basket, ...]:

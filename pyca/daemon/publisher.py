@@ -74,7 +74,7 @@ class Publisher:
         tick = float(config.seconds_per_tick)
         self._quiet = min(_QUIET_TICKS * tick, _LONGEST_QUIET)
         # The longest honest silence: no news, the wait for a tick, and a request that times out.
-        patience = self._quiet + tick + 2 * config.gemini.timeout + _GRACE
+        patience = self._quiet + tick + 2 * config.exchange.timeout + _GRACE
         self._pulse = replace(self._pulse, patience=patience, config=running_config.fingerprint(config))
 
     def _change(self, **fields: Any) -> None:

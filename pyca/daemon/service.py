@@ -67,7 +67,7 @@ def _credentials(config: Config, paths: StatePaths) -> Credentials | None:
     logs.hide_urls(config)
     if paths.mode == "paper":
         return None
-    credentials = load_credentials(config.gemini)
+    credentials = load_credentials(config.exchange)
     logs.hide(credentials.key, credentials.secret)
     return credentials
 
@@ -163,7 +163,9 @@ class Service:
         self._alerts.stop(seconds)
         self._heartbeat.flush(deadline - time.monotonic())
 
-    def _request(self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b"") -> Reply:
+    def _request(
+        self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b""
+    ) -> Reply:
         """A request that ends, however it ends, is progress: one long recovery is no hang."""
         status = None
         try:
@@ -312,10 +314,12 @@ class Service:
 
 
 def _refuse_change_of_account(old: Config, new: Config) -> None:
+    table = old.exchange.table
     fixed = {
         "state_dir": old.state_dir == new.state_dir,
-        "gemini.environment": old.gemini.environment == new.gemini.environment,
-        "gemini.base_url": old.gemini.base_url == new.gemini.base_url,
+        f"[{table}]": table == new.exchange.table,
+        f"{table}.environment": old.exchange.environment == new.exchange.environment,
+        f"{table}.base_url": old.exchange.base_url == new.exchange.base_url,
         # Adding a missing account is how a master key is mended.
         "gemini.account": old.gemini.account in (None, new.gemini.account),
     }

@@ -81,5 +81,5 @@ def without_secrets(path: Path) -> str:
     """The user's config as it is kept beside the demo's ledger, for its page. Alert URLs are secrets."""
     document = tomlkit.parse(read_text(path))
     return tomlkit.dumps(
-        {key: value for key, value in document.unwrap().items() if key not in ("alerts", "gemini")}
+        {key: value for key, value in document.unwrap().items() if key not in ("alerts", "gemini", "kraken")}
     )

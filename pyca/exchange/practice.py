@@ -65,7 +65,9 @@ class Practice:
                 exchange.deposit(currency, Decimal(f"{_FUNDS / dollars(currency):.1g}"))
         self._face = venue.face(exchange, clock, nonce)
 
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b"") -> Reply:
+    def __call__(
+        self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b""
+    ) -> Reply:
         self._market.advance()
         return self._face.transport(method, url, headers, timeout, body)
 

@@ -21,7 +21,7 @@ class DamagedLedger(PycaError):
         super().__init__(
             f"{path} is damaged ({cause}), and has been left as it is",
             fix="move it aside, with any file beside it that ends in -wal or -shm. Then put a backup in its "
-            "place, or start without one: either way, pyca learns the missing orders and fills from Gemini",
+            "place, or start without one: either way, pyca learns the missing orders and fills from the exchange",
         )
 
 

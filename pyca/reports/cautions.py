@@ -186,7 +186,9 @@ class _RuleReview:
         if not rule.total or rule.by_end:
             return
         if self._minimum <= rule.total < table.amount:
-            cause = f"it stops after {self._money(rule.total)}, less than one slot of {self._money(table.amount)}"
+            cause = (
+                f"it stops after {self._money(rule.total)}, less than one slot of {self._money(table.amount)}"
+            )
             yield Kind.SMALL_TOTAL, cause, f"`total` is in {self._unit}, as `amount` is, so raise it"
         if table.slots_left is None or table.books:
             return

@@ -31,16 +31,17 @@ def service_files(
 ) -> tuple[list[NewFile], list[str]]:
     """Files beside the config, and the steps that put them in place. A config that exists is only read."""
     assert config.path
-    if config.gemini.environment is None:
+    if config.exchange.environment is None:
         raise ConfigError(
-            f'{config.path}: `gemini.environment` is missing; a service needs "sandbox" or "live"'
+            f"{config.path}: `{config.exchange.table}.environment` is missing; a service needs "
+            f"{config.exchange.environments}"
         )
     is_installed = config.path.absolute() == CONFIG
     state = state_dir or (config.state_dir if is_installed else None) or STATE
     # Both are in the config, not the unit, so that `sudo -u pyca pyca ...` sees what the daemon sees.
     document = tomlkit.parse(content.replace('# credentials_dir = "credentials"\n', ""))
     document["state_dir"] = str(state)
-    document["gemini"]["credentials_dir"] = str(CREDENTIALS)
+    document[config.exchange.table]["credentials_dir"] = str(CREDENTIALS)
 
     draft = config.path.with_name("pyca-service.toml") if keeps_config else config.path
     unit = NewFile(draft.with_name("pyca.service"), unit_text(_command(), _install_folders(), state), 0o644)
@@ -94,7 +95,7 @@ def _sudo(*words: object) -> str:
 
 
 def _account_steps(config: Config, draft: Path, state: Path) -> Iterator[str]:
-    assert config.path and config.gemini.environment
+    assert config.path and config.exchange.environment
     for_group = ("install", "-o", "root", "-g", "pyca", "-m")
     yield _sudo("useradd", "--system", "--user-group", "--home-dir", STATE, "--shell", "/bin/false", "pyca")
     yield _sudo(*for_group, 750, "-d", CONFIG.parent, CREDENTIALS)
@@ -107,7 +108,7 @@ def _account_steps(config: Config, draft: Path, state: Path) -> Iterator[str]:
         moved = shlex.join(["mv", "-i", str(config.path), f"{config.path}.old"])
         yield f"{moved}  # so that commands find the service's config"
 
-    folder = config.gemini.credentials_dir
+    folder = config.exchange.credentials_dir
     if folder == CREDENTIALS:
         keys = [CREDENTIALS / name for name in _KEY_FILES]
         yield f"{_sudo('chown', 'root:pyca', *keys)} && {_sudo('chmod', 640, *keys)}"
@@ -118,7 +119,7 @@ def _account_steps(config: Config, draft: Path, state: Path) -> Iterator[str]:
             # A prompt keeps it off the screen, and out of the shell's history.
             yield f"systemd-ask-password {name}: | {_sudo(*for_group, 640, '/dev/stdin', CREDENTIALS / name)}"
 
-    old = StatePaths(config.state_dir or default_state_dir(), config.gemini.environment)
+    old = StatePaths(config.state_dir or default_state_dir(), config.exchange.environment)
     if old.folder != state and old.ledger.exists():
         copy = _sudo("cp", "-an", f"{old.folder}/.", state)
         yield f"{copy} && {_sudo('chown', '-R', 'pyca:pyca', state)}  # your ledger; stop `pyca run` first"

@@ -29,12 +29,14 @@ def check(
         print_json({"mode": paths.mode, **plan_document(settings, now, known), **worded})
         return
 
-    if settings.gemini.environment:
+    if settings.exchange.environment:
         print(
-            f"{settings.path} is valid. `pyca run` trades on {settings.gemini.url} ({settings.gemini.environment})."
+            f"{settings.path} is valid. `pyca run` trades on {settings.exchange.url} ({settings.exchange.environment})."
         )
     else:
-        print(f"{settings.path} is valid. It can only run dry until gemini.environment is set.")
+        print(
+            f"{settings.path} is valid. It can only run dry until {settings.exchange.table}.environment is set."
+        )
     print_plan(settings, now, known)
     for warning in warnings:
         print(f"warning: {warning}")

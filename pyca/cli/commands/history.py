@@ -103,7 +103,7 @@ def sync(
     for name, added in result.added.items():
         parts = (f"{counted(count, 'candle')} of {duration(interval)}" for interval, count in added.items())
         print(f"{name}: added {' and '.join(parts)}" if any(added.values()) else f"{name}: nothing new")
-    if result.added and settings.gemini.environment == "sandbox" and not settings.gemini.base_url:
+    if result.added and settings.exchange.environment == "sandbox" and not settings.exchange.base_url:
         warn("these are the sandbox's prices, and not the market's; for real ones, add --dry-run")
     if result.problems:
         raise PycaError("\n".join(f"cannot sync {name}: {why}" for name, why in result.problems.items()))

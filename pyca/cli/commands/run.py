@@ -27,10 +27,10 @@ def _run(config: Path | None, state_dir: Path | None, dry_run: bool, once: bool)
     from pyca.errors import ConfigError
 
     settings = on_real_prices(config_or_default(config)) if dry_run else required_config(config)
-    if not dry_run and settings.gemini.environment is None:
+    if not dry_run and settings.exchange.environment is None:
         raise ConfigError(
-            f'{settings.path}: `gemini.environment` is missing; a real run needs "sandbox" or "live". '
-            "To trade on paper, run `pyca --dry-run`"
+            f"{settings.path}: `{settings.exchange.table}.environment` is missing; a real run needs "
+            f"{settings.exchange.environments}. To trade on paper, run `pyca --dry-run`"
         )
     paths = state_paths(settings, state_dir, dry_run=dry_run)
 

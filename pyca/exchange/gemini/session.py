@@ -14,9 +14,9 @@ from pyca.config.settings import Gemini
 from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, NonceRefused, OutcomeUnknown, RetryLater
 from pyca.exchange.gemini import refusals, replies
 from pyca.exchange.gemini.nonces import Nonces
-from pyca.exchange.http.pacing import RateLimiter, ServerClock
 from pyca.exchange.gemini.wire import NEW_ORDER, signature
 from pyca.exchange.http import Reply, Transport, TransportError
+from pyca.exchange.http.pacing import RateLimiter, ServerClock
 from pyca.exchange.http.recording import Unpacked
 from pyca.text import duration
 

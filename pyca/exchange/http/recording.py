@@ -39,7 +39,9 @@ class Recorder:
         self._calls: list[dict[str, object]] = []
         self._secrets: set[str] = set()
 
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b"") -> Reply:
+    def __call__(
+        self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b""
+    ) -> Reply:
         parameters, secrets, private_fields = self._unpack(headers, body)
         self.hide(*secrets)
         call: dict[str, object] = {"time": iso(self._clock.now()), "method": method, "url": url}

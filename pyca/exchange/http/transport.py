@@ -31,7 +31,9 @@ class RequestsTransport:
         self._adapter.poolmanager.pool_classes_by_scheme = {"http": _PlainPool, "https": _SecurePool}
         self._attempt: _Attempt | None = None
 
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b"") -> Reply:
+    def __call__(
+        self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b""
+    ) -> Reply:
         deadline = time.monotonic() + timeout
         if self._attempt:
             # Nothing can interrupt a name lookup. Waiting for it keeps threads from piling up.

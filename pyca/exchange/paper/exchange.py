@@ -335,9 +335,11 @@ class PaperExchange:
             market = self._ever_listed[order.symbol]
             fee = quantity * (self.fees.maker if is_maker else self.fees.taker)
             if not self.fee_in_base:
-                fee = (price * fee).quantize(market.fee_step, ROUND_HALF_UP) if market.fee_step else price * fee
+                fee *= price
+                fee = fee.quantize(market.fee_step, ROUND_HALF_UP) if market.fee_step else fee
+            trade_id = self.trade_id_form(self._next_number())
             trade = Trade(
-                *(self.trade_id_form(self._next_number()), order.order_id, order.client_id, order.symbol, order.side, price, quantity),
+                *(trade_id, order.order_id, order.client_id, order.symbol, order.side, price, quantity),
                 fee=fee,
                 fee_currency=market.base if self.fee_in_base else market.quote,
                 time=time,

@@ -59,7 +59,8 @@ class Account:
         self._venue = venue_of(config)
         self._name = self._venue.name
         self._try_again = (
-            f"check the network and gemini.base_url, then try again; {self._name} may be under maintenance"
+            f"check the network and {config.exchange.table}.base_url, then try again; "
+            f"{self._name} may be under maintenance"
         )
         self._client = self._venue.connect(clock, transport=transport)
         self._rules = [rule for rule in config.rules if rule.enabled]
@@ -119,7 +120,7 @@ class Account:
     def _check_key(self, *, may_sign: bool) -> Iterator[Finding]:
         gemini = self._config.gemini
         try:
-            credentials = load_credentials(gemini)
+            credentials = load_credentials(self._config.exchange)
         except ConfigError as error:
             fix = "put the value there alone, and run doctor as a user who may read it"
             yield Finding.of_error("key", error, fix)

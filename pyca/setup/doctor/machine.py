@@ -32,10 +32,11 @@ _GPU_TIME_LIMIT = 60
 
 
 def check_config(config: Config, paths: StatePaths, now: float, *, dry_run: bool) -> Iterator[Finding]:
-    if config.gemini.environment is None and not dry_run:
+    if config.exchange.environment is None and not dry_run:
         yield Finding(
             *("config", "fail", f"{config.path} names no environment, so it can only run dry"),
-            'set environment = "sandbox" or "live" under [gemini], or check a dry run with --dry-run',
+            f"set environment = {config.exchange.environments} under [{config.exchange.table}], "
+            "or check a dry run with --dry-run",
         )
     else:
         source = f"{config.path} is valid" if config.path else "none was found, so the plan is the default"
@@ -52,7 +53,7 @@ def check_permissions(config: Config, paths: StatePaths) -> Iterator[Finding]:
     if config.path:
         has_secrets = bool(config.alerts.urls or config.alerts.ping_url)
         findings += _exposure(config.path, "its alert URLs" if has_secrets else None)
-    if paths.mode != "paper" and (folder := credentials_folder(config.gemini)):
+    if paths.mode != "paper" and (folder := credentials_folder(config.exchange)):
         for name in ("api_key", "api_secret"):
             findings += _exposure(folder / name, "the key")
     yield from findings or [Finding("permissions", "ok", "no secret or state is open to other users")]

@@ -77,7 +77,9 @@ class PracticeApi:
         self.last_nonces: dict[str, Decimal] = {}
         self._first_modes: dict[str, NonceMode] = {}
 
-    def __call__(self, method: str, url: str, headers: Mapping[str, str], timeout: float = 0, body: bytes = b"") -> Reply:
+    def __call__(
+        self, method: str, url: str, headers: Mapping[str, str], timeout: float = 0, body: bytes = b""
+    ) -> Reply:
         now = self.clock.now()
         parts = urlsplit(url)
         status = 200
