@@ -156,7 +156,7 @@ def _catch_up(value: object) -> CatchUp:
         raise ValueError('must be a number of slots such as 3, a time such as "7d", or "all"') from None
 
 
-def _moment(value: object) -> datetime:
+def parse_moment(value: object) -> datetime:
     if isinstance(value, str):
         try:
             value = datetime.fromisoformat(value.strip())
@@ -206,7 +206,7 @@ Amount = Annotated[SlotAmount, PlainValidator(parse_amount)]
 Total = Annotated[Decimal, PlainValidator(_total)]
 Weight = Annotated[Decimal, PlainValidator(_weight)]
 CatchUpField = Annotated[CatchUp, PlainValidator(_catch_up)]
-Moment = Annotated[datetime, PlainValidator(_moment)]
+Moment = Annotated[datetime, PlainValidator(parse_moment)]
 Cron = Annotated[str, AfterValidator(parse_cron)]
 Zone = Annotated[str, AfterValidator(parse_zone)]
 Symbol = Annotated[str, AfterValidator(parse_symbol)]

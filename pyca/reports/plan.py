@@ -119,7 +119,7 @@ def _splitting(rule: Rule, amount: Decimal) -> Iterator[str]:
 
 
 def limit_lines(config: Config) -> list[str]:
-    used = {config.pair(rule.symbol).quote for rule in config.rules}
+    used = {config.pair(rule.symbol).quote for rule in config.rules} or config.limits
     return [
         "buys and sells each stay within "
         + " and ".join(

@@ -22,13 +22,17 @@ def template(name: str) -> str:
     return files("pyca.setup").joinpath(name).read_text("utf-8")
 
 
-def create_files(new_files: Sequence[NewFile]) -> None:
-    if taken := [str(each.path) for each in new_files if os.path.lexists(each.path)]:
+def refuse_to_overwrite(paths: Sequence[Path]) -> None:
+    if taken := [str(path) for path in paths if os.path.lexists(path)]:
         verb, them = ("exists", "it") if len(taken) == 1 else ("exist", "them")
         raise PycaError(
             f"{', '.join(taken)} already {verb}, and init overwrites nothing. Move {them} away, "
             "or name a config in another folder with --config"
         )
+
+
+def create_files(new_files: Sequence[NewFile]) -> None:
+    refuse_to_overwrite([each.path for each in new_files])
     if blocked := [each.path.parent for each in new_files if each.path.parent.is_file()]:
         raise PycaError(f"{blocked[0]} is a file, and not a folder to write in")
     with ExitStack() as undo:

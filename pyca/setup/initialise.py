@@ -10,16 +10,30 @@ from pathlib import Path
 
 import tomlkit
 
-from pyca.config.loading import load_config, parse_config, read_text
+from pyca.config.loading import load_config, parse_config, parse_text, read_text
 from pyca.config.state import with_home
+from pyca.reports.last_known import LastKnown
+from pyca.reports.read_back import plan_in_words
 from pyca.setup import unit
 from pyca.setup.files import NewFile, create_files, template
+from pyca.setup.interview.wish import Wish
 from pyca.setup.legacy import translate
 
 
-def initialise(given: Path | None, state_dir: Path | None, *, legacy: Path | None, systemd: bool) -> str:
+def config_path(given: Path | None) -> Path:
+    return with_home(given or os.environ.get("PYCA_CONFIG") or "pyca.toml")
+
+
+def initialise(
+    given: Path | None,
+    state_dir: Path | None,
+    *,
+    legacy: Path | None,
+    systemd: bool,
+    wish: Wish | None = None,
+) -> str:
     """Write the files, and return the report."""
-    path = with_home(given or os.environ.get("PYCA_CONFIG") or "pyca.toml")
+    path = config_path(given)
     state_dir = state_dir and with_home(state_dir).absolute()
     keeps_config = systemd and not legacy and path.exists()
     files: list[NewFile] = []
@@ -35,6 +49,13 @@ def initialise(given: Path | None, state_dir: Path | None, *, legacy: Path | Non
     elif keeps_config:
         load_config(path)
         content = read_text(path)
+    elif wish:
+        content = wish.config_text(time.time())
+        report += [*plan_in_words(parse_text(content), time.time(), LastKnown()), ""]
+        report += [
+            'It trades in Gemini\'s sandbox, which is play money, until you set environment = "live".',
+            "",
+        ]
     else:
         content = template("starter.toml")
         report += ["It buys $25 of bitcoin a day in Gemini's sandbox, which is play money.", ""]
@@ -49,7 +70,8 @@ def initialise(given: Path | None, state_dir: Path | None, *, legacy: Path | Non
         if state_dir:
             document["state_dir"] = str(state_dir)
         files = [NewFile(path, document.as_string()), *files]
-        report += _next_steps(f" --config {shlex.quote(str(path))}" if given else "", has_key=len(files) > 1)
+        option = f" --config {shlex.quote(str(path))}" if given else ""
+        report += _next_steps(option, wish.command if wish and wish.is_once else None, has_key=len(files) > 1)
     create_files(files)
     return "\n".join([f"Wrote {', '.join(str(each.path) for each in files)}.", *report])
 
@@ -58,7 +80,7 @@ def _bullet(sentence: str) -> str:
     return textwrap.fill(sentence, 100, initial_indent="  - ", subsequent_indent="    ")
 
 
-def _next_steps(option: str, *, has_key: bool) -> list[str]:
+def _next_steps(option: str, one_off: str | None, *, has_key: bool) -> list[str]:
     export = {"export PYCA_API_KEY=... PYCA_API_SECRET=...": "a Gemini key with the Trader role"}
     steps = {
         f"pyca check{option}": "reads the plan back, after you edit it",
@@ -66,6 +88,7 @@ def _next_steps(option: str, *, has_key: bool) -> list[str]:
         **({} if has_key else export),
         f"pyca doctor{option}": "tests the key, clock, funds and alerts",
         f"pyca run{option}": "trades",
+        **({f"{one_off}{option}": "in another terminal, asks for your trade"} if one_off else {}),
         f"pyca init --systemd{option}": "makes it a service",
     }
     width = max(map(len, steps))

@@ -15,9 +15,9 @@ def check(
 
     from pyca.cli.context import required_config, state_paths
     from pyca.cli.views.output import print_json
-    from pyca.cli.views.plan import plan_document, print_plan
     from pyca.reports.cautions import cautions
     from pyca.reports.last_known import LastKnown
+    from pyca.reports.read_back import plan_document, plan_in_words
 
     settings = required_config(config)
     paths = state_paths(settings, state_dir, dry_run=dry_run)
@@ -37,6 +37,6 @@ def check(
         print(
             f"{settings.path} is valid. It can only run dry until {settings.exchange.table}.environment is set."
         )
-    print_plan(settings, now, known)
+    print(*plan_in_words(settings, now, known), sep="\n")
     for warning in warnings:
         print(f"warning: {warning}")

@@ -113,6 +113,10 @@ class MovingMarket:
         return Candle(start, prices[0], max(prices), min(prices), prices[-1], volume)
 
 
+def has_rough_price(coin: str) -> bool:
+    return coin in _COINS or coin in _CASH
+
+
 def dollars(currency: str) -> float:
     """A currency's worth when the market opens."""
     return _CASH.get(currency) or _COINS.get(currency, _OTHER_COIN)

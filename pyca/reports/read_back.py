@@ -42,14 +42,12 @@ def plan_document(config: Config, now: float, known: LastKnown) -> dict[str, Any
     return {"rules": rules, "baskets": baskets}
 
 
-def print_plan(config: Config, now: float, known: LastKnown) -> None:
+def plan_in_words(config: Config, now: float, known: LastKnown) -> Iterator[str]:
     for table in _outlooks(config, now, known):
-        print(f"\n{table.name}: {plan.table_headline(table.rule, config)}")
-        for line in _lines(table, config, now, known):
-            print(f"  {line}")
-    print()
-    for line in plan.limit_lines(config):
-        print(f"{line[0].upper()}{line[1:]}.")
+        yield from ("", f"{table.name}: {plan.table_headline(table.rule, config)}")
+        yield from (f"  {line}" for line in _lines(table, config, now, known))
+    yield ""
+    yield from (f"{line[0].upper()}{line[1:]}." for line in plan.limit_lines(config))
 
 
 def _outlooks(config: Config, now: float, known: LastKnown) -> list[Outlook]:
