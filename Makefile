@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 FLOORS ?= .venv-floors
 PYTEST_OPTIONS := -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo install test test-floors lint soak mutants
+.PHONY: demo install test test-floors lint soak test-container test-systemd mutants
 
 demo: install
 	$(BIN)/pyca demo
@@ -29,6 +29,12 @@ soak: $(VENV)/installed-dev
 
 mutants: $(VENV)/installed-mutants
 	$(BIN)/python -m tests.mutation
+
+test-container: $(VENV)/installed-dev
+	$(BIN)/pytest -xvs --durations 0 tests/deployment/in_a_container.py
+
+test-systemd: $(VENV)/installed-dev
+	$(BIN)/pytest -xvs --durations 0 tests/deployment/under_systemd.py
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

@@ -37,17 +37,19 @@ def wall_time(*command: str, folder: Path | None = None) -> float:
     return seconds(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
 
 
-def add_history(path: Path, until: float) -> None:
-    """A million filled orders of the first rule, one every five minutes, with their events."""
+def add_history(path: Path, until: float, count: int = FILLS) -> None:
+    """Filled orders of the first rule, one every five minutes, with their events."""
     price, quantity, fee = Decimal(50_000), Decimal("0.0002"), Decimal("0.06")
 
     def history() -> Iterator[tuple[str, float]]:
         # Not a list: the memory that one left free would hide a leak later on.
-        return ((f"old-{number}", until - 300 * (FILLS - number)) for number in range(FILLS))
+        return ((f"old-{number}", until - 300 * (count - number)) for number in range(count))
 
     with closing(sqlite3.connect(path)) as ledger, ledger:
         ledger.executemany(
-            f"INSERT INTO orders VALUES (?1, 1, '{price}', '{quantity}', '0.006', ?2, 'closed', ?1, 1, '', 0,"
+            "INSERT INTO orders (client_id, rule_id, price, quantity, fee_rate, placed_at, state, order_id, step,"
+            " terms, learned, executed, booked, fees, reversed)"
+            f" VALUES (?1, 1, '{price}', '{quantity}', '0.006', ?2, 'closed', ?1, 1, '', 0,"
             f" '{quantity}', '{quantity}', '{fee}', '0')",
             history(),
         )
@@ -65,7 +67,7 @@ def add_history(path: Path, until: float) -> None:
             "fees": fee,
         }.items():
             (old,) = ledger.execute(f"SELECT {column} FROM books WHERE id = 1").fetchone()
-            ledger.execute(f"UPDATE books SET {column} = ? WHERE id = 1", (str(Decimal(old) + FILLS * each),))
+            ledger.execute(f"UPDATE books SET {column} = ? WHERE id = 1", (str(Decimal(old) + count * each),))
 
 
 def idle_process(rig: Rig, ready: str) -> tuple[float, float, bool]:
@@ -98,7 +100,7 @@ def process_rows(folder: Path) -> list[list[str]]:
     numpy = f"NumPy {'is' if has_numpy else 'is not'} loaded"
     return [
         row("`pyca --help`", duration(helped), f"bare Python {duration(bare)}", "under 0.3 s", helped < 0.3),
-        row("Idle daemon, peak memory", f"{memory:.1f} MiB", numpy, "64 MiB", memory <= 64 and not has_numpy),
+        row("Idle daemon, peak memory", f"{memory:.1f} MiB", numpy, "56 MiB", memory <= 56 and not has_numpy),
         row("Idle daemon at five ticks a second", f"{share:.1%} of a core", "", "under 5%", share < 0.05),
         row(
             "Peak memory, a million fills",

@@ -18,6 +18,7 @@ from pyca.daemon import logs
 from pyca.daemon.alerts.dispatcher import Dispatcher
 from pyca.daemon.alerts.heartbeat import Heartbeat
 from pyca.daemon.analytics import AnalyticsProcess
+from pyca.daemon.container import Watchdog, state_at_risk
 from pyca.daemon.logs import log
 from pyca.daemon.looper import Looper
 from pyca.daemon.ownership import hand_back
@@ -103,6 +104,7 @@ class Service:
         self._clock = SystemClock()
         self._transport = RequestsTransport()
         self._systemd = Notifier()
+        self._watchdog = Watchdog()
         self._publisher = Publisher(config, paths)
         self._alerts = Dispatcher(config, paths, self._clock)
         self._heartbeat = Heartbeat(paths.mode, self._clock)
@@ -131,7 +133,10 @@ class Service:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda number, frame: self._signals.put(number))
         self._log_plan()
+        if risk := state_at_risk(self._paths.folder):
+            log.warning("%s", risk)
         with ExitStack() as stack:
+            self._watchdog.feed()
             self._publisher.progress()
             stack.callback(self._publisher.close)
             self._alerts.start(self._ledger)
@@ -163,6 +168,10 @@ class Service:
         self._alerts.stop(seconds)
         self._heartbeat.flush(deadline - time.monotonic())
 
+    def _progress(self) -> None:
+        self._systemd.progress()
+        self._watchdog.feed()
+
     def _request(
         self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b""
     ) -> Reply:
@@ -173,7 +182,7 @@ class Service:
             status, self._may_be_offline = reply.status, False
             return reply
         finally:
-            self._systemd.progress()
+            self._progress()
             self._publisher.answered(status)
 
     def _venue(self, config: Config) -> Venue:
@@ -213,7 +222,7 @@ class Service:
                 self._read_config_again()
             if self._looper.is_between_ticks:
                 # Ticks can be an hour apart. Waiting for the next one is health; being late for it is not.
-                self._systemd.progress()
+                self._progress()
                 if not self._reloads.empty():
                     self._looper.wake()
             self._looper.wake_if_late()
@@ -238,7 +247,7 @@ class Service:
         if time.monotonic() >= self._note_running_at:
             self._note_running()
 
-        self._systemd.progress()
+        self._progress()
         problems = self._engine.problems()
         self._publisher.ticked(self._engine.trouble, problems)
         self._systemd.status(logs.redact(f"{self._mode}: {self._summary(problems)}"))

@@ -15,6 +15,7 @@ from pyca import text
 from pyca.config.credentials import credentials_folder
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
+from pyca.daemon.container import state_at_risk
 from pyca.daemon.ownership import is_state_file
 from pyca.errors import PycaError
 from pyca.history.store import CandleStore, NoCandles
@@ -110,6 +111,8 @@ def _state_permissions(folder: Path) -> Iterator[Finding]:
 
 
 def check_ledger(config: Config, paths: StatePaths) -> Iterator[Finding]:
+    if risk := state_at_risk(paths.folder):
+        yield Finding("ledger", "warn", risk.cause, risk.fix)
     if not os.path.exists(paths.ledger):
         yield Finding("ledger", "ok", f"none yet; the first run creates {paths.ledger}")
         return
