@@ -19,7 +19,7 @@ struct Segment { double first, stop, slots, period, period_end; };
 struct Terms {
     double amount, catch_up, bound, max_move, steps, reprice_after, reserve, reserve_per_slot;
     double total, max_order, order_gap, end, funds, per_day, per_month, long_window;
-    double interval, in_coins, lot_size, lot_value, smallest, cash_factor, hold_factor;
+    double interval, in_coins, lot_size, lot_value, smallest, cash_factor, hold_factor, max_reserve;
 };
 
 // The oldest fill inside a limit's window. Holding it here keeps the ring out of most ticks.
@@ -36,7 +36,7 @@ struct Trader {
     const long long stride;
     const int ring_mask;
 
-    double budget = 0, reserve = terms.reserve, spent = 0, minimum = 0, step = 1;
+    double budget = 0, reserve = terms.reserve, drawn_so_far = 0, spent = 0, minimum = 0, step = 1;
     double opens_at = -1e300, cash = 0, funds = terms.funds;
     double price = 0, lots = 0, stale_at = 0;  // the working order, while `lots` is not 0
     bool is_resting = true;
@@ -89,15 +89,21 @@ struct Trader {
     __device__ void accrue(const Candle& candle, const double* values, double slots) {
         const int start = clause(values);
         const double first_price = ladder_price(candle.best, discount_of(start, values), 1);
-        minimum = terms.smallest * lot_cost(fmax(fabs(candle.best), fabs(first_price)));
+        const double quoted = terms.smallest * lot_cost(fmax(fabs(candle.best), fabs(first_price)));
+        minimum = minimum > 0 && quoted > terms.total - spent ? fmin(quoted, 2 * minimum) : quoted;
         if (is_finished()) return;
         if (candle.time < terms.end) {
             const double saved = reserve + slots * terms.reserve_per_slot;
-            const double drawn = fmin(terms.amount * (tilt_at(start + PACE) - 1), saved);
-            const double allowance = terms.amount + drawn + terms.catch_up * terms.amount;
+            const double wanted = fmin(terms.amount * (tilt_at(start + PACE) - 1), saved);
+            const double drawn = fmax(wanted, fmin(saved - terms.max_reserve, 0.0));
+            const double carried = fmax(budget, 0.0);
+            const double saved_up = terms.amount < 2 * minimum ? fmin(carried, 2 * minimum) : 0;
+            const double allowance = terms.amount + drawn + terms.catch_up * terms.amount + saved_up;
             const double cap = fmax(fmin(fmax(allowance, minimum), terms.total - spent), lots * lot_cost(price));
-            budget = fmin(budget + slots * terms.amount + drawn, cap);
-            reserve = saved - drawn;
+            const double uncapped = budget + slots * terms.amount + drawn, drawn_before = fmin(drawn_so_far, carried);
+            const double returned = fmin(fmax(uncapped - cap, 0.0), drawn_before);
+            budget = fmin(uncapped, cap), drawn_so_far = drawn_before - returned + fmax(drawn, 0.0);
+            reserve = saved - drawn + returned;
             is_resting = false;
         }
         tally[GRANTED] += slots * (terms.amount + terms.reserve_per_slot);
@@ -133,7 +139,7 @@ struct Trader {
 
         lots = 0, step = next_step;
         if (wanted < terms.smallest) {
-            step = 1, is_resting = true;
+            step = 1, is_resting = budget * 100 < terms.amount;
         } else if (candle.time >= opens_at) {
             wanted = guard(candle, next_price, wanted);
             if (wanted >= terms.smallest) {

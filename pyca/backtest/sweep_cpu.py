@@ -36,7 +36,7 @@ from pyca.model import DAY
 
 _MAX_DISCOUNT = float(MAX_DISCOUNT)
 _BOOK = record(
-    *("budget", "reserve", "spent", "minimum", "step", "is_resting", "opens_at", "cash", "funds"),
+    *("budget", "reserve", "drawn", "spent", "minimum", "step", "is_resting", "opens_at", "cash", "funds"),
     *("price", "lots", "stale_at"),  # the working order, while `lots` is not 0
     *("fills", "day_tail", "long_tail", "day_used", "long_used", "day_peak", "long_peak"),
 )
@@ -125,17 +125,24 @@ def _accrue(book: Any, terms: Any, tilt: Floats, candle: Any, values: Floats, sl
     """Returns what was granted."""
     clause = _clause(tilt, values)
     first_price = _ladder_price(terms, candle.best, _discount(tilt, clause, values), 1.0)
-    book.minimum = terms.smallest * _lot_cost(terms, max(abs(candle.best), abs(first_price)))
+    minimum = terms.smallest * _lot_cost(terms, max(abs(candle.best), abs(first_price)))
+    is_doubted = book.minimum > 0 and minimum > terms.total - book.spent
+    book.minimum = min(minimum, 2 * book.minimum) if is_doubted else minimum
     if _is_finished(book, terms):
         return 0.0
     if candle.time < terms.end:
         reserve = book.reserve + slots * terms.reserve_per_slot
         drawn = min(terms.amount * (tilt[clause + PACE] - 1), reserve)
-        allowance = terms.amount + drawn + terms.catch_up * terms.amount
+        drawn = max(drawn, min(reserve - terms.max_reserve, 0.0))
+        carried = max(book.budget, 0.0)
+        saved_up = min(carried, 2 * book.minimum) if terms.amount < 2 * book.minimum else 0.0
+        allowance = terms.amount + drawn + terms.catch_up * terms.amount + saved_up
         held = book.lots * _lot_cost(terms, book.price)
         cap = max(min(max(allowance, book.minimum), terms.total - book.spent), held)
-        book.budget = min(book.budget + slots * terms.amount + drawn, cap)
-        book.reserve = reserve - drawn
+        budget, drawn_before = book.budget + slots * terms.amount + drawn, min(book.drawn, carried)
+        returned = min(max(budget - cap, 0.0), drawn_before)
+        book.budget, book.drawn = min(budget, cap), drawn_before - returned + max(drawn, 0.0)
+        book.reserve = reserve - drawn + returned
         book.is_resting = 0
     return slots * (terms.amount + terms.reserve_per_slot)
 
@@ -183,7 +190,7 @@ def _act(book: Any, terms: Any, tilt: Floats, ring: Records, candle: Any, values
 
     book.lots, book.step = 0, step
     if lots < terms.smallest:
-        book.step, book.is_resting = 1, 1
+        book.step, book.is_resting = 1, book.budget * 100 < terms.amount  # more than dust waits on the price
     elif candle.time >= book.opens_at:
         lots = _guard(book, terms, ring, candle, price, lots)
         if lots >= terms.smallest:
@@ -226,7 +233,7 @@ def _run_all(
     book = books[0]
     for setting in range(len(all_terms)):
         terms, tilt = all_terms[setting], tilts[setting]
-        book.budget = book.spent = book.minimum = book.cash = book.price = book.lots = 0
+        book.budget = book.drawn = book.spent = book.minimum = book.cash = book.price = book.lots = 0
         book.fills = book.day_tail = book.long_tail = book.day_peak = book.long_peak = 0
         book.reserve, book.funds, book.opens_at = terms.reserve, terms.funds, -math.inf
         book.step = book.is_resting = 1

@@ -41,6 +41,7 @@ TERMS = record(
     *("amount", "catch_up", "bound", "max_move", "steps", "reprice_after", "reserve", "reserve_per_slot"),
     *("total", "max_order", "order_gap", "end", "funds", "per_day", "per_month", "long_window"),
     *("interval", "in_coins", "lot_size", "lot_value", "smallest", "cash_factor", "hold_factor"),
+    "max_reserve",
 )
 # A tally is what a setting traded in one period. GROSS_SECONDS is each fill's gross times the time left in
 # the period, and AT_CLOSE its coins times the close of the candle that filled it.
@@ -56,7 +57,7 @@ PLAIN_TILT = (1.0, 0.0, NO_SIGNAL, 0.0)
 MODELLED_KEYS = frozenset(
     {"name", "was", "enabled", "symbol", "every", "cron", "jitter", "start", "end"}
     | {"amount", "catch_up", "bound", "max_move", "steps", "reprice_after", "reserve", "reserve_per_slot"}
-    | {"total", "max_order", "order_gap", "keep", "discount"}
+    | {"total", "max_order", "order_gap", "keep", "discount", "max_reserve"}
     | {"when", "all", "pace", "signal", "equals", "above", "below"}
 )
 ENGINE_ONLY_KEYS: frozenset[str] = frozenset({"spread", "weights", "rebalance"})

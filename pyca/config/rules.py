@@ -98,6 +98,7 @@ class Terms(Table):
     reprice_after: fields.Duration = 300
     reserve: fields.NonNegative = ZERO
     reserve_per_slot: fields.NonNegative = ZERO
+    max_reserve: fields.NonNegative | None = None
     enabled: StrictBool = True
     start: fields.Moment | None = None
     end: fields.Moment | None = None

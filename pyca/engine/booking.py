@@ -145,7 +145,9 @@ class Booking:
                 written_off_at=self._world.clock.now(),
             )
             self._ledger.save_order(written_off)
-            book = book.having(writing_off(book.sums, amount), replace(book.doing, owed_since=None))
+            book = book.having(
+                writing_off(book.sums, amount), replace(book.doing, owed_since=None), book.idleness.ended()
+            )
             self._owner.tell(self._ledger.save_book(book), notices.WrittenOff(order, amount, answer))
 
     def _take_fill(self, order: Order, trade: Trade) -> Order:
@@ -207,6 +209,8 @@ class Booking:
         order = replace(order, booked=order.booked + fill.quantity, fees=order.fees + book.fee_in_quote(fill))
         if fill.is_reversed:
             return replace(order, reversed=order.reversed + fill.quantity)
+        if order.learned:
+            book = self._world.holding_reserve(book)
         if set_aside := min(order.written_off, book.cost_of(fill)):
             book = book.having(writing_off(book.sums, -set_aside))
             order = replace(order, written_off=order.written_off - set_aside)
@@ -215,7 +219,9 @@ class Booking:
             book = book.having(
                 funding(book.sums, book.cost_of(fill)), replace(book.progress, last_completed_at=completed_at)
             )
-        self._ledger.save_book(book.with_fill(fill).having(replace(book.doing, owed_since=None)))
+        self._ledger.save_book(
+            book.with_fill(fill).having(replace(book.doing, owed_since=None), book.idleness.ended())
+        )
         return order
 
     def _undo(self, fill: Fill) -> None:

@@ -10,7 +10,7 @@ from random import Random
 from pyca.clock import Clock
 from pyca.config.settings import Config
 from pyca.engine.account import Account
-from pyca.engine.accrual import Accrual, register_rules
+from pyca.engine.accrual import Accrual
 from pyca.engine.booking import Booking
 from pyca.engine.doubts import Doubts
 from pyca.engine.funds import Funds
@@ -20,6 +20,7 @@ from pyca.engine.markets import Markets, MarketTrouble
 from pyca.engine.owner import Owner
 from pyca.engine.planning import Planner
 from pyca.engine.reconcile import Reconciler
+from pyca.engine.registry import register_rules
 from pyca.engine.trader import Trader
 from pyca.engine.upkeep import Upkeep
 from pyca.engine.waiting import Waiting
@@ -29,19 +30,19 @@ from pyca.events import Trouble
 from pyca.exchange import Exchange, ExchangeError
 from pyca.exchange.venue import Venue
 from pyca.ledger.commands import Command, UnreadableCommands, is_paused, unapplied
+from pyca.ledger.ownership import books_of
 from pyca.ledger.rows import Mark, incident_name
 from pyca.ledger.working import WorkingLedger
 from pyca.ledger.writer import StorageError
 from pyca.model import MINUTE, Side, Signals, exact_arithmetic
 from pyca.rules.book import Book
-from pyca.rules.budget import has_reached_total
-from pyca.rules.edits import match_books
 from pyca.rules.waits import Wait
 
 log = logging.getLogger(__name__)
 
 _STOPS_EVERY_RULE = (ExchangeError, StorageError, UnreadableCommands, sqlite3.Error)
 _MARK_EVERY = 15 * MINUTE
+_START_UP = MINUTE - 1
 
 
 class Engine:
@@ -58,7 +59,10 @@ class Engine:
         *,
         signals: Callable[[str], Signals] = lambda symbol: Signals(),
         commands: Callable[[], Sequence[Command]] = tuple,
+        is_one_pass: bool = False,
     ) -> None:
+        """With `is_one_pass` it will be stopped once it has recovered, so no slot may wait for its jitter."""
+        self._is_one_pass = is_one_pass
         self._world = world = World(config, ledger, venue, exchange, clock, random, signals)
         self._ledger = ledger
         self._read_commands = commands
@@ -98,7 +102,7 @@ class Engine:
         self, config: Config, venue: Venue | None = None, exchange: Exchange | None = None
     ) -> None:
         """Takes effect at the next tick. An edit that is refused raises ConfigError and changes nothing."""
-        match_books(config, self._ledger.books_by_name())
+        books_of(config, self._ledger)
         self._world.venue = venue or self._world.venue
         self._world.exchange = exchange or self._world.exchange
         self._next_config: Config | None = config
@@ -140,7 +144,7 @@ class Engine:
         self._ledger.refresh()
         if self._next_config:
             self._world.config = self._next_config
-            register_rules(self._world)
+            register_rules(self._world, is_one_pass=self._is_one_pass)
             self._next_config = None
             self._commands_are_new = True
             self._waiting.wake_all()
@@ -152,7 +156,11 @@ class Engine:
                 if not self._stands_down(book, pending.get(rule_id, ())):
                     self._upkeep.withdraw_outdated(book, self._world.plans[rule_id])
         self._account.check()
+        revision = self._ledger.revision
         self._reconciler.run()
+        if self._commands and revision != self._ledger.revision:
+            self._commands_are_new = True  # a learned order can show which old pauses are meant for its rule
+            pending = self._pending_commands()
         if not self.is_recovering:
             self._accrue(pending)
 
@@ -166,7 +174,11 @@ class Engine:
             if self._is_stopping or self._has_new_commands():
                 return
             with self._on_its_own(queued.id) as book:
-                if not book.control.halted and book.id not in self._ledger.working:
+                if not (
+                    book.control.halted
+                    or book.id in self._ledger.working
+                    or self._accrual.awaits_correction(book)
+                ):
                     self._trader.place(book, self._world.plans[book.id])
 
         if not self.is_recovering:
@@ -198,10 +210,13 @@ class Engine:
         now = self._world.checked_now()
         # A rule present at start-up began then, so that a slot inside the settling wait is not lost.
         first_run = now if self._has_traded_once else min(self._reconciler.first_answered_at or now, now)
-        for rule_id in self._world.plans:
-            with self._on_its_own(rule_id) as book:
-                self._accrual.run(book, pending.get(rule_id, ()), now, first_run)
-                pending.pop(rule_id, None)
+        for table in self._world.tables:
+            # A crontab starts pyca just after the time that the rule names too.
+            is_cron_pass = self._is_one_pass and self._world.plans[table[0]].rule.cron
+            with self._on_its_own(table[0]):
+                self._accrual.run(
+                    table, self._commands, pending, now, first_run - (_START_UP if is_cron_pass else 0)
+                )
         self._has_traded_once = True
 
     def _stands_down(self, book: Book, pending: Sequence[Command]) -> bool:
@@ -236,7 +251,7 @@ class Engine:
             return reasons.Paused()
         if plan.schedule.end is not None and self._world.clock.now() >= plan.schedule.end:
             return reasons.Ended(plan.schedule.end)
-        if plan.rule.total and book.id not in self._ledger.working and has_reached_total(book, plan.rule):
+        if plan.rule.total and book.id not in self._ledger.working and self._world.has_reached_total(book):
             return reasons.Finished(plan.rule.total)
         return None
 

@@ -13,7 +13,6 @@ from pyca.events import Trouble
 from pyca.exchange import UnreadableBalance
 from pyca.model import ONE, ZERO, FeeRates, Side
 from pyca.rules.book import Book, Standing
-from pyca.rules.budget import has_reached_total, left_of_total
 from pyca.rules.orders import OrderState
 
 
@@ -71,7 +70,7 @@ class Funds:
             is_active = (
                 book.calendar.standing is Standing.ENABLED
                 and not book.control.paused
-                and not has_reached_total(book, rule)
+                and not self._world.has_reached_total(book)
             )
             if (
                 book.side is Side.BUY
@@ -79,9 +78,10 @@ class Funds:
                 and is_active
                 and book.calendar.next_slot is not None
             ):
-                slots = max(round(horizon / plan.schedule.typical_gap), 1)
+                slots = max(round(horizon / plan.gap), 1)
                 needed += min(
-                    slots * rule.amount.value, max(left_of_total(book, rule) - book.sums.budget, ZERO)
+                    slots * plan.share,
+                    max(self._world.left_of_total(book) * rule.weight - book.sums.budget, ZERO),
                 )
         if horizon and left < needed:
             self._owner.begin(alarms.LowFunds(currency, max(left, ZERO), needed, horizon), currency)

@@ -58,6 +58,7 @@ class Learning:
             order for order in self._ledger.orders_of(book) if order.learned and order.client_id in open_now
         ]
         if learned and not book.control.halted:
+            book = self._world.holding_reserve(book)
             self._ledger.save_book(book.having(funding(book.sums, sum(map(book.held_by, learned), ZERO))))
 
     def _could_be_of(self, book: Book, seen: Seen) -> bool:
@@ -68,6 +69,9 @@ class Learning:
 
     def _with_slot_closed(self, book: Book, client_id: ClientId) -> Book:
         calendar, slot = book.calendar, client_id.slot
+        if calendar.accrued_to is None:
+            # It was trading by then, so no older pause is meant for it.
+            book = book.having(replace(book.control, joined_at=min(book.control.joined_at or slot, slot)))
         if calendar.last_slot is not None and slot <= calendar.last_slot:
             return book
         begins = min(calendar.begins_at or slot, slot)

@@ -31,6 +31,10 @@ class Owner:
         if notice.is_alert or self._ledger.keeps_events:
             self._add(notice.kind, notice.words(book, self.voice), book, notice.is_alert or is_asked_for)
 
+    def tell_of_table(self, book: Book, notice: Notice) -> None:
+        """A basket is one thing to its owner, so this goes under its name."""
+        self.tell(replace(book, name=book.table_name), notice)
+
     def announce(self, news: Announcement) -> None:
         self._add(news.kind, news.words(self.voice), None, news.is_alert)
 

@@ -15,7 +15,6 @@ from pyca.exchange import UnreadableBalance
 from pyca.model import DAY, ZERO, FeeRates, Market
 from pyca.rules import ladder
 from pyca.rules.book import Book
-from pyca.rules.budget import left_of_total
 from pyca.rules.plans import Plan
 from pyca.rules.waits import Wait
 
@@ -95,7 +94,7 @@ class Planner:
             return reasons.PriceUnderStep()
         fees = self._markets.fees(book.symbol)
         unit_cost = book.unit_cost(price, fees.maker)
-        quantity = ladder.quantity_for(min(book.sums.budget, left_of_total(book, rule)), unit_cost, market)
+        quantity = ladder.quantity_for(self._world.spendable(book), unit_cost, market)
         is_last = ladder.is_last_step(step, rule.steps, discount)
         return Draft(market, fees, best, price, min(step, rule.steps), is_last, unit_cost, quantity)
 
@@ -104,9 +103,9 @@ class Planner:
         book = book.on_market(draft.market.pair)
         minimum = draft.smallest * draft.unit_cost
         if draft.is_too_small:
-            if not book.sums.spent and left_of_total(book, rule) < minimum:
+            if rule.total is not None and rule.total < minimum and not book.sums.used:
                 return reasons.KeyUnderMinimum("total", minimum)
-            is_dust = book.sums.budget * 100 < rule.amount.value
+            is_dust = book.sums.budget * 100 < self._world.plans[book.id].share
             return reasons.Idle() if is_dust or not book.calendar.last_slot else reasons.SavingUp(minimum)
         if rule.max_order is not None:
             draft = draft.cut_to(rule.max_order, draft.unit_cost, "max_order")

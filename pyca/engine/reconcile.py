@@ -98,8 +98,8 @@ class Reconciler:
             elif self._is_hopeless(order):
                 self._booking.write_off(order, self._doubts.of(order).answer)
         has_settled = began >= self._started + self.settle_time
-        for book in list(self._ledger.books.values()):
-            if has_settled and self._world.recovers(book):
+        for rule_id in list(self._ledger.working) if has_settled else ():
+            if self._world.recovers(book := self._ledger.books[rule_id]):
                 self._learning.fund(book, self._open_now)
         for rule_id in unread:
             book = self._ledger.books[rule_id]

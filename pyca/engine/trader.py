@@ -60,10 +60,7 @@ class Trader:
             for book in free
             if book.id in ready or HANDLING[book.doing.reason_kind].retry is Retry.IN_TURN
         ]
-        plans = self._world.plans
-        return sorted(
-            queue, key=lambda book: oldest_unspent_slot(book, plans[book.id].rule, plans[book.id].schedule)
-        )
+        return sorted(queue, key=lambda book: oldest_unspent_slot(book, self._world.plans[book.id]))
 
     def place(self, book: Book, plan: Plan) -> None:
         # The price often moves between a quote and the order. One more try keeps the rule's turn in the queue.

@@ -15,7 +15,7 @@ from pyca.engine.world import World
 from pyca.exchange import ClockWrong, ExchangeError, KeyRefused
 from pyca.rules import ladder
 from pyca.rules.book import Book
-from pyca.rules.budget import left_of_total
+from pyca.rules.budget import is_lowered
 from pyca.rules.orders import News, Order, OrderState
 from pyca.rules.plans import Plan
 from pyca.rules.waits import Wait
@@ -56,6 +56,8 @@ class Upkeep:
             is_outdated = (
                 ladder.passes_bound(order.price, plan.rule) if order.is_unchecked else not plan.covers(order)
             )
+            if is_lowered(book, plan.rule) and not (order.is_unchecked and self._world.is_recovering):
+                is_outdated = True
             if is_outdated and order.state is not OrderState.UNKNOWN and self._may_cancel(book, order):
                 self._cancel(notices.CancelAsOutdated(order), book.progress.step)
 
@@ -95,7 +97,7 @@ class Upkeep:
         """An order found in recovery is given the rule's terms, if the rule could place it now."""
         if order.is_unchecked:
             draft = self._planner.price(book, plan.rule, book.progress.step)
-            room = min(book.sums.budget, left_of_total(book, plan.rule))
+            room = self._world.spendable(book)
             if isinstance(draft, Draft) and book.held_by(order) <= room:
                 unit_cost = book.unit_cost(order.price, order.fee_rate)
                 draft = replace(draft, price=order.price, unit_cost=unit_cost, quantity=order.unbooked)

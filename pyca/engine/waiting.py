@@ -12,20 +12,21 @@ from pyca.rules.book import Book
 from pyca.rules.waits import HANDLING, Retry, Wait
 
 _LONGEST_DELAY = {
+    Retry.OFTEN: MINUTE / 2,
     Retry.SOON: MINUTE,
     Retry.IN_TURN: MINUTE,
     Retry.PACED: MINUTE,
     Retry.SLOWLY: LONGEST_BACKOFF,
     Retry.RARELY: 30 * MINUTE,
 }
-_ENDED_BY_CHANGE = (Retry.ON_CHANGE, Retry.SOON, Retry.IN_TURN)
+_ENDED_BY_CHANGE = (Retry.ON_CHANGE, Retry.OFTEN, Retry.SOON, Retry.IN_TURN)
 
 
 @dataclass(frozen=True, slots=True)
 class _Hold:
     retry: Retry
     backoff: Backoff
-    sums: tuple[Decimal, Decimal]  # granted and spent, when it began
+    sums: tuple[Decimal, Decimal]  # granted and budget, when it began
 
 
 class Waiting:
@@ -73,4 +74,4 @@ class Waiting:
 
 
 def _sums(book: Book) -> tuple[Decimal, Decimal]:
-    return book.sums.granted, book.sums.spent
+    return book.sums.granted, book.sums.budget

@@ -13,6 +13,8 @@ from pyca.exchange import Exchange
 from pyca.exchange.venue import Venue
 from pyca.ledger.working import WorkingLedger
 from pyca.model import MINUTE, ONE, ZERO, Signals
+from pyca.rules import budget
+from pyca.rules.baskets import pooled
 from pyca.rules.book import Book
 from pyca.rules.plans import Plan
 from pyca.rules.tilt import Tilt, tilt
@@ -30,11 +32,51 @@ class World:
     random: Random
     signals: Callable[[str], Signals]
     plans: dict[int, Plan] = field(default_factory=dict)  # by the id of the rule's book
+    tables: list[list[int]] = field(default_factory=list)  # those ids, a basket's together
     tags: dict[str, int] = field(
         default_factory=dict
-    )  # that id, by the tag of each name that the rule has had
+    )  # those ids, by the tag of each name that a rule has had
     last_checked_time: float = 0.0  # for dating things where no request may be made
     is_recovering: bool = True  # until the exchange has answered settle_time after the start
+
+    def adopt(self, plans: dict[int, Plan]) -> None:
+        tables: dict[str, list[int]] = {}
+        for rule_id, plan in plans.items():
+            tables.setdefault(plan.rule.table_name, []).append(rule_id)
+        self.plans, self.tables = plans, list(tables.values())
+        self.tags = {self.venue.client_ids.tag(name): rule_id for name, rule_id in self.ledger.names.items()}
+
+    def family(self, book: Book) -> list[Book]:
+        """As stored: the book, then the others of its basket, those that have left it included."""
+        books = self.ledger.books
+        if not book.basket:
+            return [books[book.id]]
+        return [
+            books[book.id],
+            *(each for each in books.values() if each.basket == book.basket and each.id != book.id),
+        ]
+
+    def holding_reserve(self, book: Book) -> Book:
+        """Move its basket's whole reserve into this book."""
+        family = self.family(book)
+        for before, after in zip(family, pooled(family), strict=True):
+            if after.sums != before.sums:
+                self.ledger.save_book(after)
+        return self.ledger.books[book.id]
+
+    def _used_elsewhere(self, book: Book) -> Decimal:
+        return sum((each.sums.used for each in self.family(book)[1:]), ZERO) if book.basket else ZERO
+
+    def left_of_total(self, book: Book) -> Decimal:
+        return budget.left_of_total(book, self.plans[book.id].rule, self._used_elsewhere(book))
+
+    def has_reached_total(self, book: Book) -> bool:
+        return budget.has_reached_total(book, self.plans[book.id].rule, self._used_elsewhere(book))
+
+    def spendable(self, book: Book) -> Decimal:
+        """What its next order may cost."""
+        held_elsewhere = sum(map(self.held, self.family(book)[1:]), ZERO) if book.basket else ZERO
+        return min(book.sums.budget, self.left_of_total(book) - held_elsewhere)
 
     def recovers(self, book: Book) -> bool:
         """Whether an order that the ledger does not know is to be expected."""

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 import filelock
@@ -39,13 +40,26 @@ class UnreadableCommands(PycaError):
 
 def unapplied(commands: Sequence[Command], book: Book, names: Collection[str]) -> list[Command]:
     """The commands for this rule, under any of its names, that its book has not taken in yet."""
+    if book.basket:
+        names = {*names, book.basket, *(name.rpartition("/")[0] for name in names)}
     pending: list[Command] = []
-    for command in commands:
+    for command in commands[_before_its_time(commands, book, names) :]:
         if command.id == book.control.last_command:
             pending.clear()
         elif command.rule is None or command.rule in names:
             pending.append(command)
     return pending
+
+
+def _before_its_time(commands: Sequence[Command], book: Book, names: Collection[str]) -> int:
+    """How many of the commands a new rule ignores: all that it found, unless the last paused every rule."""
+    joined_at = book.control.joined_at
+    if joined_at is None or book.control.last_command:
+        return 0
+    found = list(takewhile(lambda command: command.time <= joined_at, commands))
+    if not found or any(command.rule in names for command in found):
+        return 0
+    return len(found) - ((found[-1].action, found[-1].rule) == ("pause", None))
 
 
 def is_paused(book: Book, pending: Sequence[Command]) -> bool:

@@ -104,6 +104,35 @@ MIGRATIONS = (
             SELECT 1 FROM fills WHERE trade_id = 'unlisted-' || orders.order_id AND NOT is_reversed);
     CREATE INDEX written_off_orders ON orders (written_off_at) WHERE written_off_at IS NOT NULL;
     ALTER TABLE books ADD written_off TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD basket TEXT NOT NULL DEFAULT '';
+    ALTER TABLE books ADD drawn TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD newest_amount TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD newest_drawn TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD accrued_to INTEGER;
+    ALTER TABLE books ADD closed_out INTEGER;
+    ALTER TABLE books ADD moved_to INTEGER;
+    ALTER TABLE books ADD usual_schedule TEXT NOT NULL DEFAULT '';
+    ALTER TABLE books ADD usual_slot INTEGER;
+    ALTER TABLE books ADD payday INTEGER;
+    ALTER TABLE books ADD part_gap INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE books ADD parts INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE books ADD parts_paid INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE books ADD payable TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD unpaid TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD idle_since REAL;
+    ALTER TABLE books ADD idle_sum TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD idle_noticed_at REAL;
+    ALTER TABLE books ADD idle_told_at REAL;
+    ALTER TABLE books ADD untold TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD was_away INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE books ADD forgone_told_at REAL;
+    ALTER TABLE books ADD obstacle TEXT NOT NULL DEFAULT '';
+    ALTER TABLE books ADD obstacle_words TEXT NOT NULL DEFAULT '';
+    ALTER TABLE books ADD paused_at REAL;
+    ALTER TABLE books ADD joined_at REAL;
+    UPDATE books SET accrued_to = last_slot, newest_amount = coalesce(
+        (SELECT amount FROM grants WHERE rule_id = books.id AND kind IN ('granted', 'without signals')
+            ORDER BY slot DESC LIMIT 1), '0');
     DROP INDEX working_orders;
     CREATE INDEX working_orders ON orders (rule_id) WHERE state IN ('unknown', 'live', 'cancelling', 'closing');
     """,

@@ -11,11 +11,11 @@ from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
 from pyca.ledger.files import read_ledger
+from pyca.ledger.ownership import books_of
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Mark
 from pyca.model import ZERO
 from pyca.rules.book import Book
-from pyca.rules.edits import match_books
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,7 @@ class LastKnown:
 
     @classmethod
     def in_ledger(cls, config: Config, ledger: LedgerReader) -> Self:
-        return cls(match_books(config, ledger.read_books_by_name()), ledger.marks())
+        return cls(books_of(config, ledger), ledger.marks())
 
     @classmethod
     def in_folder(cls, config: Config, paths: StatePaths) -> Self:

@@ -32,6 +32,14 @@ class Sums:
     reserve_given: Decimal = ZERO
     reserve_stated: Decimal = ZERO  # the config's `reserve` as last seen, which tells an edit
     written_off: Decimal = ZERO  # the part of `forgone` that orders of unknown fate may have spent
+    drawn: Decimal = ZERO  # the part of `budget` that came from the reserve, as of the newest slot
+    newest_amount: Decimal = ZERO  # the `amount` under which that slot stands; 0 if pyca derived it
+    newest_drawn: Decimal = ZERO  # what that slot drew; negative if it saved
+
+    @property
+    def used(self) -> Decimal:
+        """What counts towards `total`."""
+        return self.spent + self.written_off
 
     @property
     def is_balanced(self) -> bool:
@@ -57,6 +65,60 @@ class Calendar:
     begins_at: int | None = None
     last_slot: int | None = None
     next_slot: float | None = None  # when it is released, jitter included
+    accrued_to: int | None = None  # behind last_slot when that was learned from an order
+    closed_out: int | None = None  # the `end` of which the owner has been told
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """What an edit of its schedule has left, until the next slot is granted."""
+
+    moved_to: int | None = None  # that slot
+    usual_schedule: str = ""  # the one that an edit of the frequency replaced, in case it comes back
+    usual_slot: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Payout:
+    """The newest payday of a table with `spread`, under the terms that it began with."""
+
+    payday: int | None = None
+    part_gap: int = 0
+    parts: int = 0
+    parts_paid: int = 0
+    payable: Decimal = ZERO
+    unpaid: Decimal = ZERO
+
+    @property
+    def parts_left(self) -> int:
+        return self.parts - self.parts_paid
+
+    def part(self, index: int) -> int:
+        return (self.payday or 0) + index * self.part_gap
+
+
+@dataclass(frozen=True, slots=True)
+class Idleness:
+    """What has not traded, until the owner is told of it."""
+
+    idle_since: float | None = None  # the oldest slot since its last fill
+    idle_sum: Decimal = ZERO  # of those slots
+    idle_noticed_at: float | None = None
+    idle_told_at: float | None = None
+    untold: Decimal = ZERO  # forgone, and not by the owner's choice
+    was_away: bool = False  # some of that is from slots that pyca was not there for
+    forgone_told_at: float | None = None
+    obstacle: Wait = Wait.NOT_STARTED  # the last thing that held it up since it was up to date
+    obstacle_words: str = ""
+
+    def after_slots(self, oldest: float, amount: Decimal) -> Self:
+        return replace(self, idle_since=self.idle_since or oldest, idle_sum=self.idle_sum + amount)
+
+    def after_forgoing(self, amount: Decimal, *, was_away: bool) -> Self:
+        return replace(self, untold=self.untold + amount, was_away=self.was_away or was_away)
+
+    def ended(self) -> Self:
+        return replace(self, idle_since=None, idle_sum=ZERO, idle_noticed_at=None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +140,8 @@ class Control:
     paused: bool = False
     halted: bool = False
     last_command: str = ""
+    paused_at: float | None = None
+    joined_at: float | None = None  # when it was added to a ledger that had other rules, if that is known
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +158,7 @@ class Doing:
         return HANDLING[self.reason_kind].retry is Retry.STOPPED
 
 
-Part = Sums | Traded | Calendar | Progress | Recovery | Control | Doing
+Part = Sums | Traded | Calendar | Move | Payout | Idleness | Progress | Recovery | Control | Doing
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,9 +170,13 @@ class Book:
     pair: Pair
     in_coins: bool = False  # the unit of its sums: coins, or else the quote currency
     minimum: Decimal = ZERO  # the market's smallest order when last priced, in that unit
+    basket: str = ""
     sums: Sums = Sums()
     traded: Traded = Traded()
     calendar: Calendar = Calendar()
+    move: Move = Move()
+    payout: Payout = Payout()
+    idleness: Idleness = Idleness()
     progress: Progress = Progress()
     recovery: Recovery = Recovery()
     control: Control = Control()
@@ -118,6 +186,15 @@ class Book:
         """With these records in place of its own. Each is held in the field that is named after its class."""
         changes: dict[str, Any] = {type(part).__name__.lower(): part for part in parts}
         return replace(self, **changes)
+
+    @property
+    def table_name(self) -> str:
+        return self.basket or self.name
+
+    @property
+    def last_payday(self) -> int | None:
+        """The newest closed slot of the schedule itself, as against a part of one."""
+        return self.payout.payday or self.calendar.last_slot
 
     @property
     def unit(self) -> str:

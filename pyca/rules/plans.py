@@ -1,7 +1,8 @@
 """The step between the config and the books: each of the config's tables becomes the rules that trade."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from pyca.config.rules import Rule, SellRule
@@ -21,22 +22,27 @@ class Plan:
     schedule: Schedule
     terms: str  # stored with each order; when an edit changes them, the order is replaced
     format_2_terms: str  # the same, as ledgers up to format 2 stored them
+    weight: Decimal  # as written
+    gap: float  # between its slots, typically; under `spread`, between parts
+    share: Decimal  # of one such slot, typically
 
     def covers(self, order: Order) -> bool:
         return order.terms in (self.terms, self.format_2_terms)
 
 
-def plans_of(config: Config) -> list[Plan]:
-    return [_plan(rule, config) for rule in config.rules]
+def plans_of(config: Config, *, with_jitter: bool = True) -> list[Plan]:
+    return [plan_of(rule, config, with_jitter=with_jitter) for rule in config.rules]
 
 
-def _plan(rule: Rule, config: Config) -> Plan:
-    pair = config.pair(rule.symbol)
+def plan_of(rule: Rule, config: Config, *, with_jitter: bool = True) -> Plan:
+    pair, schedule = config.pair(rule.symbol), Schedule.of(rule, config)
     limits = [config.limits[pair.quote]] if pair.quote in config.limits else []
     floors = [other for other in config.floors if config.pair(other.symbol).base in pair]
-    return Plan(
-        rule, pair, Schedule.of(rule, config), _terms(rule, limits, floors), _format_2_terms(rule, config)
-    )
+    gap = rule.spread or schedule.typical_gap
+    share = rule.amount.value * rule.weight / math.ceil(schedule.typical_gap / gap)
+    terms, old_terms = _terms(rule, limits, floors), _format_2_terms(rule, config)
+    schedule = schedule if with_jitter else replace(schedule, jitter=0)
+    return Plan(rule, pair, schedule, terms, old_terms, rule.weights[rule.symbol], gap, share)
 
 
 def _format_2_terms(rule: Rule, config: Config) -> str:

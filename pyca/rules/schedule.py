@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple, Self
 from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
 
 from pyca.config.cron import cron_times
 from pyca.config.rules import Rule
@@ -37,11 +40,15 @@ class Schedule:
     jitter: int | None = None
     start: int | None = None
     end: int | None = None
+    spread: int | None = None
+    moved_to: int | None = None  # the next slot, where an edit has put it
 
     @classmethod
     def of(cls, rule: Rule, config: Config) -> Self:
         start, end = (config.moment(when) if when else None for when in (rule.start, rule.end))
-        return cls(rule.name, rule.every, rule.cron, config.timezone, rule.jitter, start, end)
+        return cls(
+            rule.table_name, rule.every, rule.cron, config.timezone, rule.jitter, start, end, rule.spread
+        )
 
     @property
     def stored(self) -> str:
@@ -66,17 +73,57 @@ class Schedule:
 
     def next_slot(self, last: int | None, begins: int) -> int | None:
         earliest = max(begins, self.start or begins)
-        if self.every:
-            slot: int | None = earliest if last is None else max(last + self.every, earliest)
+        slot: int | None
+        if self.moved_to is not None and self.moved_to > (last or 0):
+            slot = self.moved_to
+        elif self.every:
+            slot = earliest if last is None else max(last + self.every, earliest)
         else:
             slot = _cron_after(str(self.cron), self.zone, max(last or 0, earliest - 1))
         return None if slot is None or (self.end is not None and slot >= self.end) else slot
+
+    def slot_after(self, count: int, last: int | None, begins: int) -> int | None:
+        """The slot that follows the next `count`."""
+        first = self.next_slot(last, begins)
+        if first is None or self.every:
+            return first and first + count * (self.every or 0)
+        return next(islice(cron_times(str(self.cron), self.zone, first), count - 1, None), None)
+
+    def slots_left(self, last: int | None, begins: int) -> int:
+        """Before `end`, which it must have."""
+        first, end = self.next_slot(last, begins), self.end or 0
+        if first is None:
+            return 0
+        if self.every:
+            return (end - 1 - first) // self.every + 1
+        slots = _cron_slots(str(self.cron), self.zone, self.start or begins, end)
+        return 1 + len(slots) - bisect_left(slots, first + 1)
+
+    def latest(self, moment: int, anchor: int) -> int:
+        """The last slot at or before a moment. `anchor` is any slot of an `every` schedule."""
+        if self.every:
+            return moment - (moment - anchor) % self.every
+        backwards = CronSim(
+            str(self.cron), datetime.fromtimestamp(moment + 1, ZoneInfo(self.zone)), reverse=True
+        )
+        return next((int(each.timestamp()) for each in backwards if each.timestamp() <= moment), moment)
+
+    def nearest(self, moment: int, after: int | None) -> int | None:
+        """Of the slots later than `after`. An `every` schedule has no times of its own, and takes the moment."""
+        earliest = max((after or 0) + 1, self.start or 0)
+        if self.every:
+            return moment + max(-((moment - earliest) // self.every), 0) * self.every
+        before = self.latest(moment, moment)
+        following = _cron_after(str(self.cron), self.zone, max(moment, earliest - 1))
+        is_nearer = following is None or moment - before < following - moment
+        return before if before >= earliest and is_nearer else following
 
     def release(self, slot: int, begins: int) -> float:
         """When the slot may be granted. The delay is a hash, so a restart cannot draw it again."""
         if slot == begins or self.jitter == 0:
             return slot
         gap = self.every or (_cron_after(str(self.cron), self.zone, slot) or slot + DAY) - slot
+        gap = min(gap, self.spread or gap)
         most = min(gap / 10, _LONGEST_DEFAULT_JITTER) if self.jitter is None else min(self.jitter, gap)
         digest = hashlib.sha256(f"{self.name}@{slot}".encode()).digest()
         return slot + most * int.from_bytes(digest[:4]) / 2**32
@@ -112,6 +159,11 @@ class Schedule:
 @lru_cache(maxsize=1024)
 def _cron_after(cron: str, zone: str, after: int) -> int | None:
     return next(cron_times(cron, zone, after), None)
+
+
+@lru_cache(maxsize=16)
+def _cron_slots(cron: str, zone: str, start: int, end: int) -> tuple[int, ...]:
+    return tuple(takewhile(lambda time: time < end, cron_times(cron, zone, start - 1)))
 
 
 def _mean_cron_gap(cron: str) -> float:

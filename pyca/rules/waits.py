@@ -53,6 +53,7 @@ class Retry(Enum):
 
     EVERY_TICK = auto()
     ON_CHANGE = auto()  # of its books
+    OFTEN = auto()  # within half a minute, or on a change
     SOON = auto()  # within a minute, or on a change
     IN_TURN = auto()  # as SOON, and whenever another rule places, so that freed room goes to the oldest slot
     PACED = auto()  # within a minute, whatever changes
@@ -71,7 +72,7 @@ HANDLING: dict[Wait, Handling] = {
     Wait.NOT_STARTED: Handling(Retry.EVERY_TICK, owes=None),
     Wait.RECOVERING: Handling(Retry.EVERY_TICK, owes=None),
     Wait.IDLE: Handling(Retry.ON_CHANGE, owes=False, is_logged=False),
-    Wait.SAVING_UP: Handling(Retry.ON_CHANGE, owes=False),
+    Wait.SAVING_UP: Handling(Retry.OFTEN, owes=False),
     Wait.REPAYING: Handling(Retry.ON_CHANGE, owes=False),
     Wait.RESTING: Handling(Retry.SOON, is_logged=False),
     Wait.MARKET_UNREADABLE: Handling(Retry.SLOWLY),

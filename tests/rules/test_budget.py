@@ -75,4 +75,4 @@ def test_the_reserve_follows_its_edits_and_what_was_drawn_is_never_given_again()
 @pytest.mark.parametrize(("unspent", "days_back"), [(0, 0), (51, 0), (52, 1), (101, 1), (151, 2)])
 def test_the_size_of_a_budget_tells_the_age_of_its_oldest_slot(unspent, days_back):
     plan, book = plan_of(), book_with(budget=unspent).having(Calendar(last_slot=START))
-    assert budget.oldest_unspent_slot(book, plan.rule, plan.schedule) == START - days_back * DAY
+    assert budget.oldest_unspent_slot(book, plan) == START - days_back * DAY

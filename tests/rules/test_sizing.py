@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from pyca.exchange.gemini.client_ids import GeminiClientIds
 from pyca.exchange.paper.markets import offline_market
 from pyca.model import Side, exact_arithmetic
-from pyca.rules import budget, ladder
-from pyca.rules.book import Book, Sums
+from pyca.rules import ladder
+from pyca.rules.book import Book
 
 markets = st.sampled_from(["btcusd", "ethusd", "shibusd", "ethbtc"]).map(offline_market)
 sides = st.sampled_from(Side)
@@ -43,16 +43,6 @@ def test_the_ladder_nears_the_best_price_and_never_passes_it(market, side, ticks
         beyond = side.sign * (Fraction(best) - Fraction(price)) - Fraction(best) * Fraction(discount) / step
         assert price % market.price_step == 0
         assert 0 <= beyond < market.price_step
-
-
-@given(st.lists(st.tuples(st.integers(1, 5), decimals("0", "3", 2)), max_size=30), decimals("0", "500", 2))
-def test_pace_only_moves_cash_between_the_slot_and_the_reserve(slots, reserve):
-    sums = budget.with_reserve(Sums(), reserve)
-    for count, pace in slots:
-        sums, paced = budget.grant(sums, count, Decimal(25), Decimal(1), pace)
-        assert sums.reserve >= 0
-        assert min(pace, 1) * 25 <= paced <= pace * 25
-    assert sums.granted == sums.budget + sums.reserve == reserve + 26 * sum(count for count, _ in slots)
 
 
 def test_a_minimum_that_is_off_the_step_rounds_up():

@@ -1,5 +1,6 @@
 """What happened, for the log."""
 
+import shlex
 from decimal import Decimal
 
 from pyca import text
@@ -23,7 +24,7 @@ class SlotsClosed(Notice):
         parts = [f"{which} {voice.time(grant.slot)}: the budget is {book.money(book.sums.budget)}"]
         if grant.reserve or self.reserve_before:
             parts.append(f"the reserve is {book.money(grant.reserve)}")
-        if grant.forgone * 1000 >= grant.amount:  # less is the dust that rounding an order down leaves
+        if grant.forgone * 1000 > grant.amount:  # less is the dust that rounding an order down leaves
             parts.append(f"{book.money(grant.forgone)} is forgone")
         return "; ".join(filter(None, (*parts, grant.reason)))
 
@@ -43,6 +44,19 @@ class ReserveLowered(Notice):
         return f"`reserve` was lowered, so {book.money(self.forgone)} of it is forgone"
 
 
+class AmountLowered(Notice):
+    kind = Happening.WARNING
+    was: Decimal
+    amount: Decimal
+    released: Decimal
+
+    def words(self, book: Book, voice: Voice) -> str:
+        effect = (
+            f", so {book.money(self.released)} that was not yet traded is released" if self.released else ""
+        )
+        return f"`amount` went down from {book.money(self.was)} to {book.money(self.amount)}{effect}"
+
+
 class ScheduleChanged(Notice):
     kind = Happening.WARNING
     skipped: int
@@ -56,13 +70,19 @@ class ScheduleChanged(Notice):
 class Recovered(Notice):
     kind = Happening.RECOVERY
     is_alert = True
+    slot: int
 
     def words(self, book: Book, voice: Voice) -> str:
+        pause = ""
+        if book.control.paused:
+            since = f" since {voice.time(book.control.paused_at)}" if book.control.paused_at else ""
+            resume = f"`pyca resume {shlex.quote(book.table_name)}`"
+            pause = f". The rule is paused{since}; if that pause is an old one, run {resume}"
         orders = text.counted(book.recovery.orders_learned, "order")
         return (
             f"recovered {orders} from {voice.exchange} that this ledger did not know. Slots up to "
-            f"{voice.time(book.calendar.last_slot or 0)} are closed, "
-            f"and the reserve stands at {book.money(book.sums.reserve)}"
+            f"{voice.time(self.slot)} are closed, "
+            f"and the reserve stands at {book.money(book.sums.reserve)}{pause}"
         )
 
 

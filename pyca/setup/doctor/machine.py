@@ -21,10 +21,10 @@ from pyca.errors import PycaError
 from pyca.history.store import CandleStore, NoCandles
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import is_in_use, read_ledger, verify
+from pyca.ledger.ownership import books_of
 from pyca.model import HOUR
 from pyca.reports.cautions import cautions
 from pyca.reports.last_known import LastKnown
-from pyca.rules.edits import match_books
 from pyca.setup.doctor.findings import Finding
 from pyca.signals.isolation import ChildFailed, IsolatedCall
 
@@ -120,7 +120,7 @@ def check_ledger(config: Config, paths: StatePaths) -> Iterator[Finding]:
         verify(paths.ledger, paths.mode)
         CommandFile(paths).read()
         with read_ledger(paths.ledger) as ledger:
-            books = match_books(config, ledger.read_books_by_name())
+            books = books_of(config, ledger)
             incidents = list(ledger.read_incidents().values())
         running = "pyca is running on it" if is_in_use(paths) else "pyca is not running"
     except (PycaError, OSError) as error:

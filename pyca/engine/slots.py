@@ -1,0 +1,113 @@
+"""Closing a table's slots as they fall due: each is granted, forgone, or skipped."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+
+from pyca.engine.markets import Markets, MarketTrouble
+from pyca.engine.owner import Owner
+from pyca.engine.words import notices
+from pyca.engine.world import World
+from pyca.ledger.rows import FORGONE_WHOLE, Grant, GrantKind
+from pyca.model import ONE, ZERO
+from pyca.rules import budget, paydays
+from pyca.rules.book import Book, Move, Standing
+from pyca.rules.granting import Member, Share, granted
+from pyca.rules.paydays import Release
+from pyca.rules.shares import part_of
+from pyca.rules.tilt import Tilt
+
+
+class Slots:
+    def __init__(self, world: World, owner: Owner, markets: Markets) -> None:
+        self._world = world
+        self._owner = owner
+        self._ledger = world.ledger
+        self._markets = markets
+
+    def close(self, table: Sequence[int], lead: Book, until: float, now: float) -> Book:
+        """`lead` has the table's calendar, and is returned with that brought up to `until`."""
+        world, plan, calendar = self._world, self._world.plans[table[0]], lead.calendar
+        if not plan.rule.enabled:
+            return lead
+        was_off = calendar.standing is not Standing.ENABLED and bool(calendar.schedule or calendar.last_slot)
+        so_far = sum((book.sums.granted for book in world.family(lead)), ZERO) if plan.rule.by_end else ZERO
+        lead, release = paydays.released(lead, plan, until, so_far)
+        if release is None or was_off:
+            return lead
+        books = [book for book in map(self._ledger.books.get, table) if book]
+        if all(map(world.has_reached_total, books)):
+            return lead
+        # Signals tell of now, so they pace no slot that is closed as of an earlier command.
+        tilts = [world.tilt(world.plans[book.id].rule) if until == now else None for book in books]
+        kinds = [self._kind(book, tilt, now) for book, tilt in zip(books, tilts, strict=True)]
+        members = list(map(self._member, books, tilts, kinds))
+        catch_up = budget.catch_up_slots(plan.rule, plan.schedule, lead.last_payday or 0)
+        shares = granted(members, release, catch_up, world.left_of_total(books[0]))
+        reserve = sum((share.sums.reserve for share in shares), ZERO)
+        slot = lead.calendar.last_slot or 0
+        for member, share, tilt, kind in zip(members, shares, tilts, kinds, strict=True):
+            reason = (
+                f"the rule is {kind}"
+                if kind in FORGONE_WHOLE
+                else tilt.words(member.plan.rule)
+                if tilt
+                else ""
+            )
+            each = part_of(share.amount, Fraction(1, release.slots))
+            forgone = share.sums.forgone - member.book.sums.forgone
+            grant = Grant(
+                *(member.book.id, slot, world.clock.now(), release.slots, each, member.pace),
+                *(forgone, reserve, reason, kind),
+            )
+            self._record(member, share, release, grant, books[0].sums.reserve)
+        world.holding_reserve(self._ledger.books[table[0]])
+        is_anchored = release.paydays and lead.move != Move() and any(member.is_trading for member in members)
+        return lead.having(Move()) if is_anchored else lead
+
+    def _kind(self, book: Book, tilt: Tilt | None, now: float) -> GrantKind:
+        end = self._world.plans[book.id].schedule.end
+        if book.control.paused:
+            return GrantKind.PAUSED
+        if book.control.halted:
+            return GrantKind.HALTED
+        if end is not None and now >= end:
+            return GrantKind.PAST_END
+        return GrantKind.WITHOUT_SIGNALS if tilt and tilt.lack and not tilt.clause else GrantKind.GRANTED
+
+    def _member(self, book: Book, tilt: Tilt | None, kind: GrantKind) -> Member:
+        plan = self._world.plans[book.id]
+        if kind in FORGONE_WHOLE:
+            return Member(book, plan, is_trading=False)
+        already_spent = sum(map(book.executed_but_unbooked, self._ledger.orders_of(book)), ZERO)
+        price = self._price(book) if plan.rule.rebalance else None
+        return Member(
+            book, plan, True, tilt.pace if tilt else ONE, price, self._world.held(book), already_spent
+        )
+
+    def _price(self, book: Book) -> Decimal | None:
+        with suppress(MarketTrouble):
+            return self._markets.quote(book.symbol).best(book.side)
+        return None
+
+    def _record(
+        self, member: Member, share: Share, release: Release, grant: Grant, reserve_before: Decimal
+    ) -> None:
+        book, plan = member.book, member.plan
+        sums, doing, idleness = share.sums, book.doing, book.idleness
+        if member.is_trading:
+            sums = replace(sums, newest_amount=ZERO if plan.rule.by_end else release.payday_amount)
+            doing = replace(doing, pace_reason=grant.reason)
+        # A slot that only repays an excess has traded already.
+        if share.amount and (sums.budget > 0 or not member.is_trading or not share.paced):
+            oldest = grant.slot - (grant.slots - 1) * plan.gap
+            idleness = idleness.after_slots(max(oldest, book.calendar.last_slot or 0), share.amount)
+        if (
+            grant.kind is not GrantKind.PAUSED and grant.forgone * 100 >= plan.share
+        ):  # less is rounding's dust
+            idleness = idleness.after_forgoing(grant.forgone, was_away=grant.slots > 1)
+        book = self._ledger.save_book(book.having(sums, doing, idleness))
+        self._ledger.add_grant(grant)
+        self._owner.tell(book, notices.SlotsClosed(grant, reserve_before))
