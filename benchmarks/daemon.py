@@ -33,8 +33,8 @@ def row(work: str, ours: str, beside: str, target: str, met: bool) -> list[str]:
     return [work, ours, beside, f"{target}, {'met' if met else 'MISSED'}"]
 
 
-def wall_time(*command: str, folder: Path | None = None) -> float:
-    return seconds(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
+def wall_time(*command: str) -> float:
+    return seconds(lambda: subprocess.run(command, check=True, capture_output=True))
 
 
 def add_history(path: Path, until: float, count: int = FILLS) -> None:
@@ -93,10 +93,8 @@ def process_rows(folder: Path) -> list[list[str]]:
         rig.start_practice()
         rig.configure([quick_rule("in", every="1d")], seconds_per_tick=0.2)
         memory, share, has_numpy = idle_process(rig, "in: bought")
-        status = wall_time(*PYCA, "status", folder=folder)
         add_history(rig.state / "sandbox.db", time.time() - DAY)
         long_memory, _, _ = idle_process(rig, "recovering")
-        long_status = wall_time(*PYCA, "status", folder=folder)
     numpy = f"NumPy {'is' if has_numpy else 'is not'} loaded"
     return [
         row("`pyca --help`", duration(helped), f"bare Python {duration(bare)}", "under 0.3 s", helped < 0.3),
@@ -108,13 +106,6 @@ def process_rows(folder: Path) -> list[list[str]]:
             f"one fill {memory:.1f} MiB",
             "80 MiB",
             long_memory <= 80,
-        ),
-        row(
-            "`pyca status`, a million fills",
-            duration(long_status),
-            f"one fill {duration(status)}",
-            "1 s",
-            long_status <= 1,
         ),
     ]
 

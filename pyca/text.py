@@ -1,7 +1,8 @@
 """How numbers and times are written for people and for files."""
 
+import time
 from collections.abc import Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
 from decimal import Context, Decimal
 
 from pyca.currencies import CASH
@@ -38,7 +39,7 @@ def percent(fraction: Decimal | float) -> str:
 
 
 def iso(moment: float) -> str:
-    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
 
 
 def local_time(moment: float, zone: tzinfo) -> str:

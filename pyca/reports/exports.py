@@ -97,7 +97,7 @@ _TAX_LAYOUTS = {
 }
 
 
-class Rounding:
+class _Rounding:
     """Rounds the running total and not the row, so that a column adds up however long it is."""
 
     def __init__(self, places: int | None) -> None:
@@ -116,7 +116,7 @@ def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Boo
     layout = _TAX_LAYOUTS[layout_name]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(layout.header.split(","))
-    rounded = Rounding(layout.places)
+    rounded = _Rounding(layout.places)
     count = 0
     with exact_arithmetic():
         for group in ([fill] for fill in fills) if layout.has_ids else _alike_in_a_second(fills, books):

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from enum import StrEnum
-from functools import lru_cache
 from typing import NamedTuple
 
 from pyca import text
@@ -43,12 +42,8 @@ class DatedSale(NamedTuple):
     term: Term
 
 
-class Heading(NamedTuple):
-    """What sales are added up under. Those of unknown basis are all of unknown term here."""
-
-    year: int
-    currency: str
-    term: Term
+# What sales are added up under: a year, a currency and a term. Those of unknown basis are all of unknown term.
+Heading = tuple[int, str, Term]
 
 
 @dataclass(slots=True)
@@ -83,31 +78,33 @@ class Gains:
 
     def sales(self) -> Iterator[DatedSale]:
         """Oldest first, one for each lot used."""
-        day_of = lru_cache(4)(lambda moment: datetime.fromtimestamp(moment, self.zone).date())
+        zone, sold_at = self.zone, None
         for sale in self._pool.sales(self._holdings, self._ledger.swaps(until=self._until)):
-            if sale.time >= self._since:
-                sold = day_of(sale.time)
-                acquired = day_of(sale.lot.acquired) if sale.lot else None
-                dated = DatedSale(sale, sold, acquired, term_of(acquired, sold) if acquired else Term.UNKNOWN)
-                self._count(dated)
-                yield dated
+            time, pair, amount, proceeds, basis, lot, _, is_estimated = sale
+            if time < self._since:
+                continue
+            if time != sold_at:
+                sold_at, sold = time, datetime.fromtimestamp(time, zone).date()
+            acquired = datetime.fromtimestamp(lot.acquired, zone).date() if lot else None
+            term = term_of(acquired, sold) if acquired else Term.UNKNOWN
+            total = self.totals[sold.year, pair.quote, Term.UNKNOWN if basis is None else term]
+            total.coins[pair.base] += amount
+            total.proceeds += proceeds
+            if basis is not None:
+                total.basis += basis
+            if basis is None or is_estimated:
+                self._note_doubt(sale)
+            yield DatedSale(sale, sold, acquired, term)
 
     def lots(self) -> Iterator[Lot]:
         """What is left: now, or at the end of the year."""
         return self._pool.lots()
 
-    def _count(self, dated: DatedSale) -> None:
-        sale, basis = dated.sale, dated.sale.basis
-        term = Term.UNKNOWN if basis is None else dated.term
-        total = self.totals[Heading(dated.sold_on.year, sale.pair.quote, term)]
-        total.coins[sale.pair.base] += sale.amount
-        total.proceeds += sale.proceeds
-        if basis is not None:
-            total.basis += basis
-        elif sale.lot:
-            self._across[sale.pair, sale.lot.pair.quote] += sale.amount
-        else:
+    def _note_doubt(self, sale: Sale) -> None:
+        if sale.lot is None:
             self._without_lot[sale.pair] += sale.amount
+        elif sale.basis is None:
+            self._across[sale.pair, sale.lot.pair.quote] += sale.amount
         if sale.is_estimated:
             self._estimated[sale.pair.base] += 1
 

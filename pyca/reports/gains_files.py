@@ -1,6 +1,7 @@
 """Gains as JSON and as the rows of IRS Form 8949. Both are written as they are worked out."""
 
 import csv
+import io
 import json
 from collections.abc import Iterable, Iterator
 from datetime import date
@@ -9,12 +10,15 @@ from functools import cache, lru_cache
 from typing import TextIO
 
 from pyca import text
-from pyca.reports.exports import Rounding, inert
+from pyca.currencies import Pair
+from pyca.model import ZERO
+from pyca.reports.exports import inert
 from pyca.reports.gains import DatedSale, Gains
-from pyca.reports.lots import Lot
-from pyca.reports.output import write_json_list
+from pyca.reports.lots import Lot, Sale
+from pyca.reports.output import in_batches, write_json_list
 
 FORM_CURRENCY = "USD"
+_CENT, _NOTHING = Decimal("0.01"), (ZERO, ZERO)
 _FORM_HEADER = (
     "Description of property",
     "Date acquired",
@@ -31,25 +35,49 @@ _FORM_HEADER = (
 
 def write_form(sales: Iterable[DatedSale], file: TextIO) -> int:
     """What is not known in dollars is blank, with a note. Returns the number of rows."""
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(_FORM_HEADER)
-    rounded, count = Rounding(2), 0
-    for dated in sales:
-        sale, basis = dated.sale, dated.sale.basis
-        cells = ["", "", "", "", ""]
-        if sale.pair.quote == FORM_CURRENCY:
-            part = dated.sold_on.year, None if basis is None else dated.term
-            proceeds = rounded(sale.proceeds, "proceeds", part)
-            cells[0] = f"{proceeds:f}"
-            if basis is not None:
-                basis = rounded(basis, "basis", part)
-                cells[1], cells[4] = f"{basis:f}", f"{proceeds - basis:f}"
-        which = "" if sale.is_unlisted else f" (trade {sale.trade_id})"
-        description = inert(f"{text.plain(sale.amount)} {sale.pair.base}{which}")
-        days = _form_date(dated.acquired_on), _form_date(dated.sold_on)
-        writer.writerow((description, *days, *cells, dated.term, "; ".join(_notes(dated))))
-        count += 1
+    csv.writer(file, lineterminator="\n").writerow(_FORM_HEADER)
+    count = 0
+    for rows in in_batches(_form_rows(sales)):
+        csv.writer(batch := io.StringIO(), lineterminator="\n").writerows(rows)
+        file.write(batch.getvalue())
+        count += len(rows)
     return count
+
+
+def _form_rows(sales: Iterable[DatedSale]) -> Iterator[tuple[str, ...]]:
+    """Rounding is carried within a year and term, so that each column adds up to the total, rounded once."""
+    carried: dict[tuple[int, str | None], tuple[Decimal, Decimal]] = {}
+    for sale, sold_on, acquired_on, term in sales:
+        _, (coin, currency), amount, proceeds, basis, _, trade_id, is_estimated = sale
+        proceeds_cell = basis_cell = gain_cell = ""
+        if currency == FORM_CURRENCY:
+            part = sold_on.year, None if basis is None else term
+            proceeds_owed, basis_owed = carried.get(part, _NOTHING)
+            proceeds_owed, basis_owed = proceeds_owed + proceeds, basis_owed + (basis or ZERO)
+            shown_proceeds, shown_basis = abs(proceeds_owed.quantize(_CENT)), abs(basis_owed.quantize(_CENT))
+            carried[part] = proceeds_owed - shown_proceeds, basis_owed - shown_basis
+            proceeds_cell = str(shown_proceeds)
+            if basis is not None:
+                basis_cell, gain_cell = str(shown_basis), str(shown_proceeds - shown_basis)
+        yield (
+            f"{text.plain(amount)} {_what_was_sold(coin, trade_id)}",
+            *(
+                _form_date(acquired_on),
+                _form_date(sold_on),
+                proceeds_cell,
+                basis_cell,
+                "",
+                "",
+                gain_cell,
+                term,
+            ),
+            "; ".join(_notes(sale)) if is_estimated or not gain_cell else "",
+        )
+
+
+@lru_cache(1)
+def _what_was_sold(coin: str, trade_id: str | None) -> str:
+    return inert(f"{coin} (trade {trade_id})" if trade_id else coin)
 
 
 @cache
@@ -57,8 +85,8 @@ def _form_date(day: date | None) -> str:
     return f"{day:%m/%d/%Y}" if day else ""
 
 
-def _notes(dated: DatedSale) -> Iterator[str]:
-    sale, lot = dated.sale, dated.sale.lot
+def _notes(sale: Sale) -> Iterator[str]:
+    lot = sale.lot
     if lot is None:
         yield "basis unknown: no buy or holding covers it"
     elif lot.pair.quote != FORM_CURRENCY or sale.pair.quote != FORM_CURRENCY:
@@ -78,29 +106,29 @@ def write_json(gains: Gains, file: TextIO) -> None:
     file.write(f'  "warnings": {json.dumps(list(gains.warnings()))}\n}}\n')
 
 
-_quoted = cache(json.dumps)
-_iso = lru_cache(4)(text.iso)
+@cache
+def _pair_json(pair: Pair) -> str:
+    return f'"coin": {json.dumps(pair.base)}, "currency": {json.dumps(pair.quote)}'
 
 
-def _number(value: Decimal | None) -> str:
-    return "null" if value is None else f'"{text.plain(value)}"'
+_time_of_sale = lru_cache(1)(text.iso)
 
 
 def _sale_json(dated: DatedSale) -> str:
-    sale, basis = dated.sale, dated.sale.basis
-    acquired = f'"{_iso(sale.lot.acquired)}"' if sale.lot else "null"
+    time, pair, amount, proceeds, basis, lot, _, is_estimated = dated.sale
+    acquired = f'"{text.iso(lot.acquired)}"' if lot else "null"
+    outcome = '"basis": null, "gain": null'
+    if basis is not None:
+        outcome = f'"basis": "{text.plain(basis)}", "gain": "{text.plain(proceeds - basis)}"'
     return (
-        f'{{"time": "{_iso(sale.time)}", "coin": {_quoted(sale.pair.base)}, '
-        f'"currency": {_quoted(sale.pair.quote)}, "amount": {_number(sale.amount)}, '
-        f'"proceeds": {_number(sale.proceeds)}, "basis": {_number(basis)}, '
-        f'"gain": {_number(None if basis is None else sale.proceeds - basis)}, "acquired": {acquired}, '
-        f'"term": "{dated.term}", "estimated": {_quoted(sale.is_estimated)}}}'
+        f'{{"time": "{_time_of_sale(time)}", {_pair_json(pair)}, "amount": "{text.plain(amount)}", '
+        f'"proceeds": "{text.plain(proceeds)}", {outcome}, "acquired": {acquired}, "term": "{dated.term}", '
+        f'"estimated": {"true" if is_estimated else "false"}}}'
     )
 
 
 def _lot_json(lot: Lot) -> str:
     return (
-        f'{{"acquired": "{_iso(lot.acquired)}", "coin": {_quoted(lot.pair.base)}, '
-        f'"currency": {_quoted(lot.pair.quote)}, "amount": {_number(lot.amount)}, '
-        f'"basis": {_number(lot.basis)}, "estimated": {_quoted(lot.is_estimated)}}}'
+        f'{{"acquired": "{text.iso(lot.acquired)}", {_pair_json(lot.pair)}, "amount": "{text.plain(lot.amount)}", '
+        f'"basis": "{text.plain(lot.basis)}", "estimated": {"true" if lot.is_estimated else "false"}}}'
     )

@@ -1,21 +1,24 @@
 """Matching sales to the lots that they use up."""
 
+import gc
 import heapq
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal
-from itertools import count
-from operator import attrgetter, itemgetter
+from itertools import chain
+from operator import attrgetter
 from typing import NamedTuple
 
 from pyca.config.settings import Config
 from pyca.currencies import Pair
 from pyca.ledger.tallies import Swap
-from pyca.model import Side
+from pyca.model import ZERO, Side
 from pyca.reports.method import Method
 from pyca.rules.orders import STAND_IN
 
 _FINEST = Decimal("1e-24")
+_MOST_LOTS = 2**40
 
 
 class Lot(NamedTuple):
@@ -25,7 +28,7 @@ class Lot(NamedTuple):
     pair: Pair
     amount: Decimal
     basis: Decimal
-    is_estimated: bool = False
+    is_estimated: bool = False  # the exchange never listed the trade, so its price and fee are the order's
 
 
 class Sale(NamedTuple):
@@ -35,21 +38,10 @@ class Sale(NamedTuple):
     pair: Pair
     amount: Decimal
     proceeds: Decimal
+    basis: Decimal | None  # unknown without a lot, or with one that was paid for in another currency
     lot: Lot | None  # the part of it that was used
-    trade_id: str
-
-    @property
-    def is_unlisted(self) -> bool:
-        return self.trade_id.startswith(STAND_IN)
-
-    @property
-    def is_estimated(self) -> bool:
-        return self.is_unlisted or (self.lot is not None and self.lot.is_estimated)
-
-    @property
-    def basis(self) -> Decimal | None:
-        """Unknown without a lot, or with one that was paid for in another currency."""
-        return self.lot.basis if self.lot and self.lot.pair == self.pair else None
+    trade_id: str | None  # None if the exchange never listed the trade
+    is_estimated: bool
 
 
 def part_of(cash: Decimal, coins: Decimal, whole: Decimal) -> Decimal:
@@ -63,83 +55,136 @@ def holding_lots(config: Config) -> list[Lot]:
     return sorted(lots, key=attrgetter("acquired"))
 
 
-# A lot in a heap: its rank, its number, when it was got, the coins left, its coins and its basis at first,
-# and whether it is estimated. Sums are kept as text, which for a million lots takes half the memory.
-_Entry = tuple[float, int, float, str, str, str, bool]
+class _Oldest:
+    """The lots of one coin and currency. `take` gives the next to be sold, and iteration is oldest first."""
 
-_RANKS: dict[Method, Callable[[Lot, int], float]] = {
-    Method.FIFO: lambda lot, number: number,
-    Method.LIFO: lambda lot, number: -number,
-    Method.HIFO: lambda lot, number: -float(lot.basis / lot.amount),
+    def __init__(self) -> None:
+        self._lots: deque[Lot] = deque()
+
+    def __bool__(self) -> bool:
+        return bool(self._lots)
+
+    def __iter__(self) -> Iterator[Lot]:
+        return iter(self._lots)
+
+    def add(self, lot: Lot) -> None:
+        self._lots.append(lot)
+
+    def take(self) -> Lot:
+        return self._lots.popleft()
+
+    def put_back(self, rest: Lot) -> None:
+        """What is left of the one last taken."""
+        self._lots.appendleft(rest)
+
+
+class _Newest(_Oldest):
+    def take(self) -> Lot:
+        return self._lots.pop()
+
+    def put_back(self, rest: Lot) -> None:
+        self._lots.append(rest)
+
+
+class _Dearest:
+    """The heap holds one number for each lot, its price and then its place: tuples compare three times slower."""
+
+    def __init__(self) -> None:
+        self._lots: list[Lot | None] = []
+        self._heap: list[int] = []
+        self._taken = 0
+
+    def __bool__(self) -> bool:
+        return bool(self._heap)
+
+    def __iter__(self) -> Iterator[Lot]:
+        return filter(None, self._lots)
+
+    def add(self, lot: Lot) -> None:
+        heapq.heappush(self._heap, len(self._lots) - int(lot.basis // (lot.amount * _FINEST)) * _MOST_LOTS)
+        self._lots.append(lot)
+
+    def take(self) -> Lot:
+        self._taken = heapq.heappop(self._heap)
+        place = self._taken % _MOST_LOTS
+        lot, self._lots[place] = self._lots[place], None
+        assert lot
+        return lot
+
+    def put_back(self, rest: Lot) -> None:
+        heapq.heappush(self._heap, self._taken)
+        self._lots[self._taken % _MOST_LOTS] = rest
+
+
+_SHELVES: dict[Method, type[_Oldest | _Dearest]] = {
+    Method.FIFO: _Oldest,
+    Method.LIFO: _Newest,
+    Method.HIFO: _Dearest,
 }
+
+
+@contextmanager
+def _no_cycle_search() -> Iterator[None]:
+    """Lots form no cycles, and Python would search a million of them again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 class Pool:
     """Every lot of every coin. Use it under `exact_arithmetic`."""
 
     def __init__(self, method: Method) -> None:
-        self._rank = _RANKS[method]
-        self._numbers = count()
-        self._heaps: defaultdict[Pair, list[_Entry]] = defaultdict(list)
+        self._shelves: defaultdict[Pair, _Oldest | _Dearest] = defaultdict(_SHELVES[method])
 
     def sales(self, holdings: Iterable[Lot], swaps: Iterable[Swap]) -> Iterator[Sale]:
         """Play both, which are oldest first. A sale can use only what was got before it."""
-        coming = list(holdings)[::-1]
+        with _no_cycle_search():
+            yield from self._play(holdings, swaps)
+
+    def _play(self, holdings: Iterable[Lot], swaps: Iterable[Swap]) -> Iterator[Sale]:
+        coming, shelves, sell = list(holdings)[::-1], self._shelves, Side.SELL
         for swap in swaps:
-            while coming and coming[-1].acquired <= swap.time:
-                self._add(coming.pop())
-            if swap.book.side is Side.SELL:
+            time, book, coins, cash, trade_id = swap
+            while coming and coming[-1].acquired <= time:
+                shelves[coming[-1].pair].add(coming.pop())
+            if book.side is sell:
                 yield from self._sell(swap)
-            elif swap.coins > 0:
-                self._add(
-                    Lot(swap.time, swap.book.pair, swap.coins, swap.cash, swap.trade_id.startswith(STAND_IN))
-                )
-        while coming:
-            self._add(coming.pop())
+            elif coins > ZERO:
+                shelves[book.pair].add(Lot(time, book.pair, coins, cash, trade_id.startswith(STAND_IN)))
+        for lot in reversed(coming):
+            shelves[lot.pair].add(lot)
 
     def lots(self) -> Iterator[Lot]:
         """What is left: for each coin and currency, oldest first."""
-        for pair, heap in sorted(self._heaps.items()):
-            for _, _, acquired, left, amount, basis, is_estimated in sorted(heap, key=itemgetter(1)):
-                coins = Decimal(left)
-                yield Lot(
-                    acquired, pair, coins, part_of(Decimal(basis), coins, Decimal(amount)), is_estimated
-                )
-
-    def _add(self, lot: Lot) -> None:
-        number, amount = next(self._numbers), str(lot.amount)
-        entry = (
-            self._rank(lot, number),
-            number,
-            lot.acquired,
-            amount,
-            amount,
-            str(lot.basis),
-            lot.is_estimated,
-        )
-        heapq.heappush(self._heaps[lot.pair], entry)
+        return chain.from_iterable(self._shelves[pair] for pair in sorted(self._shelves))
 
     def _sell(self, swap: Swap) -> Iterator[Sale]:
-        pair, coins, cash = swap.book.pair, swap.coins, swap.cash
-        while coins > 0:
-            lot = self._take(pair, coins)
-            amount = lot.amount if lot else coins
-            proceeds = part_of(cash, amount, coins)
-            yield Sale(swap.time, pair, amount, proceeds, lot, swap.trade_id)
-            coins, cash = coins - amount, cash - proceeds
+        time, book, coins, cash, trade_id = swap
+        pair, is_unlisted = book.pair, trade_id.startswith(STAND_IN)
+        known_id = None if is_unlisted else trade_id
+        for shelf in self._shelves_for(pair):
+            while coins and shelf:
+                lot = shelf.take()
+                if lot.amount > coins:
+                    left = lot.amount - coins
+                    rest = lot._replace(amount=left, basis=part_of(lot.basis, left, lot.amount))
+                    shelf.put_back(rest)
+                    lot = lot._replace(amount=coins, basis=lot.basis - rest.basis)
+                proceeds, basis = part_of(cash, lot.amount, coins), lot.basis if lot.pair == pair else None
+                yield Sale(
+                    time, pair, lot.amount, proceeds, basis, lot, known_id, is_unlisted or lot.is_estimated
+                )
+                coins, cash = coins - lot.amount, cash - proceeds
+            if not coins:
+                return
+        yield Sale(time, pair, coins, cash, None, None, known_id, is_unlisted)
 
-    def _take(self, pair: Pair, most: Decimal) -> Lot | None:
+    def _shelves_for(self, pair: Pair) -> Iterator[_Oldest | _Dearest]:
         """Lots in the sale's own currency go first, since only they have a basis that it can be set against."""
-        if not self._heaps[pair]:
-            others = (other for other, heap in self._heaps.items() if heap and other.base == pair.base)
-            pair = min(others, default=pair)
-        if not (heap := self._heaps[pair]):
-            return None
-        rank, number, acquired, left_text, amount_text, basis_text, is_estimated = heap[0]
-        left, amount, basis = Decimal(left_text), Decimal(amount_text), Decimal(basis_text)
-        used = part_of(basis, left, amount)
-        if left <= most:
-            heapq.heappop(heap)
-            return Lot(acquired, pair, left, used, is_estimated)
-        heap[0] = rank, number, acquired, str(left - most), amount_text, basis_text, is_estimated
-        return Lot(acquired, pair, most, used - part_of(basis, left - most, amount), is_estimated)
+        yield self._shelves[pair]
+        for other in sorted(self._shelves):
+            if other.base == pair.base:
+                yield self._shelves[other]

@@ -4,13 +4,15 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
+from itertools import islice
 from pathlib import Path
-from typing import TextIO, cast
+from typing import TextIO, TypeVar, cast
 
 from pyca import files
 from pyca.errors import PycaError
 
 STDOUT = Path("-")
+Item = TypeVar("Item")
 
 
 def check_target(path: Path) -> None:
@@ -51,5 +53,13 @@ def replacing(path: Path, *, mode: int | None = None) -> Iterator[TextIO]:
 def write_json_list(name: str, items: Iterable[str], file: TextIO) -> None:
     """One field of an open document, an item to a line, and never all in memory. Another field must follow."""
     file.write(f'  "{name}": [')
-    file.writelines(f"{',' if number else ''}\n    {item}" for number, item in enumerate(items))
+    for number, batch in enumerate(in_batches(items)):
+        file.write((",\n    " if number else "\n    ") + ",\n    ".join(batch))
     file.write("\n  ],\n")
+
+
+def in_batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    """A write for each of a million rows would take seconds."""
+    rest = iter(items)
+    while batch := list(islice(rest, 200)):
+        yield batch

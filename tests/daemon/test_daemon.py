@@ -7,6 +7,7 @@ import time
 
 import psutil
 
+from pyca.ledger.files import read_ledger
 from tests.daemon.rig import KEY, SECRET, TOKEN, Systemd, eventually
 from tests.world import rule
 
@@ -61,6 +62,8 @@ def test_an_outage_gives_one_alert_and_one_notice_while_the_watchdog_is_fed(rig)
     rig.is_down = False
     eventually(lambda: rig.orders and rig.hook.pings)
     daemon.stop()
+    with read_ledger(rig.state / "sandbox.db") as ledger:
+        assert len(ledger.runs(0, time.time())) == 1  # so `pyca log` does not take the outage for a stop
     assert rig.hook.text.count("Gemini has not answered") == rig.hook.text.count("Gemini answers again") == 1
 
 

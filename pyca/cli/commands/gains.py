@@ -69,7 +69,7 @@ def gains(
             if is_to_file:
                 print(f"Wrote {text.counted(count, 'row')}{within} to {out}", file=sys.stderr)
             print(CAVEAT, file=sys.stderr)
-            for currency in sorted({heading.currency for heading in found.totals} - {FORM_CURRENCY}):
+            for currency in sorted({currency for _, currency, _ in found.totals} - {FORM_CURRENCY}):
                 warn(f"the form is in US dollars, so sales for {currency} have their sums only under Note")
         else:
             print_gains(found)

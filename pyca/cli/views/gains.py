@@ -35,14 +35,14 @@ def print_gains(gains: Gains) -> None:
 
 
 def _rows(totals: Mapping[Heading, Total]) -> Iterator[tuple[str, ...]]:
-    for heading in sorted(totals, key=lambda each: (each.year, each.currency, list(Term).index(each.term))):
-        total, currency = totals[heading], heading.currency
+    for year, currency, term in sorted(totals, key=lambda each: (*each[:2], list(Term).index(each[2]))):
+        total = totals[year, currency, term]
         proceeds, basis = text.rounded(total.proceeds, currency), text.rounded(total.basis, currency)
         figures = [text.money(amount, currency) for amount in (proceeds, basis, proceeds - basis)]
-        if heading.term is Term.UNKNOWN:
+        if term is Term.UNKNOWN:
             figures[1:] = "unknown", "unknown"
         coins = ", ".join(text.money(amount, coin) for coin, amount in sorted(total.coins.items()))
-        yield f"{heading.year}, {_TERMS[heading.term]}", coins, *figures
+        yield f"{year}, {_TERMS[term]}", coins, *figures
 
 
 def _left(gains: Gains) -> Iterator[str]:
