@@ -11,6 +11,7 @@ from pyca.config.settings import Alerts, Config
 from pyca.errors import PycaError
 from pyca.exchange.paper.markets import offline_market
 from pyca.history.candles import Candles
+from pyca.history.cleaning import describe_jumps
 from pyca.model import HOUR, ZERO, Market, Side
 from pyca.rules.ladder import round_down
 from pyca.rules.schedule import Schedule
@@ -107,7 +108,9 @@ def prepare_study(
         raise PycaError(f"{config.path or 'the config'} has no enabled rule to test")
     known = history if end is None else history.closed_by(end)
     warnings: list[str] = []
-    candles = _of_one_length({rule.symbol: known.candles[rule.symbol] for rule in rules}, warnings)
+    candles = _of_one_length(
+        {rule.symbol: known.candles[rule.symbol].with_ranges() for rule in rules}, warnings
+    )
     for symbol, each in candles.items():
         candles[symbol] = each.between(start, None)
         if not candles[symbol]:
@@ -126,6 +129,10 @@ def prepare_study(
         for rule, kept in zip(rules, fitted, strict=True)
         if rule.max_move != kept.max_move
     )
+    for symbol, each in candles.items():
+        # Signals look back past the first day of trading.
+        seen = known.candles[symbol] if signals.markets[symbol].series else each
+        warnings += (f"{symbol}: {jump}" for jump in describe_jumps(seen))
     floors = tuple(rule for rule in config.floors if not rule.enabled)
     return replace(study.with_rules(fitted), floors=floors, adjustments=tuple(warnings))
 

@@ -11,6 +11,7 @@ from pyca.config import fields
 from pyca.config.settings import Analytics, Config, did_you_mean
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError, UsageError
+from pyca.history.options import Hints
 from pyca.history.store import CandleStore, NoCandles
 from pyca.signals.registry import all_plugins
 from pyca.signals.running import Markets
@@ -48,13 +49,13 @@ def find_subject(
     paths: StatePaths,
     prices: Sequence[str] | None,
     typed_symbol: str | None,
-    date_order: str | None,
+    hints: Hints,
     as_of: int | None,
 ) -> Subject:
     """Without --symbol: the first file's market, or the first stored one that the config trades."""
     until = math.inf if as_of is None else as_of
     if prices:
-        markets = Markets(load_prices(prices, typed_symbol, config, date_order))
+        markets = Markets(load_prices(prices, typed_symbol, config, hints))
         preferred = list(markets.candles)
     else:
         markets = _stored(paths, until)

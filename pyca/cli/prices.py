@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from pyca.cli.views.output import warn
 from pyca.config.settings import Config
@@ -11,7 +13,11 @@ from pyca.errors import UsageError
 from pyca.history.candles import Candles
 from pyca.history.cleaning import describe_gaps
 from pyca.history.combining import combine
+from pyca.history.options import NO_HINTS, Hints
 from pyca.text import counted, duration
+
+if TYPE_CHECKING:
+    from pyca.history.reader import Reading
 
 _SYMBOL_AND_FILE = re.compile(r"\s*([A-Za-z0-9]+[-/_]?[A-Za-z0-9]+)\s*=\s*(.*)", re.DOTALL)
 
@@ -34,14 +40,14 @@ def config_symbols(config: Config) -> list[str]:
     return list(dict.fromkeys(rule.symbol for rule in config.rules))
 
 
-def read_price_file(path: str, symbol: str, date_order: str | None) -> Candles:
+def read_price_file(path: str, symbol: str, hints: Hints) -> "Reading":
     """Warnings go to stderr."""
     from pyca.history.reader import read_prices  # it imports pandas, which is slow
 
-    reading = read_prices(path, symbol=symbol, date_order=date_order)
+    reading = read_prices(path, symbol=symbol, **asdict(hints))
     for message in reading.warnings:
         warn(message)
-    return reading.candles
+    return reading
 
 
 def files_by_symbol(prices: Sequence[str], symbol: str | None, config: Config) -> dict[str, list[str]]:
@@ -66,19 +72,19 @@ def files_by_symbol(prices: Sequence[str], symbol: str | None, config: Config) -
 
 
 def load_prices(
-    prices: Sequence[str] | None, symbol: str | None, config: Config, date_order: str | None = None
+    prices: Sequence[str] | None, symbol: str | None, config: Config, hints: Hints = NO_HINTS
 ) -> dict[str, Candles]:
     """Candles by symbol, in the order given. Several files for one symbol are joined."""
     return {
-        owner: _joined(owner, paths, date_order)
+        owner: _joined(owner, paths, hints)
         for owner, paths in files_by_symbol(prices or (), symbol, config).items()
     }
 
 
-def _joined(symbol: str, paths: list[str], date_order: str | None) -> Candles:
-    candles = read_price_file(paths[0], symbol, date_order)
+def _joined(symbol: str, paths: list[str], hints: Hints) -> Candles:
+    candles = read_price_file(paths[0], symbol, hints).candles
     for path in paths[1:]:
-        more = read_price_file(path, symbol, date_order)
+        more = read_price_file(path, symbol, hints).candles
         if more.interval_seconds != candles.interval_seconds:
             raise UsageError(
                 f"{paths[0]} has candles of {duration(candles.interval_seconds)} and {path} of "

@@ -17,6 +17,7 @@ from pyca.config.loading import find_config, parse_config, read_document
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import ConfigError, UsageError
+from pyca.history.options import Hints
 from pyca.history.store import CandleStore, NoCandles
 from pyca.signals.running import Markets
 from pyca.signals.stored import stored_markets
@@ -57,7 +58,7 @@ def load_history(
     paths: StatePaths,
     prices: Sequence[str] | None,
     symbol: str | None,
-    date_order: str | None,
+    hints: Hints,
 ) -> Markets:
     """The files given, or else the store. Every market that an enabled rule trades must be there."""
     traded = _traded_symbols(config)
@@ -69,7 +70,7 @@ def load_history(
                 f"no prices for {missing[0]}; add --prices {missing[0]}=FILE, "
                 "or test the rules of one market with --symbol"
             )
-        return Markets(load_prices(prices, symbol, enabled, date_order))
+        return Markets(load_prices(prices, symbol, enabled, hints))
     try:
         history = stored_markets(CandleStore(paths.candles))
     except NoCandles:

@@ -48,7 +48,7 @@ def play(
     for symbol, candles in stage.candles.items():
         CandleStore(paths.candles).add(symbol, candles)
         exchange.set_market(offline_market(symbol, float(candles.close.min())))
-        feeds.append(CandleFeed(exchange, symbol, candles.rows(), candles.interval_seconds))
+        feeds.append(CandleFeed(exchange, symbol, candles.with_ranges().rows(), candles.interval_seconds))
     # The transport is the practice exchange itself, so no socket is opened.
     face = venue.face(exchange, clock, "either")
     client = venue.connect(clock, face.credentials, face.transport)

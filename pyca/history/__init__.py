@@ -5,6 +5,7 @@ import warnings
 from typing import Literal
 
 from pyca.history.candles import Candles
+from pyca.history.cleaning import describe_jumps
 
 __all__ = ["Candles", "load"]
 
@@ -13,16 +14,27 @@ def load(
     path: str | os.PathLike[str],
     *,
     symbol: str | None = None,
-    date_order: Literal["dmy", "mdy"] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    time_column: str | None = None,
+    close_column: str | None = None,
+    timezone: str | None = None,
 ) -> Candles:
     """Read a CSV file of prices, gzipped or not, in any layout that `pyca history import` takes.
 
-    `symbol` picks one market from a file that holds several. `date_order` says how to read 01/02/2024
-    when the file cannot settle it. Gaps and mended or skipped rows are reported as UserWarnings.
+    `symbol` picks one market or currency from a file that holds several. The rest say what the file cannot
+    settle: how to read 01/02/24, which columns to take, and the zone of times with no offset.
+    Gaps and mended or skipped rows are reported as UserWarnings.
     """
     from pyca.history.reader import read_prices  # it imports pandas, which is slow
 
-    reading = read_prices(path, symbol=symbol, date_order=date_order)
-    for message in reading.warnings:
+    reading = read_prices(
+        path,
+        symbol=symbol,
+        date_order=date_order,
+        time_column=time_column,
+        close_column=close_column,
+        timezone=timezone,
+    )
+    for message in (*reading.warnings, *describe_jumps(reading.candles)):
         warnings.warn(message, stacklevel=2)
     return reading.candles

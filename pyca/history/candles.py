@@ -1,7 +1,7 @@
 """One market's candles at one interval, as columns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 VALUE_COLUMNS = ("open", "high", "low", "close", "volume")
 _ROW = np.dtype([("time", np.int64), *((name, np.float64) for name in VALUE_COLUMNS)])
+_FLAT_RUN = 20  # a thin market has flat candles too, but seldom this many in a row
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -114,6 +115,17 @@ class Candles:
             volume=np.add.reduceat(parts.volume, starts),
             interval_seconds=interval_seconds,
         )
+
+    def with_ranges(self) -> Self:
+        """For trading on. Where a source gave closes alone, each candle runs from the close before to its own.
+
+        Left flat, a candle would show its close at its open, and no price would ever pass a resting order.
+        """
+        is_flat = self.high == self.low
+        runs = np.cumsum(~is_flat)
+        is_bare = is_flat & (np.bincount(runs, is_flat)[runs] >= min(_FLAT_RUN, len(self)))
+        opens = np.where(is_bare, np.append(self.close[:1], self.close[:-1]), self.open)
+        return replace(self, open=opens, high=np.maximum(self.high, opens), low=np.minimum(self.low, opens))
 
     def to_frame(self) -> "pd.DataFrame":
         """A pandas DataFrame, indexed by open time in UTC."""

@@ -1,6 +1,7 @@
 """From rows as a file or an exchange gave them to candles that a backtest can trust."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,17 +9,18 @@ from numpy.typing import NDArray
 from pyca.history.candles import VALUE_COLUMNS, Candles
 from pyca.history.problems import BadPriceFile
 from pyca.model import DAY, HOUR, MINUTE
-from pyca.text import counted, duration, iso
+from pyca.text import counted, duration, iso, price
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-_USUAL_INTERVALS = (
+USUAL_INTERVALS = (
     *(count * MINUTE for count in (1, 5, 15, 30)),
     *(count * HOUR for count in (1, 4, 6, 12)),
     *(count * DAY for count in (1, 7, 30)),
 )
+WOBBLE = 0.07  # of an interval: months differ by this much
 _NOISE = 1e-6  # relative; what rounding and single precision leave
 _SLIP = 0.01  # how far outside its own range a close is still believed
 _STRANGE_FACTOR = 2
@@ -30,15 +32,18 @@ def find_interval(time: Times) -> int:
     steps = np.diff(np.sort(time))
     steps = steps[steps > 0]
     if not len(steps):
-        raise BadPriceFile("has only one time in it, and it takes two to show how long a candle is")
-    for usual in _USUAL_INTERVALS:
-        steps[np.abs(steps - usual) <= usual * 0.07] = usual
+        raise BadPriceFile(
+            "has only one time in it, and it takes two to show how long a candle is. "
+            "If another column has the times, name it with --time-column"
+        )
+    for usual in USUAL_INTERVALS:
+        steps[np.abs(steps - usual) <= usual * WOBBLE] = usual
     lengths, counts = np.unique(steps, return_counts=True)
     interval = int(lengths[counts * 4 > counts.max()][0])
-    if interval > _USUAL_INTERVALS[-1]:
+    if interval > USUAL_INTERVALS[-1]:
         raise BadPriceFile(
             f"has times {duration(interval)} apart, and a candle can be a month at most. "
-            "If the dates were misread, write them as 2024-01-31"
+            "If the dates were misread, write them as 2024-01-31, or give --date-order"
         )
     return interval
 
@@ -67,6 +72,22 @@ def describe_gaps(candles: Candles) -> list[str]:
         f"{counted(int((missing > 0).sum()), 'gap')}, with {counted(int(missing.clip(0).sum()), 'candle')} "
         f"missing; the longest, {duration(int(missing[longest]) * candles.interval_seconds)}, "
         f"follows {iso(int(candles.time[longest]))}"
+    ]
+
+
+def describe_jumps(candles: Candles) -> list[str]:
+    """A lasting step that no market takes. It may be true, so it is kept; but no result may hide it."""
+    ratios = candles.close[1:] / candles.close[:-1]
+    factors = np.maximum(ratios, 1 / ratios)
+    if not np.any(factors > _ABSURD_FACTOR):
+        return []
+    at, more = int(factors.argmax()), int((factors > _ABSURD_FACTOR).sum()) - 1
+    before, after = (price(Decimal(close)) for close in candles.close[at : at + 2])
+    return [
+        f"the price {'jumps' if ratios[at] > 1 else 'drops'} {float(f'{factors[at]:.2g}'):,.0f}-fold on "
+        f"{iso(int(candles.time[at + 1]))[:10]}, from {before} to {after}"
+        f"{f', and takes {more:,} more such steps' if more else ''}. If the coin was redenominated, or two "
+        "markets are mixed, any result that spans that day is false: use the prices of one side of it"
     ]
 
 

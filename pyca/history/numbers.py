@@ -1,7 +1,6 @@
 """Numbers as spreadsheets write them. A file has one decimal mark, and must show which."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
@@ -12,6 +11,16 @@ from numpy.typing import NDArray
 from pyca.history.problems import BadPriceFile, quoted
 
 _SIGNS = re.compile(r"^(US)?[$€£¥₹]\s*|\s*[$€£¥₹]$")
+# Not all of Unicode's compatibility forms, which would make a digit of a footnote mark or a fraction.
+_PLAIN_FORMS = {
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},  # full-width
+    **dict.fromkeys(map(ord, "\xa0\u2007\u2009\u202f\u3000"), ord(" ")),
+    0x2212: ord("-"),
+    0xFFE1: ord("£"),
+    0xFFE5: ord("¥"),
+}
+_SUBSCRIPTS = str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789")
+_COUNTED_ZEROS = re.compile(r"(?<=^0[.,])0([₁-₉][₀-₉]?)(?=[1-9])")  # price sites write 0.0000057 as 0.0₅57
 _MULTIPLES = {"k": 3, "m": 6, "b": 9}
 _BLANKS = frozenset({"", "-", "--", "n/a", "na", "nan", "null", "none"})
 
@@ -71,7 +80,8 @@ def is_blank(cell: str) -> bool:
 
 
 def _tidy(cell: str) -> str:
-    return _SIGNS.sub("", unicodedata.normalize("NFKC", cell).strip())
+    plain = _SIGNS.sub("", cell.translate(_PLAIN_FORMS).strip())
+    return _COUNTED_ZEROS.sub(lambda zeros: "0" * int(zeros[1].translate(_SUBSCRIPTS)), plain)
 
 
 def _filled(columns: list[pd.Series]) -> Iterator[str]:

@@ -1,26 +1,25 @@
 """The one reader of price files, for the commands and for notebooks."""
 
-import io
 import os
-import re
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from datetime import UTC
 
 import numpy as np
 import pandas as pd
 
-from pyca.errors import UsageError
+from pyca.history import trades
 from pyca.history.candles import Candles
-from pyca.history.cleaning import Floats, Mask, clean, describe_gaps, find_interval
-from pyca.history.layout import HEAD_LINES, find_layout, plain_symbol
-from pyca.history.numbers import is_blank, read_numbers, shown_mark
+from pyca.history.cleaning import Floats, Mask, Times, clean, describe_gaps, find_interval
+from pyca.history.layout import head_lines
+from pyca.history.names import plain_symbol
+from pyca.history.numbers import is_blank, parse_cells, read_numbers, shown_mark
+from pyca.history.options import Hints
+from pyca.history.price_layout import find_layout
 from pyca.history.problems import BadPriceFile, quoted
-from pyca.history.stamps import RoundedStamps, read_stamps
-from pyca.history.unpacking import read_text
+from pyca.history.table import Table, example, opened
 from pyca.model import MINUTE
-from pyca.text import counted
+from pyca.text import counted, duration
 
-_HEAD_CHARACTERS = 2**20
 _UNNAMED_ORDERS = (
     ("open", "high", "low", "close"),
     ("low", "high", "open", "close"),  # Coinbase
@@ -32,94 +31,99 @@ _UNNAMED_ORDERS = (
 class Reading:
     candles: Candles
     warnings: list[str]
+    columns: dict[str, str] = field(default_factory=dict)  # where the time and each value came from
 
 
-def read_prices(
-    path: str | os.PathLike[str], *, symbol: str | None = None, date_order: str | None = None
-) -> Reading:
-    """Errors and warnings begin with the file's name."""
-    if date_order not in (None, "dmy", "mdy"):
-        raise UsageError(f'date_order is "dmy" or "mdy", not {quoted(date_order)}')
-    name = os.fspath(path)
-    try:
-        table = _Table(read_text(Path(os.path.expanduser(name))), symbol and plain_symbol(symbol))
-        candles = table.candles(date_order)
-    except BadPriceFile as problem:
-        raise BadPriceFile(f"{name}: {problem}") from None
-    return Reading(candles, [f"{name}: {note}" for note in table.notes])
+def read_prices(path: str | os.PathLike[str], *, symbol: str | None = None, **hints: str | None) -> Reading:
+    """`hints` are the fields of `Hints`. Errors and warnings begin with the file's name."""
+    told = Hints(**hints)
+    with opened(path) as text:
+        table = _PriceTable(text, symbol and plain_symbol(symbol), told)
+        del text  # it can be a gigabyte
+        candles = table.candles()
+    return Reading(candles, [f"{os.fspath(path)}: {note}" for note in table.notes], table.columns)
 
 
-class _Table:
-    """A file's rows, indexed by line number. Columns go by their position."""
-
-    def __init__(self, text: str, symbol: str | None) -> None:
-        lines = text[:_HEAD_CHARACTERS].split("\n")[:HEAD_LINES]
+class _PriceTable(Table):
+    def __init__(self, text: str, symbol: str | None, hints: Hints) -> None:
+        lines = head_lines(text)
+        layout = find_layout(lines, symbol, hints)
+        super().__init__(text, lines, layout, hints)
         self.symbol = symbol
-        self.layout = layout = find_layout(lines, symbol)
-        self.notes = layout.notes
+        self.columns: dict[str, str] = {}
         self.number_columns = layout.values or {
             f"{'price' if place < 4 else 'volume'} {place}": column
             for place, column in enumerate(layout.unnamed)
         }
-        start = sum(len(line) + 1 for line in lines[: layout.first_row])
-        # A header of our own, one name too long, shows which rows have more fields than they should.
-        header = layout.separator.join(map(str, range(layout.width + 1)))
-        self.content = f"{header}\n{text[start : self._end_of_whole_rows(text)]}".encode(errors="replace")
 
-    def _end_of_whole_rows(self, text: str) -> int:
-        """A download that was cut short can end in the middle of a number."""
-        last_break = text.rfind("\n")
-        separator = self.layout.separator
-        before = text.count(separator, text.rfind("\n", 0, max(last_break, 0)) + 1, last_break)
-        last = text[last_break + 1 :]
-        if re.search(r"\d", last) and last.count(separator) < min(before, self.layout.width - 1):
-            self.notes.append(f"skipped the last line, which is cut short: {quoted(last)}")
-            return last_break
-        return len(text)
-
-    def candles(self, date_order: str | None) -> Candles:
+    def candles(self) -> Candles:
+        layout = self.layout
         rows, values = self._rows_and_values()
-        seconds, marks_close = self._seconds(rows, date_order)
-        keep = np.isfinite(seconds)
+        if rows.empty:
+            raise BadPriceFile("has a header but no rows of prices")
+        stamps = self.stamps(rows)
+        keep = np.isfinite(stamps.seconds)
         keep &= self._of_the_symbol(rows, keep)
+        seconds = self.in_utc(stamps, keep)
         values = {name: column[keep] for name, column in values.items()}
-        if self.layout.unnamed:
-            values = _name_by_contents(list(values.values()))
+        places = dict(layout.values)
+        if layout.unnamed:
+            numbers = list(values.values())
+            order = _name_by_contents(numbers)
+            values = {name: numbers[at] for name, at in order.items()}
+            places = {name: layout.unnamed[at] for name, at in order.items()}
         self._unswap_volumes(values)
 
-        time = np.floor(seconds[keep]).astype(np.int64)
-        interval = find_interval(time)
-        if np.all(time % MINUTE == MINUTE - 1) and (marks_close or np.all((time + 1) % interval == 0)):
-            time += 1 - interval  # 23:59:59 ends a candle
-        elif marks_close:
-            time -= interval
+        has_sizes = layout.trade_size is not None
+        marks_close = stamps.column in layout.close_times
+        if (
+            values.keys() <= {"close", "volume"}
+            and not marks_close
+            and trades.are_trades(seconds, values["close"], has_sizes=has_sizes)
+        ):
+            if layout.trade_size is not None and "volume" not in values:
+                places["volume"] = layout.trade_size
+                sizes = self.read({layout.trade_size: object})[layout.trade_size][rows.index][keep]
+                values["volume"] = parse_cells(sizes, shown_mark(sizes.dropna()) or ".")
+            time, values, interval = self._from_trades(seconds, values)
+        else:
+            time, interval = _open_times(seconds, marks_close=marks_close)
+        self._name_columns(stamps.column, stamps.clocks is not None, places)
+
         candles, notes = clean(time, values, interval)
         if not len(candles):
             raise BadPriceFile("; ".join(["has no row with a usable price", *self.notes, *notes]))
         self.notes += notes + describe_gaps(candles)
         if missing := [name for name in ("high", "low") if name not in values]:
             self.notes.append(
-                f"has no {' or '.join(missing)}, so resting orders fill less often than they would"
+                f"has no {' or '.join(missing)}, so a resting order fills only when a close passes its price, "
+                "which is less often than it would"
             )
         return candles
 
-    def _read(self, columns: dict[int, type], mark: str = ".") -> pd.DataFrame:
-        try:
-            rows = pd.read_csv(
-                io.BytesIO(self.content),
-                sep=self.layout.separator,
-                usecols=list(columns),
-                dtype={str(column): kind for column, kind in columns.items()},
-                decimal=mark,
-                index_col=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-            )
-        except pd.errors.ParserError as error:
-            raise BadPriceFile(f"is not valid CSV; look for a stray quotation mark ({error})") from None
-        rows.index += self.layout.first_row + 1
-        rows.columns = rows.columns.astype(int)
-        return rows
+    def _from_trades(
+        self, seconds: Floats, values: dict[str, Floats]
+    ) -> tuple[Times, dict[str, Floats], int]:
+        prices = values["close"]
+        usable = np.isfinite(prices) & (prices > 0)
+        if usable.sum() < 2:
+            raise BadPriceFile("; ".join(["is a list of trades with no usable prices", *self.notes]))
+        sizes = values.get("volume", np.zeros(len(prices)))
+        time, values, interval = trades.candles_from(seconds[usable], prices[usable], sizes[usable])
+        skipped = "" if usable.all() else f", without {counted(int((~usable).sum()), 'row')} with no price"
+        self.notes.append(
+            f"is a list of {counted(int(usable.sum()), 'trade')}, so they were built into "
+            f"{counted(len(time), 'candle')} of {duration(interval)}{skipped}"
+        )
+        return time, values, interval
+
+    def _name_columns(self, time: int, has_clock: bool, places: dict[str, int]) -> None:
+        layout = self.layout
+        clock = f" and {layout.title(layout.clock)}" if has_clock and layout.clock is not None else ""
+        zone = "" if self.zone is UTC else f" in {self.zone}"
+        end = " (each candle's end)" if time in layout.close_times else ""
+        self.columns["time"] = f"{layout.title(time)}{clock}{zone}{end}"
+        self.columns |= {name: layout.title(at) for name, at in places.items() if name != "cash_volume"}
 
     def _rows_and_values(self) -> tuple[pd.DataFrame, dict[str, Floats]]:
         layout, numbers = self.layout, self.number_columns
@@ -127,8 +131,7 @@ class _Table:
         as_text: dict[int, type] = {column: object for column in wanted if column is not None}
         rows = self._read_plain_numbers(as_text)
         is_plain = rows is not None
-        rows = (self._read(as_text) if rows is None else rows).dropna(how="all")
-        self._refuse_long_rows(rows[layout.width].dropna())
+        rows = self.whole_rows(self.read(as_text) if rows is None else rows)
         if is_plain:
             return rows, {name: rows[column].to_numpy() for name, column in numbers.items()}
 
@@ -138,7 +141,7 @@ class _Table:
             unread = column[np.isnan(values[name])].dropna()
             if len(unread := unread[~unread.map(is_blank).astype(bool)]):
                 what = f"{name.replace('_', ' ')} value" if layout.values else "value"
-                self.notes.append(f"could not read {counted(len(unread), what)}: {_example(unread)}")
+                self.notes.append(f"could not read {counted(len(unread), what)}: {example(unread)}")
         return rows, values
 
     def _read_plain_numbers(self, as_text: dict[int, type]) -> pd.DataFrame | None:
@@ -154,46 +157,9 @@ class _Table:
         if layout.clock is None and all(cell.isdigit() for cell in layout.cells(layout.times[0])):
             floats[layout.times[0]] = float
         try:
-            return self._read(as_text | floats, mark)
+            return self.read(as_text | floats, mark)
         except ValueError:
             return None
-
-    def _refuse_long_rows(self, extra: pd.Series) -> None:
-        if len(extra := extra[extra.str.strip() != ""]):
-            raise BadPriceFile(
-                f"line {extra.index[0]} has more than {self.layout.width} fields, so its columns may have "
-                "shifted. A number with a comma in it needs quotation marks, or semicolons between fields"
-            )
-
-    def _seconds(self, rows: pd.DataFrame, date_order: str | None) -> tuple[Floats, bool]:
-        """From the best column of times that works, and whether that column marks the candles' ends."""
-        layout = self.layout
-        if rows.empty:
-            raise BadPriceFile("has a header but no rows of prices")
-        problems = []
-        for column in layout.times:
-            cells = rows[column] if column in rows else self._read({column: object})[column][rows.index]
-            has_clock = layout.clock is not None and not re.search(
-                r":|\d{9}", "".join(layout.cells(column)[:1])
-            )
-            try:
-                seconds = read_stamps(cells, rows[layout.clock] if has_clock else None, date_order)
-            except RoundedStamps as problem:
-                problems.append(str(problem))
-                continue
-            unread = cells[np.isnan(seconds)]
-            if len(unread) * 2 > len(cells):
-                problems.append(
-                    f"cannot read the times: {_example(unread)}. Write them as 2024-01-31 13:00, "
-                    "in UTC or with an offset such as -05:00"
-                )
-                continue
-            if len(unread):
-                self.notes.append(
-                    f"skipped {counted(len(unread), 'row')} with no valid time: {_example(unread)}"
-                )
-            return seconds, column in layout.close_times
-        raise BadPriceFile(problems[0])
 
     def _of_the_symbol(self, rows: pd.DataFrame, timed: Mask) -> Mask:
         everything = np.ones(len(rows), bool)
@@ -212,7 +178,7 @@ class _Table:
             )
             return ~foreign
         if len(others) > 1:
-            raise BadPriceFile(f"holds several markets, {listed}; name one of them as the symbol")
+            raise BadPriceFile(f"holds several markets, {listed}; name one of them with --symbol")
         if others and self.symbol:
             self.notes.append(f"its symbol is {listed}, but it is used as {self.symbol}")
         return everything
@@ -236,26 +202,32 @@ def _is_market(market: str, symbol: str | None) -> bool:
     return symbol is not None and symbol in (market, f"{market}usd")
 
 
-def _name_by_contents(columns: list[Floats]) -> dict[str, Floats]:
+def _open_times(seconds: Floats, *, marks_close: bool) -> tuple[Times, int]:
+    time = np.floor(seconds).astype(np.int64)
+    interval = find_interval(time)
+    if np.all(time % MINUTE == MINUTE - 1) and (marks_close or np.all((time + 1) % interval == 0)):
+        time += 1 - interval  # 23:59:59 ends a candle
+    elif marks_close:
+        time -= interval
+    return time, interval
+
+
+def _name_by_contents(columns: list[Floats]) -> dict[str, int]:
     """With no header, the order is the one in which the low and high enclose the open and close."""
 
-    def share_in_range(values: dict[str, Floats], *columns: Floats) -> float:
-        inside = [(values["low"] <= column) & (column <= values["high"]) for column in columns]
-        return float(np.all(inside, axis=0).sum() / max(1, np.isfinite(values["close"]).sum()))
+    def share_in_range(places: dict[str, int], *tested: int) -> float:
+        low, high, close = (columns[places[name]] for name in ("low", "high", "close"))
+        inside = [(low <= columns[at]) & (columns[at] <= high) for at in tested]
+        return float(np.all(inside, axis=0).sum() / max(1, np.isfinite(close).sum()))
 
-    orders = [dict(zip(order, columns, strict=False)) for order in _UNNAMED_ORDERS]
-    values = max(orders, key=lambda each: share_in_range(each, each["open"], each["close"]))
-    if share_in_range(values, values["open"], values["close"]) < 0.7:
+    orders = [{name: at for at, name in enumerate(order)} for order in _UNNAMED_ORDERS]
+    places = max(orders, key=lambda each: share_in_range(each, each["open"], each["close"]))
+    if share_in_range(places, places["open"], places["close"]) < 0.7:
         raise BadPriceFile(
             "has no header, and its columns are not time, open, high, low, close; "
-            "add a first line that names them"
+            "add a first line that names them, or give the close's place, as in --close-column 2"
         )
-    if rest := columns[4:]:
+    if len(columns) > 4:
         # An average or adjusted price may stand before the volume.
-        values["volume"] = rest[-1] if share_in_range(values, rest[0]) > 0.9 else rest[0]
-    return values
-
-
-def _example(cells: pd.Series) -> str:
-    cell = cells.iloc[0]
-    return f"line {cells.index[0]} has {'none' if pd.isna(cell) else quoted(cell)}"
+        places["volume"] = len(columns) - 1 if share_in_range(places, 4) > 0.9 else 4
+    return places

@@ -29,7 +29,13 @@ _DATE_FORMATS = (
     *("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d%b%Y"),
     *(f"{start} {year}" for start in ("%d %b", "%d %B", "%b %d", "%B %d") for year in ("%Y", "%y")),
 )
-_ORDERED_FORMATS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y")}
+_ORDERED_FORMATS = {
+    "dmy": ("%d %m %Y", "%d %m %y"),
+    "mdy": ("%m %d %Y", "%m %d %y"),
+    "ymd": ("%y %m %d", "%y %b %d"),
+}
+_SHORT_DATE = re.compile(r"\d\d \d\d? \d\d?")
+_OWN_ZONE = r"(?i)(?:UTC|GMT|\dZ)\s*$|(?::\d\d(?:\.\d+)?|[ap]m|UTC|GMT)\s?[-+]\d"
 _CLOCK_FORMATS = tuple(
     f"%Y-%m-%d {clock}{zone}"
     for zone in ("", "%z")
@@ -64,6 +70,17 @@ def read_stamps(cells: pd.Series, clocks: pd.Series | None, date_order: str | No
     else:
         seconds = _from_words(cells, date_order)
     return np.where((seconds >= _EARLIEST) & (seconds < _LATEST), seconds, np.nan)
+
+
+def is_wall_clock(cells: pd.Series, clocks: pd.Series | None, seconds: Seconds) -> NDArray[np.bool_]:
+    """Which times depend on a zone: all but Unix stamps, and those that carry an offset."""
+    words = cells.astype(str) if clocks is None else cells.astype(str) + " " + clocks.fillna("")
+    digits = words.str.replace(r"[\s,]", "", regex=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        thousands = np.log10(pd.to_numeric(digits, errors="coerce").to_numpy(float) / seconds) / 3
+        is_unix = np.abs(thousands - np.round(thousands)) < 1e-9
+    is_wall: NDArray[np.bool_] = ~is_unix & ~words.str.contains(_OWN_ZONE, na=False).to_numpy(bool)
+    return is_wall
 
 
 def _from_numbers(numbers: Seconds) -> Seconds:
@@ -123,7 +140,10 @@ def _tidy_clock(clock: str) -> str:
 
 
 def _settle_order(dates: list[str], cells: pd.Series, asked: str | None) -> str:
-    """A day past the twelfth settles it; otherwise only the user can."""
+    """A day past the twelfth settles it, and so does a year that changes daily; otherwise only the user can."""
+    if _is_year_first(dates, cells, asked):
+        return "ymd"
+    asked = None if asked == "ymd" else asked
     examples: dict[str, str] = {}
     for position, date in enumerate(dates):
         if match := _EITHER_ORDER.fullmatch(date):
@@ -144,6 +164,38 @@ def _settle_order(dates: list[str], cells: pd.Series, asked: str | None) -> str:
             "Say which with --date-order dmy or --date-order mdy"
         )
     return settled[0] if settled else asked or "dmy"
+
+
+def _is_year_first(dates: list[str], cells: pd.Series, asked: str | None) -> bool:
+    """25-03-14 is a day in 2025 or in 2014. Read the wrong way, each day is a year from the one before."""
+    places = [place for place, date in enumerate(dates) if _SHORT_DATE.fullmatch(date)]
+    if not places:
+        return asked == "ymd" and not any(map(_EITHER_ORDER.fullmatch, dates)) and _are_short(dates)
+    short = pd.Series([dates[place] for place in places], dtype=object)
+    readings = {order: _parse(short, formats) for order, formats in _ORDERED_FORMATS.items()}
+    readings = {order: days[np.isfinite(days)] for order, days in readings.items()}
+    most = max(map(len, readings.values()))
+    travel = {order: np.abs(np.diff(days)).sum() for order, days in readings.items() if len(days) == most}
+    if (
+        not most
+        or "ymd" not in travel
+        or len(places) * 2 < sum(map(bool, map(_EITHER_ORDER.fullmatch, dates)))
+    ):
+        return False
+    own, other = travel.pop("ymd"), min(travel.values(), default=np.inf)
+    if own * 2 < other or other * 2 < own:
+        return bool(own < other)
+    if asked is None:
+        flags = " or ".join(f"--date-order {order}" for order in ("ymd", *travel))
+        raise BadPriceFile(
+            f"{quoted(cells.iloc[places[0]])} on line {cells.index[places[0]]} could have the year first or "
+            f"last, and no other date settles it. Say which with {flags}"
+        )
+    return asked == "ymd"
+
+
+def _are_short(dates: list[str]) -> bool:
+    return not any(re.search(r"\d{4}", date) for date in dates)
 
 
 def _parse(cells: pd.Series, formats: Sequence[str]) -> Seconds:

@@ -1,5 +1,6 @@
 """Small studies, and random configs for holding the kernels to the engine."""
 
+from dataclasses import replace
 from decimal import Decimal
 from random import Random
 
@@ -67,6 +68,8 @@ def random_case(seed):
         kept = np.random.default_rng(seed).random(len(candles)) > 0.05
         kept[len(candles) // 3 :][: len(candles) // 6] = False
         candles = candles[kept]
+    if seed % 8 == 5:
+        candles = replace(candles, open=candles.close, high=candles.close, low=candles.close)
 
     side = random.choice(["buy", "buy", "sell"])
     in_coins = side == "sell" and random.random() < 0.5

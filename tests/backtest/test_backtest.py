@@ -182,3 +182,15 @@ def test_real_prices_with_a_hole_of_five_weeks(test_data):
     )  # 2022, second quarter
     assert (rule.outcome.granted, rule.edge_bps) == (91 * 25, 0)
     assert rule.book.sums.forgone >= 30 * 25
+
+
+def test_on_closes_alone_an_order_fills_when_the_next_close_passes_it():
+    rule = only_rule({"buy": [DAILY]}, steady([60_000, 61_000] * 15, reach=0))
+    assert (rule.outcome.granted, round(rule.outcome.spent), rule.outcome.fills) == (725, 700, 14)
+    assert rule.outcome.gross == 61_000 * rule.outcome.filled
+
+
+def test_a_result_names_a_redenomination_that_it_spans():
+    candles = steady([2_000] * 10 + [2_000_000] * 10)
+    assert "jumps 1,000-fold on" in " ".join(study_of({"buy": [DAILY]}, candles).warnings)
+    assert "fold" not in " ".join(study_of({"buy": [DAILY]}, candles, start=START + 10 * DAY).warnings)

@@ -155,7 +155,7 @@ REFUSALS = {
     'line 3: "1,5" does not fit the decimal point': "date;close\n2024-01-01;1.5\n2024-01-02;1,5\n",
     "--date-order dmy or --date-order mdy": "date,close\n01/02/2024,5\n01/03/2024,6\n",
     'the day first in "13/01/2024" on line 2': "date,close\n13/01/2024,5\n01/14/2024,6\n",
-    "a month at most": "date,close\n24-01-05,5\n24-01-06,6\n",
+    "a month at most": "date,close\n2023-01-05,5\n2024-01-05,6\n",
     'line 2 has "2024-01-01 10:00 EST"': "date,close\n2024-01-01 10:00 EST,5\n2024-01-01 11:00 EST,6\n",
     "line 2 has none": "date,close\n,5\n,6\n",
     "a spreadsheet rounded": "time,close\n1.70407E+12,5\n1.70415E+12,6\n1.70424E+12,7\n",

@@ -65,6 +65,9 @@ def test_import_and_show_need_no_config(run, tmp_path):
 
     imported = run(*command, "--date-order", "dmy")
     assert "added 3," in imported.out
+    taken = [line.split() for line in imported.out.splitlines()]
+    assert ["time", "(UTC)", '"date"', "2024-02-01", "00:00", "2024-02-04", "00:00"] in taken
+    assert ["close", '"close"', "0.00002", "0.00003"] in taken
     assert "warning: my prices.csv: 1 gap" in imported.err
     assert "added 0, already had 3" in run(*command, "--date-order", "dmy").out
     assert json.loads(run("history", "show", "--symbol", "shibusd", "--json").out)["series"] == [

@@ -17,7 +17,7 @@ from pyca.cli.options import (
     StateDirOption,
     SymbolOption,
 )
-from pyca.cli.price_options import DateOrderOption
+from pyca.cli.price_options import CloseColumnOption, DateOrderOption, TimeColumnOption, TimezoneOption
 
 AsOfOption = Annotated[
     str | None,
@@ -53,6 +53,9 @@ def analyze(
     device: DeviceOption = None,
     plugin: PluginOption = None,
     date_order: DateOrderOption = None,
+    time_column: TimeColumnOption = None,
+    close_column: CloseColumnOption = None,
+    timezone: TimezoneOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
@@ -67,8 +70,10 @@ def analyze(
     from pyca.cli.context import config_or_default, state_paths
     from pyca.cli.views import analysis as view
     from pyca.cli.views.output import warn
+    from pyca.history.options import Hints
     from pyca.signals.running import pick_device
 
+    hints = Hints(date_order, time_column, close_column, timezone)
     settings = config_or_default(config)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
     moment = None if as_of is None else analysis_input.parse_as_of(as_of, settings)
@@ -77,7 +82,7 @@ def analyze(
     if spec != "auto":
         pick_device(spec, 0)  # a missing GPU is reported before a long file is read
 
-    subject = analysis_input.find_subject(settings, paths, prices, symbol, date_order, moment)
+    subject = analysis_input.find_subject(settings, paths, prices, symbol, hints, moment)
     chosen = pick_device(spec, len(subject.markets.candles[subject.symbol]))
     from pyca.signals.analysis import analyze as run_plugins
 

@@ -15,7 +15,7 @@ from pyca.cli.options import (
     StateDirOption,
     SymbolOption,
 )
-from pyca.cli.price_options import DateOrderOption
+from pyca.cli.price_options import CloseColumnOption, DateOrderOption, TimeColumnOption, TimezoneOption
 from pyca.cli.study_options import FromOption, PageOption, ToOption
 
 FillsOption = Annotated[Path | None, typer.Option("--fills", metavar="FILE", help="Write every fill as CSV.")]
@@ -30,6 +30,9 @@ def backtest(
     fills: FillsOption = None,
     out: PageOption = None,
     date_order: DateOrderOption = None,
+    time_column: TimeColumnOption = None,
+    close_column: CloseColumnOption = None,
+    timezone: TimezoneOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
@@ -47,13 +50,15 @@ def backtest(
     from pyca.cli.dates import parse_span
     from pyca.cli.views import backtest as view
     from pyca.cli.views.output import warn
+    from pyca.history.options import Hints
 
+    hints = Hints(date_order, time_column, close_column, timezone)
     settings, _ = study_input.read_settings(config, symbol, prices)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
     start, end = parse_span(first, last, settings)
     study_input.check_output("--fills", fills, settings, prices)
     study_input.check_output("--out", out, settings, prices)
-    history = study_input.load_history(settings, paths, prices, symbol, date_order)
+    history = study_input.load_history(settings, paths, prices, symbol, hints)
 
     with study_input.showing_progress("Replaying") as progress:
         result = run_backtest(prepare_study(settings, history, start, end), progress)

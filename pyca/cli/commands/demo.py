@@ -5,7 +5,7 @@ from typer import Option
 
 from pyca.cli.app import app
 from pyca.cli.options import PricesOption, StateDirOption, SymbolOption
-from pyca.cli.price_options import DateOrderOption
+from pyca.cli.price_options import CloseColumnOption, DateOrderOption, TimeColumnOption, TimezoneOption
 
 
 @app.command()
@@ -17,6 +17,9 @@ def demo(
     prices: PricesOption = None,
     symbol: SymbolOption = None,
     date_order: DateOrderOption = None,
+    time_column: TimeColumnOption = None,
+    close_column: CloseColumnOption = None,
+    timezone: TimezoneOption = None,
     days: Annotated[int, Option(min=1, max=7300, help="How many days to play, from the first.")] = 365,
     seed: Annotated[int, Option(min=0, help="Which generated market.")] = 1,
 ) -> None:
@@ -39,10 +42,13 @@ def demo(
         without_secrets,
     )
     from pyca.errors import UsageError
+    from pyca.history.cleaning import describe_jumps
+    from pyca.history.options import Hints
     from pyca.ledger.files import read_ledger
     from pyca.reports.plan import headline
     from pyca.signals.series import compute_signals
 
+    hints = Hints(date_order, time_column, close_column, timezone)
     paths = located_ledger(config, state_dir, demo=True)
     settings = read_config(config) if config else parse_config(DEFAULT_PLAN)
     symbols = [market_symbol(symbol)] if symbol and not config else config_symbols(settings)
@@ -51,7 +57,7 @@ def demo(
     if not config:
         doubt_symbol(symbols[0])
     if prices:
-        stage = recorded_stage(load_prices(prices, symbol, settings, date_order), days)
+        stage = recorded_stage(load_prices(prices, symbol, settings, hints), days)
     else:
         stage = generated_stage(with_herd(symbols, settings), days, seed, from_today=has_dates(settings))
     if config is None:
@@ -76,6 +82,9 @@ def demo(
         play(settings, played, stage, signals, paths, lambda done: progress.update(task, completed=done))
     for warning in signals.warnings:
         warn(warning)
+    for name, candles in stage.candles.items():
+        for jump in describe_jumps(candles):
+            warn(f"{name}: {jump}")
 
     with read_ledger(paths.ledger) as ledger:
         print_outcome(settings, ledger)

@@ -6,7 +6,7 @@ import typer
 
 from pyca.cli.app import app
 from pyca.cli.options import ConfigOption, DemoOption, DryRunOption, JsonOption, StateDirOption, SymbolOption
-from pyca.cli.price_options import DateOrderOption
+from pyca.cli.price_options import CloseColumnOption, DateOrderOption, TimeColumnOption, TimezoneOption
 
 history = typer.Typer(
     help="Import, fetch and list stored candles.", no_args_is_help=True, rich_markup_mode=None
@@ -19,6 +19,9 @@ def import_file(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A CSV file of prices, gzipped or not.")],
     symbol: SymbolOption = None,
     date_order: DateOrderOption = None,
+    time_column: TimeColumnOption = None,
+    close_column: CloseColumnOption = None,
+    timezone: TimezoneOption = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Where stored candles differ, keep the file's.")
     ] = False,
@@ -32,19 +35,24 @@ def import_file(
     """
     from pyca.cli.context import config_or_default, state_paths
     from pyca.cli.prices import doubt_symbol, files_by_symbol, read_price_file
+    from pyca.cli.views.history import print_taken
     from pyca.cli.views.output import warn
     from pyca.clock import SystemClock
     from pyca.errors import PycaError, UsageError
+    from pyca.history.cleaning import describe_jumps
+    from pyca.history.options import Hints
     from pyca.history.store import CandleStore
     from pyca.text import counted, duration, iso
 
+    hints = Hints(date_order, time_column, close_column, timezone)
     settings = config_or_default(config)
     # The store keeps what it is given, so the default plan's symbol is no ground for a guess.
     if symbol is None and settings.path is None:
         raise UsageError(f"say which market {file} holds, as in --symbol btcusd")
     ((symbol, (path,)),) = files_by_symbol([file], symbol, settings).items()
     doubt_symbol(symbol)
-    in_file = read_price_file(path, symbol, date_order)
+    reading = read_price_file(path, symbol, hints)
+    in_file = reading.candles
     # An unfinished candle would stand in the way of the finished one.
     candles = in_file.closed_by(SystemClock().now())
     if not len(candles):
@@ -64,8 +72,11 @@ def import_file(
         f"{symbol}: read {counted(len(candles), 'candle')} of {duration(candles.interval_seconds)}, "
         f"{iso(int(candles.time[0]))} to {iso(int(candles.time[-1]))}"
     )
+    print_taken(reading.columns, candles)
     replaced = f", replaced {merge.conflicts:,}" if replace else ""
     print(f"added {merge.added:,}{replaced}, already had {merge.unchanged:,}, in {store.path}")
+    for jump in describe_jumps(store.load(symbol, candles.interval_seconds)):
+        warn(f"{symbol}: {jump}")
     if paths.mode == "sandbox":
         print("That is the sandbox's store. For the one that dry and live runs share, add --dry-run.")
 

@@ -14,7 +14,7 @@ from pyca.cli.options import (
     StateDirOption,
     SymbolOption,
 )
-from pyca.cli.price_options import DateOrderOption
+from pyca.cli.price_options import CloseColumnOption, DateOrderOption, TimeColumnOption, TimezoneOption
 from pyca.cli.study_options import FromOption, PageOption, ToOption
 
 VaryOption = Annotated[
@@ -55,6 +55,9 @@ def tune(
     scheduler: SchedulerOption = None,
     device: DeviceOption = None,
     date_order: DateOrderOption = None,
+    time_column: TimeColumnOption = None,
+    close_column: CloseColumnOption = None,
+    timezone: TimezoneOption = None,
     as_json: JsonOption = False,
     config: ConfigOption = None,
     state_dir: StateDirOption = None,
@@ -75,7 +78,9 @@ def tune(
     from pyca.cli.views import tune as tune_view
     from pyca.cli.views.output import warn
     from pyca.errors import UsageError
+    from pyca.history.options import Hints
 
+    hints = Hints(date_order, time_column, close_column, timezone)
     if force and not write:
         raise UsageError("--force goes with --write")
     settings, document = study_input.read_settings(config, symbol, prices, needs_file=write)
@@ -89,7 +94,7 @@ def tune(
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
 
     with workers.connect(scheduler) as pool:
-        history = study_input.load_history(settings, paths, prices, symbol, date_order)
+        history = study_input.load_history(settings, paths, prices, symbol, hints)
         with study_input.showing_progress("Searching") as progress:
             variants = grid.variants if grid else ()
             study = prepare_study(settings, history, start, end, variants=variants)
