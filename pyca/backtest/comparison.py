@@ -8,16 +8,15 @@ from datetime import datetime
 from decimal import Decimal
 
 from pyca import text
+from pyca.backtest.baskets import basket_results
 from pyca.backtest.replay import Progress, Replay, no_progress, part_of, replay
-from pyca.backtest.results import BacktestResult, Outcome, RuleResult, YearResult
+from pyca.backtest.results import BASIS_POINTS, BacktestResult, Outcome, RuleResult, YearResult
 from pyca.backtest.study import Study
 from pyca.config.rules import Rule
 from pyca.model import ZERO, exact_arithmetic
 from pyca.rules.book import Book
 from pyca.rules.ladder import quantity_for
 from pyca.rules.orders import Fill
-
-BASIS_POINTS = 10_000
 
 
 def backtest(study: Study, progress: Progress = no_progress) -> BacktestResult:
@@ -31,7 +30,8 @@ def backtest(study: Study, progress: Progress = no_progress) -> BacktestResult:
             _compare(_Record(study, rule, traded), _Record(study, twin_rule, plain))
             for rule, twin_rule in zip(study.config.rules, twin.config.rules, strict=True)
         ]
-    return BacktestResult(study, traded, plain, rules, assumptions(study))
+        baskets = basket_results(study.config, rules)
+    return BacktestResult(study, traded, plain, rules, assumptions(study), baskets)
 
 
 def assumptions(study: Study) -> list[str]:
@@ -159,7 +159,11 @@ def _lump_sum(record: _Record, close: Decimal) -> Outcome:
     candles, fee_rate = study.candles[book.symbol], study.config.paper.maker_fee
     time = record.grants[0][0]
     price = Decimal(str(candles.open[min(int(candles.time.searchsorted(time)), len(candles) - 1)]))
-    amount = min(book.sums.granted, record.rule.total or book.sums.granted)
+    rule, books = record.rule, record.run.books
+    granted = (
+        sum(books[each.name].sums.granted for each in study.config.groups[rule.table_name]) * rule.weight
+    )
+    amount = min(granted, rule.total * rule.weight if rule.total else granted)
     quantity = quantity_for(amount, book.unit_cost(price, fee_rate), study.markets[book.symbol])
     fill = Fill("", "", "", book.id, time, price, quantity, price * quantity * fee_rate, book.pair.quote)
-    return _outcome(study, book, book.sums.granted, [fill] if quantity else [], close)
+    return _outcome(study, book, granted, [fill] if quantity else [], close)

@@ -8,7 +8,7 @@ from typing import Any
 
 import tomlkit
 
-from pyca.backtest.grid import Grid, Index, Value, holder_of, spelled
+from pyca.backtest.grid import Grid, Index, Value, set_value, spelled
 from pyca.config.loading import parse_config, read_content, tidied
 from pyca.errors import PycaError
 from pyca.files import decode, replacing
@@ -23,11 +23,13 @@ def config_lines(grid: Grid, index: Index) -> list[str]:
     chosen = sorted(zip(grid.axes, index, strict=True), key=lambda each: (each[0].rule, each[0].path[:-1]))
     lines = []
     for (name, place), group in groupby(chosen, lambda each: (each[0].rule, each[0].path[:-1])):
-        side = grid.rule(name, index).side
+        side = grid.members(name, index)[0].side
         numbers = [part + 1 for part in place if isinstance(part, int)]
         tables = [f'[[{side}]] "{name}"', f"[[{side}.when]] number {{}}", "condition {} of `all`"]
         lines.append(f"# in {', '.join([tables[0], *map(str.format, tables[1:], numbers)])}")
-        lines += [f"{axis.path[-1]} = {_toml(axis.values[at])}" for axis, at in group]
+        keys = [f"{axis.path[-1]} = {_toml(axis.values[at])}" for axis, at in group]
+        is_by_symbol = place and not numbers
+        lines += [f"{place[0]} = {{ {', '.join(keys)} }}"] if is_by_symbol else keys
     return lines
 
 
@@ -46,9 +48,9 @@ def write_setting(path: Path, grid: Grid, index: Index, searched: dict[str, Any]
 
     document: Any = tomlkit.parse(before)
     for axis, at in zip(grid.axes, index, strict=True):
-        tables = document[grid.rule(axis.rule, index).side.value]
+        tables = document[grid.members(axis.rule, index)[0].side.value]
         table = next(each for each in tables if each["name"].strip() == axis.rule)
-        holder_of(table, axis.path)[axis.path[-1]] = tomlkit.value(_toml(axis.values[at]))
+        set_value(table, axis.path, tomlkit.value(_toml(axis.values[at])), tomlkit.inline_table)
     after = tomlkit.dumps(document)
     written = {
         rule.name: rule for rule in parse_config(tomllib.loads(after, parse_float=Decimal), path).rules

@@ -20,20 +20,21 @@ from pyca.model import HOUR, Side
 MAX_SETTINGS = 100_000
 MAX_AXES = 16
 
-Value = int | Decimal | str  # as it stands in the TOML file
+Value = bool | int | Decimal | str  # as it stands in the TOML file
 Index = tuple[int, ...]  # a setting: the position of its value on each axis
 
 _RULE_KEYS = (
-    *("amount", "every", "jitter", "catch_up", "max_move", "steps", "reprice_after"),
+    *("amount", "every", "spread", "jitter", "catch_up", "max_move", "steps", "reprice_after"),
     *("reserve", "reserve_per_slot", "total", "max_order", "order_gap"),
 )
 # The only keys whose values are checked against each other.
-_PAIRED_KEYS = ({"above", "below"}, {"every", "jitter"})
+_PAIRED_KEYS = ({"above", "below"}, {"every", "jitter"}, {"every", "spread"}, {"spread", "jitter"})
+_NOT_WITH_A_TOTAL_BY_END = {"amount", "reserve", "reserve_per_slot"}
 
 
 @dataclass(frozen=True, slots=True)
 class Axis:
-    rule: str
+    rule: str  # or basket
     path: tuple[str | int, ...]  # inside the rule's table
     values: tuple[Value, ...]
 
@@ -43,6 +44,8 @@ class Axis:
 
 
 def spelled(value: Value) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
     return text.plain(value) if isinstance(value, Decimal) else str(value)
 
 
@@ -53,26 +56,33 @@ class Grid:
         self.axes = tuple(axes)
         self.shape = tuple(len(axis.values) for axis in axes)
         self.size = math.prod(self.shape)
-        self.rule_names = tuple(dict.fromkeys(axis.rule for axis in axes))
         self._around = {key: document[key] for key in ("limits", "timezone") if key in document}
         self._tables = {
             table["name"].strip(): (side.value, table)
             for side in Side
             for table in document.get(side.value, ())
         }
-        self.variants = [self.rule(name, index) for name, index in self._telling_settings()]
+        self.variants = [
+            rule for name, index in self._telling_settings() for rule in self.members(name, index)
+        ]
+        self._table_names = {rule.name: rule.table_name for rule in self.variants}
+        self.rule_names = tuple(self._table_names)  # a basket's members are tuned together
 
     def setting(self, index: Index) -> dict[str, str]:
         return {axis.key: spelled(axis.values[at]) for axis, at in zip(self.axes, index, strict=True)}
 
     def rule(self, name: str, index: Index) -> Rule:
+        return next(rule for rule in self.members(self._table_names[name], index) if rule.name == name)
+
+    def members(self, name: str, index: Index) -> tuple[Rule, ...]:
+        """The rules of one table."""
         side, table = self._tables[name]
         table = copy.deepcopy(table)
         for axis, at in zip(self.axes, index, strict=True):
             if axis.rule == name:
-                holder_of(table, axis.path)[axis.path[-1]] = axis.values[at]
+                set_value(table, axis.path, axis.values[at], dict)
         try:
-            return parse_config({**self._around, side: [table]}).rules[0]
+            return parse_config({**self._around, side: [table]}).rules
         except ConfigError as error:
             given = " ".join(f"{key}={value}" for key, value in self.setting(index).items())
             raise UsageError(f"--vary {given}: {str(error).removeprefix('config: ')}") from None
@@ -93,15 +103,21 @@ class Grid:
                 )
 
 
-def holder_of(table: Any, path: Sequence[str | int]) -> Any:
-    """The table that holds the path's last key."""
+def set_value(table: Any, path: Sequence[str | int], value: object, new_table: Callable[[], object]) -> None:
     for part in path[:-1]:
+        if isinstance(part, str) and part not in table:
+            table[part] = new_table()
         table = table[part]
-    return table
+    table[path[-1]] = value
 
 
 def numeric_keys(rule: Rule) -> list[str]:
-    keys = [*_RULE_KEYS, rule.bound_key, rule.discount_key, *(["keep"] if rule.side is Side.SELL else [])]
+    keys = [key for key in _RULE_KEYS if not (rule.by_end and key in _NOT_WITH_A_TOTAL_BY_END)]
+    if rule.basket:
+        keys += [*(f"{rule.bound_key}.{symbol}" for symbol in rule.weights), rule.discount_key]
+        keys += ["rebalance"] if rule.side is Side.BUY else []
+    else:
+        keys += [rule.bound_key, rule.discount_key, *(["keep"] if rule.side is Side.SELL else [])]
     for number, clause in enumerate(rule.when):
         keys += [f"when.{number}.pace", f"when.{number}.{rule.discount_key}"]
         for position, condition in enumerate(clause.conditions):
@@ -111,8 +127,10 @@ def numeric_keys(rule: Rule) -> list[str]:
 
 
 def find_rule(config: Config, name: str | None) -> Rule:
-    """By default, the first that is enabled."""
-    rules = {rule.name: rule for rule in config.rules if rule.enabled}
+    """By default, the first that is enabled. A basket's first member stands for it."""
+    rules = {name: rule for name, (rule, *_) in config.groups.items() if rule.enabled}
+    if basket := next((rule.basket for rule in config.rules if rule.name == name), None):
+        raise UsageError(f'"{name}" is tuned with the rest of its basket; name "{basket}"')
     if not rules:
         raise UsageError("the config has no enabled rule to tune")
     if name is not None and name not in rules:
@@ -133,11 +151,11 @@ def parse_axes(arguments: Sequence[str], config: Config, rule_name: str | None =
                 f"--vary {argument}: write KEY=VALUES, such as discount=0%,0.5%,1% or when.0.pace=1:3:0.25"
             )
         rule, inner = _split_key(key, config, rule_name)
-        if (rule.name, inner) in keyed:
-            raise UsageError(f"--vary names {rule.name}.{inner} twice; give its values in one list")
-        coin = rule.amount.coin if inner == "amount" else None
+        if (rule.table_name, inner) in keyed:
+            raise UsageError(f"--vary names {rule.table_name}.{inner} twice; give its values in one list")
+        coin = rule.amount.coin if inner == ("total" if rule.by_end else "amount") else None
         try:
-            keyed[rule.name, inner] = [_parse_run(part.strip(), coin) for part in typed.split(",")]
+            keyed[rule.table_name, inner] = [_parse_run(part.strip(), coin) for part in typed.split(",")]
         except ValueError as error:
             raise UsageError(f"--vary {argument}: {error}") from None
 
@@ -160,20 +178,20 @@ def parse_axes(arguments: Sequence[str], config: Config, rule_name: str | None =
 
 def _split_key(key: str, config: Config, rule_name: str | None) -> tuple[Rule, str]:
     """A rule's name may hold dots, and may be left out when there is no doubt which is meant."""
-    names = [rule.name for rule in config.rules if key.startswith(f"{rule.name}.")]
+    names = [name for name in config.groups if key.startswith(f"{name}.")]
     if names:
         rule = find_rule(config, max(names, key=len))
-        inner = key.removeprefix(f"{rule.name}.")
+        inner = key.removeprefix(f"{rule.table_name}.")
     else:
         rule, inner = find_rule(config, rule_name), key
-        if "." in key and not key.startswith("when."):
+        if "." in key and not key.startswith(("when.", f"{rule.bound_key}.")):
             find_rule(config, key.partition(".")[0])
-        if rule_name is None and sum(each.enabled for each in config.rules) > 1:
-            raise UsageError(f"--vary {key}: which rule? Write it as {rule.name}.{key}, or give --rule")
+        if rule_name is None and sum(each.enabled for each in config.tables) > 1:
+            raise UsageError(f"--vary {key}: which rule? Write it as {rule.table_name}.{key}, or give --rule")
     if inner not in (keys := numeric_keys(rule)):
         hint = did_you_mean(inner, keys) or "."
         raise UsageError(
-            f'--vary {key}: rule "{rule.name}" has no such number{hint} It has {", ".join(keys)}'
+            f'--vary {key}: rule "{rule.table_name}" has no such number{hint} It has {", ".join(keys)}'
         )
     return rule, inner
 
@@ -192,7 +210,8 @@ def _parse_run(typed: str, coin: str | None) -> _Run:
         raise ValueError("give values with commas between them, or a range as FIRST:LAST:STEP")
     if len(parts) == 1:
         is_number = re.fullmatch(r"[-+]?[\d.]+([eE][-+]?\d+)?", parts[0])
-        single = _number(_measure(parts[0], "number"), coin) if is_number else parts[0]
+        word: Value = {"true": True, "false": False}.get(parts[0], parts[0])
+        single = _number(_measure(parts[0], "number"), coin) if is_number else word
         return _Run(1, lambda position: single)
 
     kind = "percent" if "%" in typed else "duration" if re.search(r"[a-df-zA-DF-Z]", typed) else "number"
@@ -237,8 +256,8 @@ def default_axes(rule: Rule, interval: int) -> list[Axis]:
             discounts.sort(key=lambda each: Decimal(str(each)[:-1]))
     waits = tuple(text.duration(count * max(interval, HOUR), exact=True) for count in (1, 2, 6, 12))
     axes = [
-        Axis(rule.name, (rule.discount_key,), tuple(discounts)),
-        Axis(rule.name, ("reprice_after",), waits),
+        Axis(rule.table_name, (rule.discount_key,), tuple(discounts)),
+        Axis(rule.table_name, ("reprice_after",), waits),
     ]
     for number, clause in enumerate(rule.when):
         if clause.pace != 1:
@@ -246,6 +265,6 @@ def default_axes(rule: Rule, interval: int) -> list[Axis]:
             paces = sorted({clause.pace, *map(Decimal, usual)})
             return [
                 *axes,
-                Axis(rule.name, ("when", number, "pace"), tuple(_number(each, None) for each in paces)),
+                Axis(rule.table_name, ("when", number, "pace"), tuple(_number(each, None) for each in paces)),
             ]
     return axes

@@ -12,6 +12,8 @@ from pyca.backtest.replay import Replay
 from pyca.backtest.study import Study
 from pyca.rules.book import Book
 
+BASIS_POINTS = 10_000
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
@@ -59,6 +61,38 @@ class RuleResult:
     last_reason: str
 
 
+@dataclass(frozen=True, slots=True)
+class CoinShare:
+    """One coin of a basket. A share is its part of what the basket's coins are worth at the last close."""
+
+    rule: RuleResult
+    weight: float
+    share: float
+    twin_share: float
+
+
+@dataclass(frozen=True, slots=True)
+class BasketResult:
+    """Its members' outcomes together, which have no `filled` or `average_price`, since the coins differ."""
+
+    name: str
+    coins: Sequence[CoinShare]
+    outcome: Outcome
+    twin: Outcome  # with fixed weights
+    lump_sum: Outcome
+    edge_bps: float
+    lump_sum_edge_bps: float
+
+    @property
+    def off_weights(self) -> float:
+        """The part of its worth that would have to change coins to meet the weights."""
+        return sum(abs(coin.share - coin.weight) for coin in self.coins) / 2
+
+    @property
+    def twin_off_weights(self) -> float:
+        return sum(abs(coin.twin_share - coin.weight) for coin in self.coins) / 2
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class BacktestResult:
     study: Study  # config, candles, signals, start, end and warnings
@@ -66,6 +100,7 @@ class BacktestResult:
     twin_replay: Replay
     rules: Sequence[RuleResult]
     assumptions: Sequence[str]
+    baskets: Sequence[BasketResult] = ()  # their members are among the rules too
 
 
 class Verdict(StrEnum):

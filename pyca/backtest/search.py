@@ -203,7 +203,7 @@ class Search:
             rule.name
             for rule in self.study.config.rules
             if rule.name in self.grid.rule_names
-            or any(rule.symbol == symbol and rule.side is not side for symbol, side in tuned)
+            or any(symbol in rule.weights and rule.side is not side for symbol, side in tuned)
         ]
         index = self.index(number)
         return self._replayed(

@@ -54,14 +54,17 @@ class Study:
         return replace(self, config=with_rules(self.config, rules))
 
     def fitted(self, rule: Rule) -> Rule:
-        """The rule as it can be replayed: only while its market has candles."""
+        """The rule as it can be replayed: only while its market, or each of its basket's, has candles."""
         schedule = Schedule.of(rule, self.config)
-        first, last = int(self.candles[rule.symbol].time[0]), self.end_of(rule.symbol)
+        first = max(int(self.candles[symbol].time[0]) for symbol in rule.weights)
+        last = min(map(self.end_of, rule.weights))
         changes: dict[str, object] = {}
         if first > max(self.start, schedule.start or 0):
             changes["start"] = datetime.fromtimestamp(first, UTC)
         if last < min(self.end, schedule.end or self.end):
             changes["end"] = datetime.fromtimestamp(last, UTC)
+            # Its slots keep their size, and its total is not squeezed into the time that has candles.
+            changes["amount"] = rule.amount._replace(slots=None)
         if rule.max_move is not None and HOUR % self.interval:
             changes["max_move"] = None
         return rule.model_copy(update=changes)
@@ -72,13 +75,15 @@ class Study:
         return Schedule.of(rule, self.config).due(None, self.start, last_open).slots
 
     def plain_twin(self, rule: Rule) -> Rule:
-        """The same slots and cash with no discount, bound or tilt. Its name, and so its jitter, stays."""
+        """The same slots and cash with no discount, bound, tilt or rebalancing. Its name and jitter stay."""
         share = (
             round_down(rule.reserve / max(self.slot_count(rule), 1), _FINEST_AMOUNT) if rule.reserve else ZERO
         )
         amount = rule.amount._replace(value=rule.amount.value + rule.reserve_per_slot + share)
         plain = {"discount": ZERO, "bound": None, "max_move": None, "when": ()}
-        return rule.model_copy(update={**plain, "amount": amount, "reserve": ZERO, "reserve_per_slot": ZERO})
+        return rule.with_fixed_weights().model_copy(
+            update={**plain, "amount": amount, "reserve": ZERO, "reserve_per_slot": ZERO}
+        )
 
     def twin(self) -> Self:
         return self.with_rules(map(self.plain_twin, self.config.rules))
@@ -159,14 +164,16 @@ def _span(candles: Candles) -> str:
 
 def _misfits(study: Study) -> Iterable[str]:
     candle = duration(study.interval)
-    for rule in study.config.rules:
+    for name, (rule, *_) in study.config.groups.items():
         if rule.reprice_after < study.interval:
             yield (
-                f"{rule.name}: reprice_after is {duration(rule.reprice_after)}, shorter than a candle, "
+                f"{name}: reprice_after is {duration(rule.reprice_after)}, shorter than a candle, "
                 f"so here an order rests for at least {candle}"
             )
         if not study.slot_count(rule):
-            yield f"{rule.name} has no slot on these candles ({_span(study.candles[rule.symbol])})"
+            fix = "; move its `start` and `end` into that time" if rule.by_end else ""
+            yield f"{name} has no slot on these candles ({_span(study.candles[rule.symbol])}){fix}"
+    for rule in study.config.rules:
         if unknown := sorted(name for name in rule.signals if not _has_values(study, rule.symbol, name)):
             yield f"{rule.name}: {', '.join(unknown)} never has a value on these candles, and matches nothing"
 

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyca.backtest.comparison import BASIS_POINTS
 from pyca.backtest.replay import Progress, no_progress
-from pyca.backtest.results import Verdict
+from pyca.backtest.results import BASIS_POINTS, Verdict
 from pyca.backtest.spa import adjusted_p_values, steadiness
 from pyca.backtest.study import Study
 from pyca.backtest.tape import AT_CLOSE, COINS, GRANTED, GROSS, GROSS_SECONDS, Floats

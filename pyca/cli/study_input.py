@@ -48,9 +48,20 @@ def _only_symbol(config: Config, typed: str | None, prices: Sequence[str] | None
             f"no enabled rule trades {symbol}; the config trades {', '.join(traded) or 'nothing'}"
         )
     kept = {symbol, *files_by_symbol(prices or (), typed, config)}
-    if left_out := [rule.name for rule in config.rules if rule.enabled and rule.symbol not in kept]:
+    for name, (rule, *_) in config.baskets.items():
+        if (
+            rule.enabled
+            and symbol in rule.weights
+            and (missing := [each for each in rule.weights if each not in kept])
+        ):
+            raise UsageError(
+                f'basket "{name}" is tested whole, so it needs prices for {missing[0]} too; leave out --symbol, '
+                "and give each market's file as --prices SYMBOL=FILE"
+            )
+    tested = {name: kept >= rule.weights.keys() for name, (rule, *_) in config.groups.items()}
+    if left_out := [table.name for table in config.tables if table.enabled and not tested[table.name]]:
         warn(f"left out, as they do not trade {symbol}: {', '.join(left_out)}")
-    return with_rules(config, (rule for rule in config.rules if rule.symbol in kept))
+    return with_rules(config, (rule for rule in config.rules if tested[rule.table_name]))
 
 
 def load_history(

@@ -259,6 +259,11 @@ class Rule(Terms):
     def rebalance(self) -> bool:
         return bool(self._membership and self._membership.rebalance)
 
+    def with_fixed_weights(self) -> Self:
+        rule = self.model_copy()
+        rule._membership = self._membership and self._membership._replace(rebalance=False)
+        return rule
+
     def was_line(self, name: str) -> str:
         """What to write in its table to claim a former name."""
         return f'was = {{ {self.symbol} = "{name}" }}' if self.basket else f'was = "{name}"'

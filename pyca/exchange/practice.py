@@ -31,6 +31,8 @@ state_dir = {state_dir}
 
 {table}
 
+{plan}"""
+_PLAN = """\
 [limits.USD]
 per_day = 100000
 
@@ -71,7 +73,7 @@ class Practice:
         self._market.advance()
         return self._face.transport(method, url, headers, timeout, body)
 
-    def config_text(self, url: str, state_dir: Path) -> str:
+    def config_text(self, url: str, state_dir: Path, plan: str | None = None) -> str:
         return _CONFIG.format(
             url=url,
             key=self._face.credentials.key,
@@ -79,4 +81,5 @@ class Practice:
             note=self._face.note,
             state_dir=tomlkit.string(str(state_dir)).as_string(),
             table=self._face.config_table(url),
+            plan=plan or _PLAN,
         )

@@ -81,10 +81,12 @@ def _bullet(sentence: str) -> str:
 
 
 def _next_steps(option: str, one_off: str | None, *, has_key: bool) -> list[str]:
+    file = option.removeprefix(" --config ") or "pyca.toml"
     export = {"export PYCA_API_KEY=... PYCA_API_SECRET=...": "a Gemini key with the Trader role"}
     steps = {
         f"pyca check{option}": "reads the plan back, after you edit it",
         f"pyca --dry-run{option}": "trades it on paper, with no key",
+        f"pyca practice --plan {file}": "rehearses it on this machine, sped up",
         **({} if has_key else export),
         f"pyca doctor{option}": "tests the key, clock, funds and alerts",
         f"pyca run{option}": "trades",

@@ -28,6 +28,10 @@ def practice(
         Path | None,
         typer.Option(metavar="FILE", readable=False, help="Use its [paper] table and list its symbols."),
     ] = None,
+    plan: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", readable=False, help="As --config, and print its rules, sped up."),
+    ] = None,
     state_dir: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The state_dir to print. Default: a new one.")
     ] = None,
@@ -44,7 +48,9 @@ def practice(
     from pyca.exchange.paper.server import serve
     from pyca.exchange.practice import Practice
     from pyca.reports.output import STDOUT, replacing
+    from pyca.setup.rehearsal import rehearsal
 
+    config = plan or config
     # No search for a config: `pyca practice > pyca.toml` would find that file empty.
     settings = load_config(config) if config else parse_config(DEFAULT_PLAN)
     exchange = Practice(SystemClock(), settings, seed, nonce.value)
@@ -54,8 +60,9 @@ def practice(
         # Each start is a new account, which an earlier ledger would not match.
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{url.rpartition(':')[2]}"
         folder = with_home(state_dir).absolute() if state_dir else default_state_dir() / "practice" / name
+        rules = rehearsal(settings, time.time()) if plan else None
         with replacing(STDOUT) as file:
-            print(exchange.config_text(url, folder), end="", file=file, flush=True)
+            print(exchange.config_text(url, folder, rules), end="", file=file, flush=True)
         typer.echo(f"The practice exchange is listening on {url}; Ctrl-C stops it.", err=True)
         while True:
             time.sleep(3600)

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from pyca import text
-from pyca.backtest.results import BacktestResult, Outcome, RuleResult
+from pyca.backtest.results import BacktestResult, BasketResult, Outcome, RuleResult
 from pyca.backtest.study import Study
 from pyca.cli.views.output import console, print_json
 from pyca.model import Side
@@ -21,6 +21,7 @@ def print_document(result: BacktestResult) -> None:
         {
             **span_document(result.study),
             "rules": [_rule_document(rule) for rule in result.rules],
+            "baskets": [_basket_document(basket) for basket in result.baskets],
             "assumptions": result.assumptions,
             "warnings": result.study.warnings,
         }
@@ -54,6 +55,30 @@ def _rule_document(rule: RuleResult) -> dict[str, Any]:
     }
 
 
+def _basket_document(basket: BasketResult) -> dict[str, Any]:
+    def cash(outcome: Outcome) -> dict[str, Any]:
+        of_one_coin = ("filled", "average_price", "seconds_to_fill")
+        return {key: value for key, value in _outcome_document(outcome).items() if key not in of_one_coin}
+
+    return {
+        "name": basket.name,
+        **cash(basket.outcome),
+        "edge_bps": basket.edge_bps,
+        "off_weights": basket.off_weights,
+        "coins": [
+            {
+                "rule": coin.rule.book.name,
+                "weight": coin.weight,
+                "share": coin.share,
+                "twin_share": coin.twin_share,
+            }
+            for coin in basket.coins
+        ],
+        "twin": cash(basket.twin) | {"off_weights": basket.twin_off_weights},
+        "lump_sum": cash(basket.lump_sum) | {"edge_bps": basket.lump_sum_edge_bps},
+    }
+
+
 def _outcome_document(outcome: Outcome) -> dict[str, Any]:
     return asdict(outcome) | {"idle": outcome.idle}
 
@@ -78,7 +103,10 @@ def new_table(*headers: str, text_columns: int = 1) -> Table:
 def print_tables(result: BacktestResult) -> None:
     out = console()
     out.print(f"Backtest on {describe_span(result.study)}")
-    for rule in result.rules:
+    for basket in result.baskets:
+        _print_basket(out, basket)
+    members = {coin.rule.book.name for basket in result.baskets for coin in basket.coins}
+    for rule in (rule for rule in result.rules if rule.book.name not in members):
         book = rule.book
         out.print(f"\n{book.name}: {book.side} {book.symbol}", style="bold")
         out.print(_totals(rule))
@@ -87,13 +115,51 @@ def print_tables(result: BacktestResult) -> None:
         if not rule.outcome.fills:
             out.print(f"It never traded. At the last candle: {rule.last_reason}")
     out.print(
-        "\nThe plain twin has the same slots, cash and fees, and no discount, bound or tilt. The edge is final "
+        "\nThe plain twin has the same slots, cash and fees, and no discount, bound, tilt or rebalancing. "
+        "The edge is final "
         "wealth less the twin's, over what was granted; 100 bps is 1%. One past proves little: `pyca tune` "
         "tests whether an edge is more than luck."
     )
     out.print("\nAssumptions", style="bold")
     for assumption in result.assumptions:
         out.print(f"- {assumption}")
+
+
+def _print_basket(out: Console, basket: BasketResult) -> None:
+    book = basket.coins[0].rule.book
+    symbols = text.listed([coin.rule.book.symbol for coin in basket.coins])
+    is_buy = book.side is Side.BUY
+    out.print(
+        f"\n{basket.name}: {book.side} {symbols}",
+        style="bold",
+    )
+    totals = new_table("", "This basket", "Plain twin", "Lump sum")
+    for label, field in (
+        ("Granted", "granted"),
+        ("Spent" if is_buy else "Sold", "spent"),
+        ("Fees", "fees"),
+        ("Fees saved against taking", "fees_saved"),
+        ("Cash left idle" if is_buy else "Left unsold", "idle"),
+        ("Gain at the last close", "gain"),
+    ):
+        outcomes = (basket.outcome, basket.twin, basket.lump_sum)
+        totals.add_row(label, *(book.money(getattr(each, field)) for each in outcomes))
+    totals.add_row(
+        "Edge (bps)", signed_bps(basket.edge_bps), "", signed_bps(basket.lump_sum_edge_bps), style="bold"
+    )
+    out.print(totals)
+    out.print("Each coin's share of what the basket's coins are worth at the last close:")
+    coins = new_table(
+        "Coin", "Weight", "Share", "Twin's share", "Spent" if is_buy else "Sold", "Coins", "Average"
+    )
+    for coin in basket.coins:
+        base, outcome = coin.rule.book.pair.base, coin.rule.outcome
+        shares = (f"{share:.1%}" for share in (coin.weight, coin.share, coin.twin_share))
+        spent, filled = _bare(outcome.spent, book.pair.quote), _bare(outcome.filled, base)
+        coins.add_row(base, *shares, spent, filled, _price(outcome.average_price))
+    out.print(coins)
+    for rule in (coin.rule for coin in basket.coins if not coin.rule.outcome.fills):
+        out.print(f"{rule.book.name} never traded. At the last candle: {rule.last_reason}")
 
 
 def _totals(rule: RuleResult) -> Table:

@@ -15,7 +15,7 @@ from pyca.config.zones import parse_zone
 from pyca.currencies import CASH
 from pyca.errors import ConfigError
 from pyca.exchange.paper.moving import dollars, has_rough_price
-from pyca.model import Side
+from pyca.model import DAY, Side
 from pyca.setup.interview import answers
 from pyca.setup.interview.answers import Coins, Rhythm, Sum
 from pyca.setup.interview.askers import Asker
@@ -37,6 +37,9 @@ def interview(asker: Asker, now: float) -> Wish:
         )
         == "total"
     )
+    if is_total and rhythm.every == DAY:
+        # Counted from whenever pyca first starts, the last slot could fall minutes before the end.
+        rhythm = Rhythm(cron="0 9 * * *")
     money = asker.ask(
         "total" if is_total else "amount",
         _how_much(side, coins, rhythm, is_total),
