@@ -28,11 +28,11 @@ groups:
         annotations:
           summary: The dashboard cannot read pyca's ledger. `pyca doctor` says why.
       - alert: PycaNeedsYou
-        expr: pyca_needs{rule!=""} > 0
+        expr: pyca_needs{kind!~"stopped|hung"} > 0
         for: 1h
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.rule }} needs you ({{ $labels.kind }}). `pyca status` says what to do."
+          summary: '{{ or $labels.rule "pyca" }} needs you ({{ $labels.kind }}). `pyca status` says what to do.'
       - alert: PycaReloadFailed
         expr: pyca_reload_failed == 1
         for: 5m

@@ -3,16 +3,17 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
-from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
 from pyca.ledger.files import read_ledger
+from pyca.reports.in_force import config_in_force
 from pyca.reports.pulse import Daemon, ExchangeFailure, read_daemon
 from pyca.reports.status import Status, status_of
 
@@ -25,17 +26,18 @@ _SUMS = {
 }
 
 
-def exposition(paths: StatePaths, accept: str) -> tuple[str, bytes]:
+def exposition(paths: StatePaths, config: Path | None, accept: str) -> tuple[str, bytes]:
     """The content type that suits an Accept header, and the metrics in it."""
     registry = CollectorRegistry()
-    registry.register(_Snapshot(paths))
+    registry.register(_Snapshot(paths, config))
     encode, content_type = choose_encoder(accept)
     return content_type, encode(registry)
 
 
 class _Snapshot(Collector):
-    def __init__(self, paths: StatePaths) -> None:
+    def __init__(self, paths: StatePaths, config: Path | None) -> None:
         self._paths = paths
+        self._config = config_in_force(paths, config)
 
     def collect(self) -> Iterator[Metric]:
         info = GaugeMetricFamily("pyca_info", "Which ledger this is", labels=["mode"])
@@ -45,7 +47,7 @@ class _Snapshot(Collector):
         # A failed scrape would hide whether the daemon runs, just when that matters most.
         try:
             with read_ledger(self._paths.ledger) as ledger:
-                status = status_of(ledger, self._paths, Config(), time.time())
+                status = status_of(ledger, self._paths, self._config, time.time())
                 of_ledger = [*_of_rules(status, ledger.last_fill_times()), _of_needs(status)]
         except (PycaError, OSError):
             of_ledger = []

@@ -24,7 +24,7 @@ needs_promtool = pytest.mark.skipif(not shutil.which("promtool"), reason="promto
 
 
 def scrape(paths):
-    return exposition(paths, "")[1].decode()
+    return exposition(paths, None, "")[1].decode()
 
 
 def samples(paths):
@@ -109,6 +109,8 @@ STORIES = [
     ({"pyca_running": "1 0 0 " * 41, "pyca_healthy": "0x120"}, ["PycaUnhealthy"]),
     ({"pyca_ledger_readable": "0x120"}, ["PycaLedgerUnreadable"]),
     ({'pyca_needs{rule="btc",kind="funds"}': "1x120"}, ["PycaNeedsYou"]),
+    ({'pyca_needs{kind="edited"}': "1x120"}, ["PycaNeedsYou"]),
+    ({'pyca_needs{kind="stopped"}': "1x120", "pyca_running": "0x120"}, ["PycaStopped"]),
     ({"pyca_reload_failed": "1x120"}, ["PycaReloadFailed"]),
     ({'pyca_exchange_errors_total{kind="no_answer"}': "0+1x120"}, ["PycaExchangeErrors"]),
     ({'pyca_exchange_errors_total{kind="refused"}': "0+1x120"}, []),

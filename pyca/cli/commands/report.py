@@ -53,7 +53,7 @@ def dashboard(
     from contextlib import suppress
 
     from pyca.cli.report_context import ledger_and_running_config
-    from pyca.config.locating import locate
+    from pyca.config.locating import find_config, locate
     from pyca.config.state import StatePaths
     from pyca.errors import ConfigError
     from pyca.reports.pages.dashboard import Dashboard
@@ -78,7 +78,9 @@ def dashboard(
 
     os.nice(10)  # on a small machine, orders come before pages
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    server = Dashboard(port, build, watched, host=host, password=password_from_environment())
+    server = Dashboard(
+        port, build, watched, config=find_config(config), host=host, password=password_from_environment()
+    )
     with server, suppress(KeyboardInterrupt):
         print(f"Showing the {paths.mode} ledger at {server.url} (Ctrl-C stops it)", flush=True)
         server.serve_forever()

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyca.config.state import StatePaths
@@ -50,6 +51,7 @@ class Dashboard(socketserver.ThreadingTCPServer):
         build: Callable[[], str],
         locate: Callable[[], StatePaths] | None = None,
         *,
+        config: Path | None = None,
         host: str = LOOPBACK,
         password: str | None = None,
     ) -> None:
@@ -67,7 +69,7 @@ class Dashboard(socketserver.ThreadingTCPServer):
             raise PycaError(
                 f"cannot listen on port {port} of {host}: {error.strerror}; choose another with {option}"
             ) from None
-        self.locate, self.password = locate, password
+        self.locate, self.config, self.password = locate, config, password
         self._build = build
         self._lock = threading.Lock()
         self._page, self._built_at = "", -float("inf")
@@ -133,7 +135,7 @@ class _Handler(BaseHTTPRequestHandler):
                 status = HTTPStatus.SERVICE_UNAVAILABLE if daemon.causes else HTTPStatus.OK
                 answer = _Answer(status, _line(daemon.verdict))
             elif path == "/metrics" and locate:
-                content_type, body = exposition(locate(), self.headers.get("Accept", ""))
+                content_type, body = exposition(locate(), self.server.config, self.headers.get("Accept", ""))
                 answer = _Answer(HTTPStatus.OK, body, content_type)
             else:
                 answer = _Answer(HTTPStatus.NOT_FOUND, b"The page is at /, beside /health and /metrics\n")

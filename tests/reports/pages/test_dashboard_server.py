@@ -125,6 +125,8 @@ def test_the_command_serves_metrics_whatever_becomes_of_the_config(paths, user_e
             assert ask(url).status_code == 401
             for spoil in (lambda: config.write_text(config.read_text() + "amount = $5"), config.unlink):
                 spoil()
-                assert 'pyca_rule_state{rule="btc",state="stopped"} 1.0' in ask(url, auth=("", "x")).text
+                lines = ask(url, auth=("", "x")).text.splitlines()
+                assert 'pyca_rule_state{rule="btc",state="stopped"} 1.0' in lines
+                assert 'pyca_needs{kind="bad_config",rule=""} 1.0' in lines
         finally:
             process.terminate()
