@@ -1,6 +1,7 @@
 """Past decisions, and for any one day, why each rule did or did not trade."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -82,7 +83,7 @@ class Day:
                 is_over = all(phase.kind in _STOPPED for phase in phases) and bool(phases)
                 answers += [each for each in self._slots(book) if each.kind == "slot" or not is_over]
                 answers += [] if was_off and not is_over else self._waits(book, phases)
-        return answers if any(answer.rule for answer in answers) else answers + absent
+        return _by_basket(answers if any(answer.rule for answer in answers) else answers + absent, books)
 
     def _time(self, moment: float) -> str:
         return short_time(moment, self.zone)
@@ -168,6 +169,19 @@ class Day:
         for phase in firsts.values():
             word = "since" if phase.since < self.since else "from"
             yield Answer(book.name, "wait", f"{word} {self._time(phase.since)}: {phase.reason}")
+
+
+def _by_basket(answers: Sequence[Answer], books: Sequence[Book]) -> list[Answer]:
+    """What is true of every coin of a basket is said once, under its name."""
+    baskets = {book.name: book.basket for book in books if book.basket}
+    sizes = Counter(baskets[name] for name in {answer.rule for answer in answers} if name in baskets)
+    joint = [answer._replace(rule=baskets.get(answer.rule or "", answer.rule)) for answer in answers]
+    counts = Counter(joint)
+    merged = (
+        together if 1 < counts[together] == sizes[together.rule or ""] else alone
+        for alone, together in zip(answers, joint, strict=True)
+    )
+    return list(dict.fromkeys(merged))
 
 
 def _traded_words(book: Book, swaps: Sequence[Swap]) -> str:

@@ -1,7 +1,8 @@
 """Whatever keeps a rule from trading, or should be seen to, and since when."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from pyca import text
@@ -64,7 +65,7 @@ def unrecorded_trouble(daemon: Daemon, known: Sequence[Need], now: float) -> Ite
 def needs_of(ledger: LedgerReader, rules: Sequence[RuleStatus], incidents: Sequence[Incident]) -> list[Need]:
     """A wait speaks for the incident that announced it: its words are today's, and the incident's are not."""
     waits = {rule.book.id: need for rule in rules if (need := _wait_of(rule, ledger, incidents))}
-    needs = [*_merged(list(waits.values())), *_other_incidents(incidents, waits)]
+    needs = [*_merged(waits, rules), *_other_incidents(incidents, waits)]
     return sorted(
         needs, key=lambda need: (need.is_asked_for, need.kind not in _OF_THE_ACCOUNT, need.since or 0)
     )
@@ -72,7 +73,7 @@ def needs_of(ledger: LedgerReader, rules: Sequence[RuleStatus], incidents: Seque
 
 def _wait_of(rule: RuleStatus, ledger: LedgerReader, incidents: Sequence[Incident]) -> Need | None:
     book, kind = rule.book, rule.book.doing.reason_kind
-    if rule.pending_command == "pause":
+    if rule.pending_command == "pause" and not rule.is_over:
         return Need(Wait.PAUSED, rule.reason, None, book.name, is_asked_for=True)
     if rule.pending_command or kind in _ROUTINE:
         return None
@@ -95,10 +96,19 @@ def _beginnings(book: Book, ledger: LedgerReader) -> Iterator[float]:
             return
 
 
-def _merged(waits: Sequence[Need]) -> Iterator[Need]:
-    """What stops every rule is said once."""
-    yield from {need.kind: need for need in waits if need.rule is None}.values()
-    yield from (need for need in waits if need.rule)
+def _merged(waits: Mapping[int, Need], rules: Sequence[RuleStatus]) -> Iterator[Need]:
+    """What stops every rule is said once, and so is what stops a whole basket."""
+    yield from {need.kind: need for need in waits.values() if need.rule is None}.values()
+    tables: defaultdict[str, list[Need | None]] = defaultdict(list)
+    for rule in rules:
+        if not rule.is_over or rule.book.id in waits:
+            tables[rule.book.table_name].append(waits.get(rule.book.id))
+    for name, members in tables.items():
+        needs = [need for need in members if need and need.rule]
+        if len(needs) == len(members) and len({(need.kind, need.message) for need in needs}) == 1:
+            yield replace(needs[0], rule=name)
+        else:
+            yield from needs
 
 
 def _other_incidents(incidents: Sequence[Incident], waits: dict[int, Need]) -> Iterator[Need]:

@@ -97,7 +97,8 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
     names, marks = ledger.read_names(), ledger.marks()
     orders = {order.rule_id: order for order in ledger.read_working_orders()}
     rules = []
-    for book in ledger.read_books().values():
+    books = ledger.read_books().values()
+    for book in books:
         order = orders.get(book.id)
         if book.calendar.standing is Standing.REMOVED and not book.traded.filled and not order:
             continue
@@ -120,8 +121,8 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
         float(ended_at) if ended_at else None,
         config.zone,
         float(ended_at) if ended_at else now,
-        savings_of(positions(ledger, holding_lots(config)), ledger.read_books().values()),
-        groups_of(rules),
+        savings_of(positions(ledger, holding_lots(config)), books),
+        groups_of(rules, config, books),
         tuple(needs),
     )
 
@@ -137,6 +138,11 @@ def status_document(status: Status) -> dict[str, Any]:
         "needs": [
             {"kind": str(need.kind), "rule": need.rule, "since": _iso(need.since), "message": need.message}
             for need in status.needs
+        ],
+        "baskets": [
+            {"name": group.name, "coins": [share._asdict() for share in group.shares]}
+            for group in status.groups
+            if group.shares
         ],
         "rules": [_rule_document(rule) for rule in status.rules],
         "incidents": [
@@ -166,7 +172,7 @@ def _rule_document(rule: RuleStatus) -> dict[str, Any]:
     book, order = rule.book, rule.open_order
     return {
         "name": book.name,
-        "basket": None,
+        "basket": book.basket or None,
         "side": book.side.value,
         "symbol": book.symbol,
         "base": book.pair.base,

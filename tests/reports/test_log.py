@@ -155,3 +155,11 @@ def test_the_command_picks_by_rule_and_by_the_configs_days(log):
 )
 def test_a_slip_is_named(log, line, words):
     assert words in str(log(line).exception)
+
+
+def test_a_basket_is_answered_as_one_where_its_coins_agree():
+    core = rule("core", symbol=None, weights={"btcusd": 1, "ethusd": 1}, every="7d", max_price={"ethusd": 1})
+    world = live(World(core, rule("corel")), 3)
+    day = Day(world.ledger, START + DAY, START + 2 * DAY, world.config.zone, True, world.clock.now())
+    found = day.answers(books_named(world.ledger, "core"))
+    assert [each[:2] for each in found] == [("core", "no_slot"), ("core/ethusd", "wait")]

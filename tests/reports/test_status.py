@@ -12,7 +12,7 @@ from pyca.config.loading import load_config
 from pyca.daemon.publisher import Publisher
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import locked
-from pyca.model import HOUR
+from pyca.model import DAY, HOUR
 from pyca.reports.in_force import config_in_force
 from pyca.reports.status import read_status, status_document
 from tests.reports.ledgers import HOSTILE, busy_world, saved, trade_days, trades_of
@@ -235,3 +235,41 @@ def test_whatever_holds_a_rule_up_is_shown_once_with_its_age(tmp_path):
     world.run(2 * HOUR, step=300)
     assert needs()[0] == (None, "outage", 2)
     assert [kind for _, kind, _ in needs()].count("outage") == 1
+
+
+def basket(**keys):
+    return rule("core", symbol=None, weights={"btcusd": 3, "ethusd": 1}, amount=100, **keys)
+
+
+def test_a_basket_is_one_thing_with_each_coins_share_against_its_weight(tmp_path, capsys):
+    world = World(basket(every="7d")).settle(fill=True)
+    world.set_price("ethusd", 9_000)
+    status = read_status(saved(world.run(HOUR, step=300), tmp_path), world.config, world.clock.now())
+    print_status(status)
+    shown = capsys.readouterr().out
+    assert "core: BTC 50.0% (weight 75%), ETH 50.0% (weight 25%)" in shown
+    assert "core: a buy of 100.00 USD of BTC, ETH on 2026-01-08" in shown and "core/" not in shown
+    assert [each["basket"] for each in status_document(status)["rules"]] == ["core", "core"]
+
+    for name, expected in (("core/ethusd", ["core/ethusd"]), ("core", ["core"])):
+        world.command("pause", name)
+        needs = read_status(saved(world.run(60), tmp_path), world.config).needs
+        assert [need.rule for need in needs if need.kind == "paused"] == expected
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        basket(every="3d", spread="1d"),
+        rule("core", amount=None, total=100, start="2026-01-01", end="2026-01-07"),
+    ],
+)
+def test_the_next_sum_is_the_one_that_the_engine_then_grants(tmp_path, table):
+    world = World(table).settle(fill=True)
+    for _ in range(4):
+        (group,) = read_status(saved(world, tmp_path), world.config).groups
+        before = sum(book.sums.granted for book in world.ledger.books.values())
+        world.run(DAY, step=6 * HOUR, fill=True)
+        assert (
+            sum(book.sums.granted for book in world.ledger.books.values()) - before == group.next_amount > 0
+        )

@@ -11,6 +11,7 @@ from rich.text import Text
 from pyca import text
 from pyca.cli.views.output import console, hanging
 from pyca.model import HOUR
+from pyca.reports.groups import Share
 from pyca.reports.rule_status import RuleStatus, book_figures, figures, notes, short_time
 from pyca.reports.savings import Savings
 from pyca.reports.status import Status
@@ -31,6 +32,7 @@ def print_status(status: Status, *, verbose: bool = False) -> None:
     if not status.savings:
         screen.print("\nNothing has been bought or sold yet.")
     _print_section(screen, "You hold", _held(status))
+    _print_section(screen, "Baskets", _baskets(status))
     _print_section(screen, "Next", _next_steps(status))
     _print_section(screen, "Waiting, as you asked", _needs(status, asked_for=True))
     if faults := list(_needs(status, asked_for=False)):
@@ -74,6 +76,17 @@ def _held(status: Status) -> Iterator[Text]:
             if status.now - mark.time > HOUR:
                 line.append(f" (the price of {short_time(mark.time, status.zone)})")
         yield line
+
+
+def _baskets(status: Status) -> Iterator[Text]:
+    for group in status.groups:
+        if any(each.share for each in group.shares):
+            yield Text.assemble((group.name, "bold"), f": {', '.join(map(_share_words, group.shares))}")
+
+
+def _share_words(share: Share) -> str:
+    aim = "" if share.weight is None else f" (weight {text.percent(round(share.weight, 3))})"
+    return f"{share.coin} {share.share:.1%}{aim}"
 
 
 def _next_steps(status: Status) -> Iterator[Text]:
