@@ -133,6 +133,7 @@ def test_configs_that_a_page_shows_are_valid(page, tmp_path):
         for name in re.findall(r'plugin = "(\w+\.py):', page.read_text()):
             if "signal_plugin" in example:
                 (tmp_path / name).write_text(example)
+    (tmp_path / "fng.csv").write_text("date,value,classification\n2024-01-01,20,Extreme Fear\n")
     a_rule = '[[buy]]\nname = "a"\nsymbol = "btcusd"\namount = 25\nevery = "1d"\n'
     for block in blocks(page, "toml"):
         if "project" not in tomllib.loads(block):

@@ -241,9 +241,9 @@ def encode(study: Study, rule: Rule, signal_names: Sequence[str]) -> Floats:
 def _bounds(study: Study, symbol: str, condition: Condition) -> tuple[float, float]:
     """The values between which, exclusive, the condition holds."""
     series = study.signals.markets[symbol].series.get(str(condition.signal))
-    labels = series.labels if series else ()
-    if condition.equals in labels:
-        position = labels.index(str(condition.equals))
+    labels = [label.casefold() for label in series.labels] if series else []
+    if (wanted := (condition.equals or "").casefold()) in labels:
+        position = labels.index(wanted)
         return position - 0.5, position + 0.5
     if condition.equals is not None or labels:
         return 0, 0

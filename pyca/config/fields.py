@@ -64,7 +64,7 @@ def _non_negative(value: object) -> Decimal:
     return number
 
 
-def _delay(value: object) -> int:
+def parse_delay(value: object) -> int:
     text = str(value).strip()
     if text == "0":
         return 0
@@ -80,7 +80,7 @@ def _delay(value: object) -> int:
 
 
 def parse_duration(value: object) -> int:
-    seconds = _delay(value)
+    seconds = parse_delay(value)
     if seconds < 1:
         raise ValueError('must be at least "1s"')
     return seconds
@@ -150,7 +150,7 @@ def _catch_up(value: object) -> CatchUp:
         return CatchUp()
     try:
         if text[-1:].isalpha():
-            return CatchUp(seconds=_delay(value))
+            return CatchUp(seconds=parse_delay(value))
         return CatchUp(slots=_non_negative(value))
     except ValueError:
         raise ValueError('must be a number of slots such as 3, a time such as "7d", or "all"') from None
@@ -198,7 +198,7 @@ Number = Annotated[Decimal, PlainValidator(parse_number)]
 Positive = Annotated[Decimal, PlainValidator(_positive)]
 NonNegative = Annotated[Decimal, PlainValidator(_non_negative)]
 Duration = Annotated[int, PlainValidator(parse_duration)]
-Delay = Annotated[int, PlainValidator(_delay)]
+Delay = Annotated[int, PlainValidator(parse_delay)]
 FeeRate = Annotated[Decimal, PlainValidator(_fee_rate)]
 Discount = Annotated[Decimal | str, PlainValidator(_discount)]
 MaxMove = Annotated[Decimal, PlainValidator(_max_move)]

@@ -6,7 +6,8 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -26,6 +27,7 @@ TIME_LIMIT = 5 * MINUTE  # for each child; a first run compiles the kernels, at 
 _FORMAT_VERSION = 1
 _AFTER_CLOSE = 20  # seconds for the exchange to publish a candle
 _FIRST_RETRY = 15
+_FILE_POLL = 2
 _LONGEST_RETRY = 15 * MINUTE
 _NETWORK_SETTINGS = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
@@ -57,6 +59,10 @@ class _Plan:
     def fingerprint(self, plugin: str) -> str:
         """A value outlives a restart or a reload only while what made it is unchanged."""
         return hashlib.sha256(repr((self.venue.url, self.sources.get(plugin))).encode()).hexdigest()[:16]
+
+    def file_marks(self) -> dict[str, object]:
+        """By plugin: something that changes when its file is saved, replaced or removed."""
+        return {name: _mark(source.file) for name, source in self.sources.items() if source.file}
 
     def call(self, call: IsolatedCall, time_limit: float) -> Any:
         self.calls.add(call)
@@ -136,6 +142,7 @@ class AnalyticsProcess:
     def _supervise(self, plan: _Plan) -> None:
         retry = _FIRST_RETRY
         while not plan.is_over.is_set():
+            marks = plan.file_marks()
             try:
                 problems = self._refresh(plan)
             except Exception as error:  # a fault of pyca's own must not end the refreshes for good
@@ -149,7 +156,17 @@ class AnalyticsProcess:
                 wait, retry = min(wait, retry), min(2 * retry, _LONGEST_RETRY)
             else:
                 retry = _FIRST_RETRY
-            _sleep(plan, wait)
+            self._watch_files(plan, wait, marks)
+
+    def _watch_files(self, plan: _Plan, seconds: float, read: dict[str, object]) -> None:
+        """Until the next round. A changed file is read once it has stayed the same from one look to the next."""
+        seen = read.copy()
+        for _ in _naps(plan, seconds, _FILE_POLL if read else MINUTE):
+            before, seen = seen, plan.file_marks()
+            for plugin, mark in seen.items():
+                if mark == before[plugin] != read[plugin]:
+                    read[plugin] = mark
+                    self._compute(plan, [plugin])
 
     def _refresh(self, plan: _Plan) -> set[str]:
         """One round. It returns what went wrong."""
@@ -275,9 +292,18 @@ def seconds_to_next_run(now: float, every: int) -> float:
     return every - (now - min(_AFTER_CLOSE, every / 10)) % every
 
 
-def _sleep(plan: _Plan, seconds: float) -> None:
+def _mark(file: Path) -> object:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def _naps(plan: _Plan, seconds: float, longest: float) -> Iterator[None]:
     """By either clock: the monotonic one stops during a suspend, and the other can be set back."""
     began, began_monotonic = time.time(), time.monotonic()
     while (left := seconds - max(time.time() - began, time.monotonic() - began_monotonic)) > 0:
-        if plan.is_over.wait(min(left, MINUTE)):
+        if plan.is_over.wait(min(left, longest)):
             return
+        yield

@@ -84,7 +84,7 @@ def describe(clause: When) -> str:
 def _holds(condition: Condition, values: Mapping[str, float | str]) -> bool:
     value = values.get(str(condition.signal))
     if value is None or isinstance(value, str) or condition.equals is not None:
-        return value is not None and value == condition.equals
+        return isinstance(value, str) and value.casefold() == (condition.equals or "").casefold()
     return (condition.above is None or value > float(condition.above)) and (
         condition.below is None or value < float(condition.below)
     )

@@ -57,8 +57,8 @@ def analyze(
     """`markets` are hourly, and end at the moment of interest."""
     analysis = Analysis([], [], [])
     for source in [find_plugin(config, plugin) for plugin in plugins]:
-        if source.is_built_in:
-            signals, series, failure = _run(source, markets, symbol, device)
+        if not source.runs_users_code:
+            signals, series, failure = _run(source, markets, symbol, device, analysis.failures)
             if "regimes.trend" in series:
                 analysis.regimes.extend(_regime_returns(markets.candles[symbol], series))
         else:
@@ -72,7 +72,7 @@ def analyze(
 
 
 def _run(
-    source: PluginSource, markets: Markets, symbol: str, device: Device
+    source: PluginSource, markets: Markets, symbol: str, device: Device, warnings: list[str]
 ) -> tuple[list[Explained], dict[str, Series], str | None]:
     # Only the table of regimes needs a whole series.
     whole = f"{source.location}:{source.attribute}" == BUILT_IN["regimes"]
@@ -81,6 +81,7 @@ def _run(
     try:
         runner = Runner(source)
         declared = runner.signals
+        warnings += runner.warnings
         series = runner.run(markets.prices(symbol, device, start))
     except PluginFailed as failure:
         return [_failed(name, str(failure)) for name in declared], {}, str(failure)
@@ -102,7 +103,7 @@ def _run_apart(
 
 def _run_for_parent(source: PluginSource, markets: Markets, symbol: str, device: Device) -> object:
     yield_to_trading()
-    signals, _, failure = _run(source, markets, symbol, device)
+    signals, _, failure = _run(source, markets, symbol, device, [])
     return list(map(asdict, signals)), failure
 
 

@@ -34,7 +34,7 @@ def failed_reading(why: str) -> Reading:
 
 
 def reads_other_markets(source: PluginSource) -> bool:
-    return source.attribute == "herd" or not source.is_built_in
+    return source.attribute == "herd" or source.runs_users_code
 
 
 def sync(connect: Connect, path: Path, symbols: Sequence[str], also_stored: bool) -> dict[str, str]:

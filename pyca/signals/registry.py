@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
@@ -15,7 +15,7 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import TypeAdapter, ValidationError
 
 from pyca.analytics._plugin import Plugin
-from pyca.config.fields import parse_duration
+from pyca.config.fields import parse_delay, parse_duration
 from pyca.config.settings import Config, did_you_mean
 from pyca.config.state import with_home
 from pyca.errors import ConfigError
@@ -25,8 +25,11 @@ ENTRY_POINT_GROUP = "pyca.analytics"
 # pyproject.toml lists the same entry points; a bare checkout has no metadata to read them from.
 BUILT_IN = {
     name: f"pyca.analytics.plugins:{name}"
-    for name in ("regimes", "stats", "levels", "trend", "herd", "fill_odds")
+    for name in ("indicators", "regimes", "stats", "levels", "trend", "herd", "fill_odds")
 }
+FILE_PLUGIN = "csv"
+Delay = Annotated[timedelta, "it can be zero"]
+_FILE_READER = "pyca.signals.outside"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,15 @@ class PluginSource:
     @property
     def is_built_in(self) -> bool:
         return f"{self.location}:{self.attribute}" in BUILT_IN.values()
+
+    @property
+    def file(self) -> Path | None:
+        """The series that `plugin = "csv"` reads."""
+        return Path(self.options["file"]) if self.location == _FILE_READER else None
+
+    @property
+    def runs_users_code(self) -> bool:
+        return not (self.is_built_in or self.file)
 
 
 def plugin_of(signal: str) -> str:
@@ -74,13 +86,20 @@ def find_plugin(config: Config, name: str) -> PluginSource:
             raise ConfigError(
                 f"there is no plugin `{name}`"
                 + (did_you_mean(name, known) or f"; the plugins are {', '.join(known)}.")
-                + f' For your own, add plugin = "FILE.py:FUNCTION" under [analytics.{name}]'
+                + f' For a file of your own, add plugin = "csv" and file = "FILE.csv" under [analytics.{name}], '
+                'or plugin = "FILE.py:FUNCTION"'
             )
+    folder = config.path.absolute().parent if config.path else Path.cwd()
+    if str(target).strip().lower() == FILE_PLUGIN:
+        file = _series_file(name, folder, options.get("file"))
+        shared = {"stale_after": f"{config.analytics.stale_after}s"}
+        return PluginSource(name, _FILE_READER, FILE_PLUGIN, shared | options | {"file": str(file)})
     location, _, attribute = str(target).strip().rpartition(":")
     if not location or not attribute.isidentifier():
-        raise ConfigError(f'`analytics.{name}.plugin` must name a file and a function, as "mine.py:signals"')
+        raise ConfigError(
+            f'`analytics.{name}.plugin` must name a file and a function, as "mine.py:signals", or be "csv"'
+        )
     if not all(part.isidentifier() for part in location.split(".")) or location.endswith(".py"):
-        folder = config.path.absolute().parent if config.path else Path.cwd()
         path = folder / with_home(location)
         if path.suffix != ".py" or not path.is_file():
             hint = did_you_mean(path.name, [file.name for file in path.parent.glob("*.py")])
@@ -89,9 +108,19 @@ def find_plugin(config: Config, name: str) -> PluginSource:
     return PluginSource(name, location, attribute, options)
 
 
+def _series_file(name: str, folder: Path, typed: object) -> Path:
+    """It need not exist just now: whatever refreshes it may be at work."""
+    if not isinstance(typed, str) or not typed.strip():
+        raise ConfigError(f'`analytics.{name}.file` must name the file to read, as in file = "fng.csv"')
+    return folder / with_home(typed.strip())
+
+
 def load_plugin(source: PluginSource) -> tuple[Plugin, dict[str, Any]]:
     """The plugin and its checked options. This runs its code: never call it on a user's while trading."""
     module = _import(source)
+    if source.file:
+        options = _checked_options(source, module.plugin_for)
+        return module.plugin_for(source, **options), {}
     plugin = getattr(module, source.attribute, None)
     if not isinstance(plugin, Plugin):
         declared = [name for name, value in vars(module).items() if isinstance(value, Plugin)]
@@ -100,7 +129,7 @@ def load_plugin(source: PluginSource) -> tuple[Plugin, dict[str, Any]]:
             f"`analytics.{source.name}.plugin`: {source.location} has no plugin `{source.attribute}`"
             + (did_you_mean(source.attribute, declared) or hint)
         )
-    return plugin, _checked_options(source, plugin)
+    return plugin, _checked_options(source, plugin.compute)
 
 
 def _import(source: PluginSource) -> ModuleType:
@@ -123,8 +152,8 @@ def _import(source: PluginSource) -> ModuleType:
     return module
 
 
-def _checked_options(source: PluginSource, plugin: Plugin) -> dict[str, Any]:
-    _, *rest = inspect.signature(plugin.compute, eval_str=True).parameters.values()
+def _checked_options(source: PluginSource, function: Callable[..., object]) -> dict[str, Any]:
+    _, *rest = inspect.signature(function, eval_str=True).parameters.values()
     parameters = {each.name: each for each in rest if each.kind is not each.VAR_KEYWORD}
     takes_any = len(parameters) < len(rest)
     table = f"analytics.{source.name}"
@@ -155,7 +184,8 @@ def _checked_value(value: object, parameter: inspect.Parameter | None) -> object
         wanted = timedelta
     bare = get_args(wanted)[0] if get_origin(wanted) is Annotated else wanted
     if timedelta in (bare, *get_args(bare)):
-        value = timedelta(seconds=parse_duration(value))
+        may_be_zero = wanted is Delay
+        value = timedelta(seconds=(parse_delay if may_be_zero else parse_duration)(value))
     elif isinstance(value, bool) and bare in (int, float):
         raise ValueError("must be a number")
     try:
@@ -167,7 +197,10 @@ def _checked_value(value: object, parameter: inspect.Parameter | None) -> object
         if isinstance(limit, timedelta):
             raise ValueError(f'must be at {word} "{duration(limit.total_seconds())}"')
     choices = [choice for choice in get_args(bare) if isinstance(choice, str)]
-    raise ValueError(error["msg"].replace("Input should", "must") + did_you_mean(str(value), choices))
+    raise ValueError(
+        error["msg"].replace("Input should", "must").removeprefix("Value error, ")
+        + did_you_mean(str(value), choices)
+    )
 
 
 def _with_floats(value: object) -> object:

@@ -1,7 +1,7 @@
 """Running one plugin on one market, and checking what it returns."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -108,6 +108,11 @@ class Runner:
     @property
     def signals(self) -> dict[str, Signal]:
         return {f"{self.name}.{name}": signal for name, signal in self._plugin.signals.items()}
+
+    @property
+    def warnings(self) -> Sequence[str]:
+        """What was skipped in a file that it reads."""
+        return getattr(self._plugin.compute, "warnings", ())
 
     def run(self, prices: Prices) -> dict[str, Series]:
         """Each declared signal, by its full name."""

@@ -69,7 +69,7 @@ def compute_signals(
     """Run plugins over every candle. Candles shorter than an hour are first joined into hours.
 
     `names` are plugins or signals, to compute for every market; by default a market gets the signals
-    that its rules read. `daily` candles extend the drawdown's window to before the first candle.
+    that its rules read. `daily` candles extend the long windows to before the first candle.
     """
     markets = Markets(candles, daily or {}).hourly()
     named = None if names is None else frozenset(names)
@@ -95,11 +95,14 @@ def compute_signals(
                 runner = Runner(source)
                 series = runner.run(markets.prices(symbol, device))
             except PluginFailed as failure:
+                if source.file:  # a result without it would pass for the plan's
+                    raise
                 result.failures.append(str(failure))
                 warnings.append(f"{failure}; its signals match nothing")
                 continue
             result.series.update({name: series[name] for name in series if {name, plugin} & wanted[symbol]})
-            if not source.is_built_in and (name := _looks_ahead(runner, markets, symbol, device, series)):
+            warnings += runner.warnings
+            if source.runs_users_code and (name := _looks_ahead(runner, markets, symbol, device, series)):
                 warnings.append(
                     f"{name} changes when later candles are removed, so it sees the future "
                     "and results that rest on it cannot be repeated live"

@@ -1,19 +1,22 @@
 """Checking a config's signals and plugin options. The trading process runs this, so it loads no NumPy."""
 
 import logging
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
+from difflib import get_close_matches
 from typing import Any
 
 from pyca.analytics._plugin import Signal
 from pyca.config.fields import SIGNAL_NAME
 from pyca.config.rules import Condition, Rule
 from pyca.config.settings import Config, did_you_mean
-from pyca.errors import ConfigError
+from pyca.errors import ConfigError, PycaError
 from pyca.signals.isolation import ChildFailed, IsolatedCall
 from pyca.signals.registry import BUILT_IN, PluginSource, find_plugin, load_plugin, plugin_of
 
 IMPORT_TIMEOUT = 5
+FILE_TIMEOUT = 30
 _MOST_ERRORS_SHOWN = 10
 
 log = logging.getLogger(__name__)
@@ -22,7 +25,8 @@ log = logging.getLogger(__name__)
 def validate_signals(config: Config) -> None:
     """Raise ConfigError for any unknown plugin, option, signal or value.
 
-    A user's plugin that hangs or crashes on import earns only a warning: it must not stop trading.
+    A user's plugin that hangs or crashes on import, or a file that cannot be read, earns only a warning:
+    it must not stop trading.
     """
     declared: dict[str, Mapping[str, Signal] | None] = {}
     problems = []
@@ -42,6 +46,12 @@ def validate_signals(config: Config) -> None:
                 if plugin not in declared:
                     declared[plugin] = _declared_signals(find_plugin(config, plugin))
                 problem = _problem(key, name, condition, declared[plugin])
+                if (
+                    problem
+                    and find_plugin(config, plugin).file
+                    and _is_excused(name, condition, declared[plugin])
+                ):
+                    problem = None
             except ConfigError as error:
                 problem = f"`{key}{'.signal' if condition else ''}`: {error}"
             if problem:
@@ -102,21 +112,40 @@ def _problem(
     return None
 
 
+def _is_excused(name: str, condition: Condition | None, signals: Mapping[str, Signal] | None) -> bool:
+    """A file has only the labels that it has used so far, in any case. One that is nearly among them is a slip."""
+    signal = (signals or {}).get(name.partition(".")[2])
+    if not (signal and signal.values and condition and condition.equals):
+        return False
+    wanted, labels = condition.equals.casefold(), [label.casefold() for label in signal.values]
+    if get_close_matches(wanted, labels, cutoff=0.85):
+        return wanted in labels
+    log.warning(
+        '%s has not yet been "%s"; so far it has been %s', name, condition.equals, ", ".join(signal.values)
+    )
+    return True
+
+
 def _declared_signals(source: PluginSource) -> Mapping[str, Signal] | None:
     """None when the plugin is there but cannot say."""
     if source.is_built_in:
         return load_plugin(source)[0].signals
+    if source.file and not os.path.isfile(source.file):
+        hint = did_you_mean(source.file.name, [each.name for each in source.file.parent.glob("*.*")])
+        raise ConfigError(f"`analytics.{source.name}.file`: there is no file {source.file}{hint}")
     try:
-        reply = IsolatedCall(_describe, source).result(IMPORT_TIMEOUT)
+        reply = IsolatedCall(_describe, source).result(FILE_TIMEOUT if source.file else IMPORT_TIMEOUT)
     except ChildFailed as failure:
-        log.warning(
-            "plugin %s could not be checked: importing it %s. While it gives no signals, they match nothing",
-            source.name,
-            failure,
-        )
-        return None
+        reply = {"unchecked": f"{'reading' if source.file else 'importing'} it {failure}"}
     if "mistake" in reply:
         raise ConfigError(reply["mistake"])
+    if "unchecked" in reply:
+        log.warning(
+            "plugin %s could not be checked: %s. While it gives no signals, they match nothing",
+            source.name,
+            reply["unchecked"],
+        )
+        return None
     return {name: Signal(**signal) for name, signal in reply["signals"].items()}
 
 
@@ -125,4 +154,6 @@ def _describe(source: PluginSource) -> dict[str, Any]:
         plugin, _ = load_plugin(source)
     except ConfigError as error:
         return {"mistake": str(error)}
+    except PycaError as error:  # such as an error page saved over the file, which the next download mends
+        return {"unchecked": str(error)}
     return {"signals": {name: asdict(signal) for name, signal in plugin.signals.items()}}

@@ -34,7 +34,7 @@ def test_as_of_gives_the_whole_series_value_at_that_time(pyca, tmp_path):
         iso(moment),
         iso(moment - 1800),
     )
-    assert len(report["signals"]) == 13
+    assert len(report["signals"]) == 15
     found = {name: value for name, value in report["signals"].items() if value is not None}
     assert found == pytest.approx(signals_of(MARKETS).at("btcusd", moment).values)
 

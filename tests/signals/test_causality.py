@@ -14,7 +14,11 @@ from pyca.signals.registry import BUILT_IN, find_plugin
 from pyca.signals.running import Markets, Runner
 from tests.signals.markets import arrays, config_with, signals_of, three_coins
 
-EVERY_PLUGIN = [*((name, {}) for name in BUILT_IN), ("regimes", {"method": "meanshift"})]
+EVERY_PLUGIN = [
+    *((name, {}) for name in BUILT_IN),
+    ("indicators", {"average": "20d"}),
+    ("regimes", {"method": "meanshift"}),
+]
 
 
 def with_gaps(candles, random):
@@ -40,15 +44,19 @@ def changed_after(candles, moment, random):
     interval=st.sampled_from([HOUR, HOUR // 4, DAY]),
     cut_hour=st.integers(45 * 24, 65 * 24),
 )
-def test_changing_later_candles_changes_no_earlier_value(plugin, options, seed, interval, cut_hour):
+def test_changing_or_removing_later_candles_changes_no_earlier_value(
+    plugin, options, seed, interval, cut_hour
+):
     random = np.random.default_rng(seed)
     markets = {symbol: with_gaps(each, random) for symbol, each in three_coins(seed, 75, interval).items()}
     moment = DEFAULT_START + cut_hour * HOUR
     changed = {symbol: changed_after(each, moment, random) for symbol, each in markets.items()}
 
-    before, after = (
+    cut_off = {symbol: each.closed_by(moment) for symbol, each in markets.items()}
+
+    before, after, cut = (
         signals_of(each, [plugin], daily={"btcusd": each["btcusd"].resampled(DAY)}, **{plugin: options})
-        for each in (markets, changed)
+        for each in (markets, changed, cut_off)
     )
     count = np.searchsorted(before.markets["btcusd"].close_times, moment, side="right")
     assert any(value is not None for index in range(count) for value in values_at(before, index))
@@ -58,6 +66,9 @@ def test_changing_later_candles_changes_no_earlier_value(plugin, options, seed, 
     )
     for name, values in arrays(before).items():
         np.testing.assert_allclose(arrays(after)[name][:count], values[:count], 1e-9, 1e-12, err_msg=name)
+        np.testing.assert_allclose(
+            arrays(cut)[name], values[: len(arrays(cut)[name])], 1e-9, 1e-12, err_msg=name
+        )
 
 
 def values_at(history, index):

@@ -16,7 +16,7 @@ from pyca.model import DAY, HOUR, Candle
 EVERY_PLUGIN = pytest.mark.parametrize(
     ("plugin", "options"),
     [
-        *((name, {}) for name in ("regimes", "stats", "levels", "trend", "herd", "fill_odds")),
+        *((name, {}) for name in ("indicators", "regimes", "stats", "levels", "trend", "herd", "fill_odds")),
         ("regimes", {"method": "meanshift"}),
     ],
 )

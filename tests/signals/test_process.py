@@ -19,6 +19,7 @@ from pyca.exchange.paper.server import serve
 from pyca.exchange.practice import Practice
 from pyca.history.store import CandleStore
 from pyca.model import DAY, HOUR, Signals
+from pyca.text import iso
 from tests.signals.markets import config_with, reading, signals_of
 
 PLUGIN = """
@@ -161,6 +162,7 @@ import time
 from pathlib import Path
 from pyca.config.state import StatePaths
 from pyca.daemon.analytics import AnalyticsProcess
+from pyca.text import iso
 from tests.signals.markets import config_with, reading
 folder = Path({str(world.folder)!r})
 plugin = {{"hangs": {{"plugin": "hangs.py:signals"}}}}
@@ -243,3 +245,20 @@ def test_saved_values_that_cannot_be_used_are_replaced_unless_a_newer_pyca_wrote
 
 def test_runs_fall_just_after_candles_close():
     assert [seconds_to_next_run(10 * HOUR + past, HOUR) for past in (5, 20, 3000)] == [15, HOUR, 620]
+
+
+def test_a_changed_file_is_picked_up_and_a_stale_one_gives_no_value(world):
+    def save(value, age):
+        days = (iso(time.time() - (age + each) * DAY)[:10] for each in (2, 1, 0))
+        (world.folder / "fng.csv").write_text("date,value\n" + "".join(f"{day},{value}\n" for day in days))
+
+    save(20, age=0)
+    process = world.start(
+        world.config("mood.value", analytics={"mood": {"plugin": "csv", "file": "fng.csv"}})
+    )
+    assert settled(process).values == {"mood.value": 20}
+    save(70, age=0)
+    eventually(lambda: process.latest("btcusd").values == {"mood.value": 70})
+    save(70, age=4)
+    eventually(lambda: not process.latest("btcusd").values)
+    assert "stale" in process.latest("btcusd").problem

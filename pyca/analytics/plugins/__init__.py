@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from pyca.analytics._plugin import Signal, signal_plugin
 
@@ -17,12 +17,38 @@ _DAY = timedelta(days=1)
 _Window = Annotated[timedelta, Field(ge=timedelta(hours=6), le=364 * _DAY)]
 _Lookback = Annotated[timedelta, Field(ge=21 * _DAY)]
 
+
+def _whole_days(span: timedelta) -> timedelta:
+    if span % _DAY or span < 2 * _DAY:
+        raise ValueError('must be whole days, and at least "2d"')
+    return span
+
+
+_Days = Annotated[timedelta, AfterValidator(_whole_days)]
+
 # With the defaults, a window, a lookback and a week between refits fit in the 61 days of hourly
 # candles that Gemini serves, so a new install gives the values that a backtest over years does.
 _FOR_REGIMES = "three to four weeks of recent candles (`window`, then a week of fitting up to a Monday)"
 _FOR_STATS = "recent candles that span `window` (30 days by default)"
 _FOR_LEVELS = "candles for half of `lookback` (15 days by default), and a level {} the close"
 _FOR_TREND = "recent candles that span `window` (14 days by default)"
+
+
+@signal_plugin(
+    mayer=Signal(
+        "The close is {value} times its long average (200 days by default); under 1, it is below that average.",
+        needs="a daily close for each day of `average` (200 by default)",
+    ),
+    rsi=Signal(
+        "The relative strength index is {value}; under 30 is called oversold, and over 70 overbought.",
+        "0 to 100",
+        needs="a daily close for each day of `rsi` (14 by default), and one more",
+    ),
+)
+def indicators(candles: Any, average: _Days = 200 * _DAY, rsi: _Days = 14 * _DAY) -> _Series:
+    from pyca.analytics.plugins._indicators import compute
+
+    return compute(candles, average.days, rsi.days)
 
 
 @signal_plugin(
