@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from decimal import Decimal
 
 from pyca import text
 from pyca.currencies import CASH
-from pyca.model import ZERO
+from pyca.model import HOUR, ZERO
 from pyca.reports.holdings import Position
+from pyca.reports.rule_status import short_time
 from pyca.rules.book import Book
 
 
@@ -112,6 +114,15 @@ class Savings:
             if position.exported:
                 sold = text.money(position.exported, coin)
                 yield f"The gain leaves out sales: {sold} was bought for {self.currency} and sold for another currency."
+
+
+def worth_in_words(position: Position, now: float, zone: tzinfo) -> str:
+    """What follows the amount that is held. An old price is dated."""
+    mark = position.mark
+    if not mark or position.value is None:
+        return ""
+    dated = f" (the price of {short_time(mark.time, zone)})" if now - mark.time > HOUR else ""
+    return f", worth {text.money(position.value, position.pair.quote)} at {text.price(mark.price)}{dated}"
 
 
 def savings_of(positions: Sequence[Position], books: Iterable[Book] = ()) -> tuple[Savings, ...]:

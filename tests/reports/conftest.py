@@ -32,15 +32,26 @@ def browser():
 
 
 @pytest.fixture
+def serious_findings():
+    """What axe-core holds against a page."""
+    axe = pytest.importorskip("axe_playwright_python.sync_playwright").Axe()
+    return lambda page: [
+        (finding["id"], finding["nodes"][0]["html"])
+        for finding in axe.run(page).response["violations"]
+        if finding["impact"] in ("serious", "critical")
+    ]
+
+
+@pytest.fixture
 def visit(browser):
     """Open a file with the network off, or a URL. Any console message or further request fails the test."""
     complaints, contexts = [], []
 
-    def open_page(address, width=1200, scheme="light", fake_clock=False):
+    def open_page(address, width=1200, scheme="light", fake_clock=False, **device):
         is_file = not isinstance(address, str)
         url = address.as_uri() if is_file else address
         size = {"width": width, "height": 800}
-        contexts.append(browser.new_context(viewport=size, color_scheme=scheme, offline=is_file))
+        contexts.append(browser.new_context(viewport=size, color_scheme=scheme, offline=is_file, **device))
         page = contexts[-1].new_page()
         page.set_default_timeout(30_000)
         if fake_clock:

@@ -10,10 +10,9 @@ from rich.text import Text
 
 from pyca import text
 from pyca.cli.views.output import console, hanging
-from pyca.model import HOUR
 from pyca.reports.groups import Share
 from pyca.reports.rule_status import RuleStatus, book_figures, figures, notes, short_time
-from pyca.reports.savings import Savings
+from pyca.reports.savings import Savings, worth_in_words
 from pyca.reports.status import Status
 
 _WIDTH = 80
@@ -69,13 +68,8 @@ def _figures(savings: Savings) -> RenderableType:
 
 def _held(status: Status) -> Iterator[Text]:
     for position in (each for savings in status.savings for each in savings.held):
-        (coin, currency), mark = position.pair, position.mark
-        line = Text.assemble((text.money(position.amount, coin), "bold"))
-        if mark and position.value is not None:
-            line.append(f", worth {text.money(position.value, currency)} at {text.price(mark.price)}")
-            if status.now - mark.time > HOUR:
-                line.append(f" (the price of {short_time(mark.time, status.zone)})")
-        yield line
+        amount = text.money(position.amount, position.pair.base)
+        yield Text.assemble((amount, "bold"), worth_in_words(position, status.now, status.zone))
 
 
 def _baskets(status: Status) -> Iterator[Text]:

@@ -15,7 +15,7 @@ from pyca.rules.orders import Fill
 Floats = NDArray[np.float64]
 
 _FILL = np.dtype([(name, np.float64) for name in ("rule", "time", "price", "quantity", "fee")])
-_SLOT = np.dtype([(name, np.float64) for name in ("time", "slots", "amount", "forgone", "is_off")])
+_SLOT = np.dtype([(name, np.float64) for name in ("time", "slots", "amount", "pace", "forgone", "is_off")])
 _FORGONE_WHOLE = tuple(kind.value for kind in FORGONE_WHOLE)
 
 
@@ -63,6 +63,10 @@ class Activity:
         float  # the last fill that was learned from the exchange, whose slots this ledger never saw
     )
 
+    @property
+    def was_tilted(self) -> bool:
+        return bool(np.any((self.grants["pace"] != 1) & (self.grants["is_off"] == 0)))
+
 
 class ActivityReader(LedgerReader):
     """Queries that skip Decimal, which would take most of a page's time."""
@@ -94,7 +98,8 @@ class ActivityReader(LedgerReader):
 
     def _grants(self, book: Book) -> NDArray[Any]:
         rows = self._connection.execute(
-            f"""SELECT time, slots, CAST(amount AS REAL), CAST(forgone AS REAL), kind IN {_FORGONE_WHOLE}
+            f"""SELECT time, slots, CAST(amount AS REAL), CAST(pace AS REAL), CAST(forgone AS REAL),
+                       kind IN {_FORGONE_WHOLE}
                FROM grants WHERE rule_id = ? ORDER BY time""",
             (book.id,),
         )

@@ -1,4 +1,4 @@
-"""What the page shows of each rule."""
+"""The detail that a rule's row opens to."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -6,33 +6,37 @@ from decimal import Decimal
 import numpy as np
 
 from pyca import text
+from pyca.config.rules import Rule
 from pyca.config.settings import Config
-from pyca.model import DAY, ZERO
-from pyca.reports import plan, rule_status
+from pyca.model import DAY, ZERO, Side
+from pyca.reports import rule_status
 from pyca.reports.pages.activity import Activity
+from pyca.reports.pages.charts import Charts, Columns, charts_of
 from pyca.reports.pages.prices import PriceLine
 from pyca.reports.pages.regimes import Regimes
-from pyca.reports.pages.rule_charts import MOST_RULES_WITH_ZOOM, Range, RuleCharts
-from pyca.reports.pages.twin import Comparison, compare
+from pyca.reports.pages.twin import Comparison, compare, is_plain
 from pyca.reports.rule_status import RuleStatus
 from pyca.reports.status import Status
 from pyca.rules.book import Book
 
-_MOST_RULES_WITH_CHARTS = 30  # the page must stay small
+_ROOM_FOR_CHARTS = 2_000_000  # bytes, so that the page stays under 3 MB with the library
+_PLAIN = "It has no discount, price bound or tilt, so there is no lead to show."
+_NO_ROOM = "This rule has no charts, to keep the page small."
 
 
 @dataclass(frozen=True, slots=True)
 class Card:
     rule: RuleStatus
-    plan: str
+    planned: Rule | None
     notes: list[tuple[str, str]]
     figures: list[tuple[str, str]]
+    caveat: str
     shares: list[tuple[str, str, float]]  # of what was granted: a name, an amount and a percentage
-    comparison: Comparison | str
-    ranges: list[Range] | None  # None when the page has too many rules to chart this one
+    comparison: Comparison | str  # or why there is none
+    charts: Charts | str | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cards:
     found: Status
     config: Config
@@ -40,52 +44,66 @@ class Cards:
     activities: dict[int, Activity]
     candles: dict[str, PriceLine]
     regimes: Regimes
+    end: float
+    room: int = _ROOM_FOR_CHARTS
 
-    def of(self, rule: RuleStatus, start: float, end: float) -> Card:
-        book, activity = rule.book, self.activities[rule.book.id]
-        trades, candles = activity.trades, self.candles[book.symbol]
-        quoted = PriceLine()
+    def of(self, rule: RuleStatus) -> Card:
+        book, activity, planned = rule.book, self.activities[rule.book.id], self._planned(rule.book)
+        candles, quoted = self.candles[book.symbol], PriceLine()
         if rule.mark:
             quoted = PriceLine(np.array([rule.mark.time]), np.array([float(rule.mark.price)]))
-        # Where both speak for one moment the quote wins, so that charts end on the value that is shown.
-        known = quoted.filled_in(candles, 0)
-        priced = known if len(candles.time) else candles
-        comparison = compare(book, activity, priced, float(self.config.paper.maker_fee))
-
-        shown = candles.filled_in(PriceLine(trades.time, trades.price), DAY / 2)
-        note = (
-            "Where there are no candles, the line joins the fills."
-            if len(shown.time) > len(candles.time)
-            else ""
+        comparison: Comparison | str = _PLAIN
+        if not planned or not is_plain(planned) or activity.was_tilted:
+            # Where both speak for one moment the quote wins, so that charts end on the value that is shown.
+            priced = quoted.filled_in(candles, 0) if len(candles.time) else candles
+            comparison = compare(book, activity, priced, float(self.config.paper.maker_fee))
+        saved = text.money(rule_status.fees_saved(book, self.taker_rate), book.pair.quote)
+        return Card(
+            rule,
+            planned,
+            rule_status.notes(rule, self.found.zone),
+            [*rule_status.figures(rule), ("Fees saved", saved)],
+            self._caveat(book),
+            _shares(book),
+            comparison,
+            self._charts(book, quoted, comparison if isinstance(comparison, Comparison) else None),
         )
-        charts = RuleCharts(
-            book,
-            trades,
-            quoted.filled_in(shown, 0),
-            self.regimes.changes.get(book.symbol, {}),
-            comparison if isinstance(comparison, Comparison) else None,
-            self.config.zone,
-            note,
-        )
-        ranges = None
-        if rule in self.found.rules[:_MOST_RULES_WITH_CHARTS]:
-            ranges = charts.ranges(start, end, can_zoom=len(self.found.rules) <= MOST_RULES_WITH_ZOOM)
-        figures = [
-            *rule_status.figures(rule),
-            ("Fees saved", text.money(rule_status.fees_saved(book, self.taker_rate), book.pair.quote)),
-        ]
-        notes = rule_status.notes(rule, self.config.zone)
-        return Card(rule, self._plan(book), notes, figures, _shares(book), comparison, ranges)
 
-    def _plan(self, book: Book) -> str:
+    def _planned(self, book: Book) -> Rule | None:
         # With no config file the rules are pyca's defaults, which say nothing of a real ledger.
         rules = self.config.rules if self.config.path else ()
-        same = (
-            rule
-            for rule in rules
-            if (rule.name, rule.side, rule.symbol) == (book.name, book.side, book.symbol)
+        wanted = (book.name, book.side, book.symbol)
+        return next((rule for rule in rules if (rule.name, rule.side, rule.symbol) == wanted), None)
+
+    def _caveat(self, book: Book) -> str:
+        sales = (rule.book for rule in self.found.rules if rule.book.side is Side.SELL)
+        is_sold = any(sale.traded.filled and sale.pair.base == book.pair.base for sale in sales)
+        if book.side is Side.BUY and book.traded.filled and is_sold:
+            return "Value here is that of all this rule bought, sold since or not. What you still hold is at the top."
+        return ""
+
+    def _charts(self, book: Book, quoted: PriceLine, comparison: Comparison | None) -> Charts | str | None:
+        if self.room <= 0:
+            return _NO_ROOM
+        activity, candles = self.activities[book.id], self.candles[book.symbol]
+        trades = activity.trades
+        joined = candles.filled_in(PriceLine(trades.time, trades.price), DAY / 2)
+        note = "Where there are no candles, the line joins the fills." * (
+            len(joined.time) > len(candles.time)
         )
-        return next((plan.headline(rule, self.config) for rule in same), f"{book.side} {book.symbol}")
+        prices = quoted.filled_in(joined, 0)
+        # A young rule is shown with the week before it, where that is known.
+        lead_in = np.maximum(prices.time[:1], self.end - 7 * DAY)
+        start = min([first_moment(book, activity, self.end), *lead_in])
+        columns = Columns.over(start, self.end, self.found.zone)
+        regimes = self.regimes.changes.get(book.symbol, {})
+        charts = charts_of(book, columns, trades, prices, regimes, comparison, note)
+        self.room -= len(charts.series) if charts else 0
+        return charts if self.room >= 0 else _NO_ROOM
+
+
+def first_moment(book: Book, activity: Activity, end: float) -> float:
+    return float(min([book.calendar.begins_at or end, end, *activity.trades.time[:1]]))
 
 
 def _shares(book: Book) -> list[tuple[str, str, float]]:

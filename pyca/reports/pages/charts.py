@@ -1,213 +1,134 @@
-"""Charts that fit any screen and either theme, with no script.
+"""What a rule's charts show, a column for each day. `charts.js` draws it, and only formats the numbers."""
 
-Matplotlib scales, ticks and draws the plot area, which the page stretches. Labels and readouts are left
-to the page as text, so they keep their size on a phone, and colours come from its style sheet.
-"""
-
-import io
+import json
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
-from decimal import Decimal
-from typing import Any, NamedTuple
-from xml.etree import ElementTree
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Self
 
 import numpy as np
-from matplotlib import dates, ticker
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
-from matplotlib.patches import PathPatch
-from matplotlib.path import Path
-from matplotlib.transforms import Bbox, BboxTransformFrom
-from numpy.typing import NDArray
 
-from pyca import text
-from pyca.model import DAY
-from pyca.reports.pages.activity import Floats
+from pyca.currencies import CASH
+from pyca.model import DAY, HOUR, MINUTE, Side
+from pyca.reports.pages.activity import Floats, Trades
+from pyca.reports.pages.prices import PriceLine
+from pyca.reports.pages.regimes import Changes, mostly_on
+from pyca.reports.pages.rendering import packed
+from pyca.reports.pages.twin import Comparison
+from pyca.rules.book import Book
 
-WIDTH, HEIGHT = 1000, 300
-_POINTS = 600
-_READOUTS = 48
-_LOG_ABOVE = 8  # highest over lowest
-_SVG = "{http://www.w3.org/2000/svg}"
-_DATE_FORMATS = ["%Y", "%b", "%b %-d", "%H:%M", "%H:%M", "%H:%M:%S"]
-
-
-class Tick(NamedTuple):
-    at: float  # percent, from the left or the bottom
-    label: str
-
-
-class Reading(NamedTuple):
-    style: str
-    label: str
-    value: str
+_SHORT_STEPS = ((3 * HOUR, MINUTE), (3 * DAY, HOUR))  # for spans up to the first, a column is the second
 
 
 @dataclass(frozen=True, slots=True)
-class Chart:
-    title: str
-    unit: str
-    shapes: list[tuple[str, str]]  # a style, and an SVG path
-    x_ticks: list[Tick]
-    y_ticks: list[Tick]
-    legend: list[tuple[str, str]]  # a style, and its meaning
-    readouts: list[tuple[str, list[Reading]]]  # evenly from left to right
+class Columns:
+    """Calendar days in the owner's zone; hours or minutes for a very short span."""
+
+    edges: Floats  # one more than the columns
+    first: int  # what the wall clock showed at the first edge, as seconds since 1970
+    step: int
+
+    @classmethod
+    def over(cls, start: float, end: float, zone: tzinfo) -> Self:
+        first, last = (datetime.fromtimestamp(moment, zone) for moment in (start, end))
+        # The clocks' change repeats or skips an hour, but never a day.
+        steps = _SHORT_STEPS if first.utcoffset() == last.utcoffset() else ()
+        step = int(next((step for longest, step in steps if end - start <= longest), DAY))
+        first_wall, last_wall = (int(each.replace(tzinfo=UTC).timestamp()) // step for each in (first, last))
+        origin = datetime(1970, 1, 1, tzinfo=zone)
+        walls = range(first_wall * step, (last_wall + 2) * step, step)
+        edges = np.array([(origin + timedelta(seconds=wall)).timestamp() for wall in walls])
+        return cls(edges, walls.start, step)
+
+    def sums(self, times: Floats, values: Floats | None = None) -> Floats:
+        """Of the values in each column; with none, how many of the times it holds."""
+        column = np.searchsorted(self.edges, times, side="right")
+        return np.bincount(column, values, minlength=len(self.edges) + 1)[1:-1].astype(np.float64)
+
+    @property
+    def closes(self) -> Floats:
+        return np.nextafter(self.edges[1:], 0)
+
+    def last_of(self, prices: PriceLine) -> Floats:
+        """The last price known within each column. NaN where there is none: a price is never made up."""
+        counts = np.searchsorted(prices.time, self.edges)
+        return np.where(np.diff(counts) > 0, np.concatenate(([np.nan], prices.price))[counts[1:]], np.nan)
+
+
+@dataclass(frozen=True, slots=True)
+class Charts:
+    series: str  # packed JSON
+    step: int
+    has_value: bool
+    has_lead: bool
+    has_regimes: bool
     note: str
 
 
-def _tick_label(value: float, step: float) -> str:
-    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= size and step >= size / 10:
-            return f"{value / size:,.6g}{suffix}"
-    places = max(0, -math.floor(math.log10(step) + 1e-9))
-    return f"{round(value, places) + 0.0:,.{places}f}"
+def charts_of(
+    book: Book,
+    columns: Columns,
+    trades: Trades,
+    prices: PriceLine,
+    regimes: Changes,
+    comparison: Comparison | None,
+    note: str = "",
+) -> Charts | None:
+    """None when there is nothing to draw."""
+    price, closes, sign = columns.last_of(prices), columns.closes, book.side.sign
+    if np.isfinite(price).sum() < 2 and not len(trades.time):
+        return None
+    places = 2 if book.pair.quote in CASH else 8
+    coins, total_coins = columns.sums(trades.time, trades.quantity), trades.total(trades.quantity, closes)
+    total_cash = trades.cash(sign, closes)
+    numbers = {
+        "price": _prices(price),
+        "fills": _rounded(columns.sums(trades.time), 0),
+        "coins": _rounded(coins, 8),
+        "cash": _rounded(columns.sums(trades.time, trades.gross + sign * trades.fee), places),
+        "fillPrice": _prices(_per_coin(columns.sums(trades.time, trades.gross), coins)),
+        "average": _prices(_per_coin(total_cash, total_coins)),
+        "totalCash": _rounded(total_cash, places),
+        "value": _rounded(total_coins * np.where(np.isnan(price), prices.at(closes), price), places),
+    }
+    if comparison and comparison.slots > 1:
+        lead = np.where(closes >= comparison.start, comparison.lead_at(closes, price), np.nan)
+        numbers["lead"] = _rounded(lead, places)
+    series = numbers | {
+        "regimes": _regimes(regimes, columns.edges),
+        "first": columns.first,
+        "step": columns.step,
+        "isBuy": book.side is Side.BUY,
+        "base": book.pair.base,
+        "quote": book.pair.quote,
+        "places": places,
+        "basePlaces": 2 if book.pair.base in CASH else 8,
+    }
+    text = json.dumps(series, separators=(",", ":"))
+    return Charts(packed(text), columns.step, bool(len(trades.time)), "lead" in numbers, bool(regimes), note)
 
 
-class _Scale(NamedTuple):
-    height_of: Callable[[Floats], Floats]  # 0 at the bottom of the plot and 1 at its top
-    ticks: list[Tick]
+def _per_coin(cash: Floats, coins: Floats) -> Floats:
+    return cash / np.where(coins > 0, coins, np.nan)
 
 
-def _scale(height_of: Callable[[Floats], Floats], values: Floats, steps: Floats) -> _Scale:
-    ticks = [
-        Tick(round(100 * height, 2), _tick_label(value, step))
-        for height, value, step in zip(height_of(values), values, steps, strict=True)
-        if -1e-9 <= height <= 1
+def _rounded(values: Floats, places: int) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in (values.round(places) + 0.0).tolist()]
+
+
+def _prices(values: Floats) -> list[float | None]:
+    """To the digits that `text.price` shows."""
+    return [
+        None if math.isnan(value) else round(value, 2) if value >= 10 else float(f"{value:.5g}")
+        for value in values.tolist()
     ]
-    return _Scale(height_of, ticks)
 
 
-def _linear_scale(low: float, high: float) -> _Scale:
-    margin = max((high - low) * 0.06, abs(high) * 0.002) or 1
-    low, high = low - margin if low else 0, high + margin
-    values = np.asarray(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high))
-    return _scale(lambda each: (each - low) / (high - low), values, np.gradient(values))
-
-
-def _log_scale(low: float, high: float) -> _Scale:
-    multiples = (1, 2, 5) if high < 100 * low else (1, 3) if high < 3000 * low else (1,)
-    values = np.asarray(ticker.LogLocator(subs=multiples, numticks=20).tick_values(low, high))
-    return _scale(lambda each: 0.05 + 0.9 * np.log(each / low) / math.log(high / low), values, values)
-
-
-class Plot:
-    """Layers over one span of time, drawn in the order in which they are added."""
-
-    def __init__(self, title: str, unit: str, start: float, end: float, zone: tzinfo) -> None:
-        self.start, self.end = start, max(end, start + 60)
-        self.times = np.linspace(self.start, self.end, _POINTS)
-        self._title, self._unit, self._zone = title, unit, zone
-        self._readout_times = np.linspace(self.start, self.end, _READOUTS)
-        self._readings: list[list[Reading]] = [[] for _ in range(_READOUTS)]
-        self._legend: dict[str, str] = {}
-        self._heights: list[Floats] = []
-        self._layers: list[tuple[str, Path]] = []
-
-    def _add(self, style: str, label: str | None, path: Path) -> None:
-        if label:
-            self._legend[style] = label
-        self._layers.append((style, path))
-
-    def line(
-        self, style: str, label: str, value_at: Callable[[Floats], Floats], *, area: bool = False
-    ) -> None:
-        """The line breaks where `value_at` gives NaN. An area reaches from it to zero."""
-        values = value_at(self.times)
-        if not np.isfinite(values).any():
-            return
-        if area:
-            known = np.column_stack((self.times, values))[np.isfinite(values)]
-            outline = np.vstack(((known[0, 0], 0), known, (known[-1, 0], 0)))
-            self._add(f"area {style}", None, Path(outline))
-            self._heights.append(np.zeros(1))
-        self._add(f"line {style}", label, Path(np.column_stack((self.times, values))))
-        self._heights.append(values)
-        for readings, value in zip(self._readings, value_at(self._readout_times), strict=True):
-            if np.isfinite(value):
-                readings.append(Reading(f"line {style}", label, text.price(Decimal(f"{value + 0.0:.12g}"))))
-
-    def dots(self, style: str, label: str | None, times: Floats, values: Floats) -> None:
-        if not len(times):
-            return
-        # A short stroke with round ends stays round when the plot is stretched; a circle would not.
-        length = (self.end - self.start) / WIDTH / 5
-        ends = np.column_stack((times, values, times + length, values)).reshape(-1, 2)
-        self._add(f"dot {style}", label, Path(ends, [Path.MOVETO, Path.LINETO] * len(times)))
-        self._heights.append(values)
-
-    def shade(
-        self, style: str, label: str, edges: Floats, is_on: NDArray[np.bool_], height: float = 1
-    ) -> None:
-        """Shade the columns between `edges` that are on, from the bottom to a fraction of the height."""
-        changes = edges[np.flatnonzero(np.diff(is_on, prepend=False, append=False))].reshape(-1, 2)
-        if not len(changes):
-            return
-        boxes = np.array(
-            [[(left, 0), (right, 0), (right, height), (left, height)] for left, right in changes]
-        )
-        self._add(f"shade {style}", label, Path.make_compound_path_from_polys(boxes))
-        columns = np.searchsorted(edges[1:-1], self._readout_times, side="right")
-        for index in np.flatnonzero(is_on[columns]):
-            self._readings[index].append(Reading(f"shade {style}", label, ""))
-
-    def finish(self, note: str = "", *, may_be_log: bool = False, reach: float = 0) -> Chart | None:
-        """None when there is nothing to draw. The scale goes at least `reach` to either side of zero."""
-        if not self._heights:
-            return None
-        heights = np.concatenate([*self._heights, [-reach, reach] if reach else []])
-        low, high = float(np.nanmin(heights)), float(np.nanmax(heights))
-        is_log = may_be_log and low > 0 and high > _LOG_ABOVE * low
-        scale = _log_scale(low, high) if is_log else _linear_scale(low, high)
-        when = "%b %-d, %Y" if self.end - self.start > 60 * DAY else "%b %-d, %Y, %H:%M"
-        moments = (datetime.fromtimestamp(time, self._zone).strftime(when) for time in self._readout_times)
-        return Chart(
-            self._title,
-            f"{self._unit}, log scale" if is_log else self._unit,
-            self._shapes(scale),
-            self._date_ticks(),
-            scale.ticks,
-            sorted(self._legend.items(), key=lambda entry: entry[0].startswith("shade")),
-            list(zip(moments, self._readings, strict=True)),
-            note,
-        )
-
-    def _date_ticks(self) -> list[Tick]:
-        library: Any = dates  # it has no type annotations
-        locator = library.AutoDateLocator(self._zone, minticks=2, maxticks=7)
-        first, last = (datetime.fromtimestamp(time, self._zone) for time in (self.start, self.end))
-        days = locator.tick_values(first, last)
-        zeros = ["", "%Y", "%b %-d", "%b %-d", "%H:%M", "%H:%M"]
-        labels = library.ConciseDateFormatter(locator, self._zone, _DATE_FORMATS, None, zeros).format_ticks(
-            days
-        )
-        ticks: list[Tick] = []
-        for day, label in zip(days, labels, strict=True):
-            at = 100 * (library.num2date(day).timestamp() - self.start) / (self.end - self.start)
-            # A month's end can put two ticks too near each other to read.
-            if 0 <= at <= 98 and (not ticks or at - ticks[-1].at >= 13):
-                ticks.append(Tick(round(at, 2), label))
-        return ticks
-
-    def _shapes(self, scale: _Scale) -> list[tuple[str, str]]:
-        # No Axes: the page draws the ticks, and making one takes longer than all the rest.
-        figure = Figure(figsize=(WIDTH / 72, HEIGHT / 72), frameon=False)
-        onto_figure = BboxTransformFrom(Bbox([[self.start, 0], [self.end, 1]])) + figure.transFigure
-        for layer, (style, path) in enumerate(self._layers):
-            times, values = np.transpose(path.vertices)
-            heights = values if style.startswith("shade") else scale.height_of(values)
-            placed = Path(np.column_stack((times, heights)), path.codes)
-            placed.should_simplify = not style.startswith(("shade", "dot"))
-            figure.add_artist(PathPatch(placed, transform=onto_figure, gid=f"layer-{layer}", snap=False))
-        drawing = io.BytesIO()
-        canvas: Any = FigureCanvasSVG(figure)
-        canvas.print_svg(drawing)  # savefig would obey the margins in a user's matplotlibrc
-        root = ElementTree.fromstring(drawing.getvalue())
-        shapes = []
-        for layer, (style, _) in enumerate(self._layers):
-            paths = root.iterfind(f".//{_SVG}g[@id='layer-{layer}']//{_SVG}path")
-            outline = " ".join(path.get("d", "") for path in paths)
-            shapes.append((style, re.sub(r"\s+", " ", re.sub(r"(\.\d)\d+", r"\1", outline))))
-        return shapes
+def _regimes(regimes: Changes, edges: Floats) -> Mapping[str, list[int]]:
+    known = max((changes[-1] for changes in regimes.values() if changes), default=0)
+    starts, ends = edges[:-1].copy(), edges[1:].copy()
+    # The column that the candles end in is still open, so it takes the newest reading.
+    is_open = (starts <= known) & (known < ends)
+    starts[is_open], ends[is_open] = known - 1, known
+    return {name: mostly_on(changes, starts, ends).astype(int).tolist() for name, changes in regimes.items()}

@@ -1,26 +1,26 @@
 """The page of `pyca report` and `pyca dashboard`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import partial
 from multiprocessing.pool import ThreadPool
 from typing import NamedTuple
 
-from pyca import text
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
 from pyca.history.store import CandleStore
 from pyca.ledger.files import read_ledger
-from pyca.model import ZERO, Event, Side
-from pyca.reports import status
+from pyca.model import ZERO, Event
 from pyca.reports.pages.activity import Activity, ActivityReader
+from pyca.reports.pages.cards import Cards, first_moment
 from pyca.reports.pages.prices import PriceLine, stored_prices
 from pyca.reports.pages.regimes import RegimeFinder
-from pyca.reports.pages.rendering import Tile, render, signed_money
-from pyca.reports.rule_status import RuleStatus, fees_saved, short_time
-from pyca.reports.status import Status
-from pyca.rules.book import Book
+from pyca.reports.pages.rendering import Tile, chart_library, render
+from pyca.reports.pages.rows import row_of
+from pyca.reports.rule_status import fees_saved, short_time
+from pyca.reports.savings import Savings, worth_in_words
+from pyca.reports.status import Status, status_of
 
 _RECENT = 60
 
@@ -40,7 +40,7 @@ def build_page(
 ) -> str:
     # Unlike an executor, this pool is not waited for, so Ctrl-C works while a plugin hangs.
     with read_ledger(paths.ledger) as ledger, ThreadPool(1) as beside:
-        found = status.status_of(ledger, paths, config, now)
+        found = status_of(ledger, paths, config, now)
         books = [rule.book for rule in found.rules]
         symbols = sorted({book.symbol for book in books})
         pending_regimes = beside.apply_async(
@@ -52,34 +52,35 @@ def build_page(
         all_books = ledger.read_books()
         taker = _taker(ledger.fact("taker_rate"), config)
         end = _last_moment(found, events, activities, now)
-        starts = {book.id: _first_moment(book, activities[book.id], end) for book in books}
+        start = min((first_moment(book, activities[book.id], end) for book in books), default=end)
         problems: list[str] = []
         try:
-            store, start = CandleStore(paths.candles), min(starts.values(), default=end)
+            store = CandleStore(paths.candles)
             candles = {symbol: stored_prices(store, symbol, start, end) for symbol in symbols}
         except PycaError as error:
             candles = dict.fromkeys(symbols, PriceLine())
             problems.append(f"Prices come from the fills alone: {error}")
-        # Matplotlib takes about as long to load as the regimes take, so it loads while they are computed.
-        from pyca.reports.pages.cards import Cards
-
+        chart_library()  # while the regimes are computed
         regimes = pending_regimes.get()
     if regimes.problem and not problems:
         problems.append(f"Regimes are not shaded: {regimes.problem}")
 
-    cards = Cards(found, config, taker.rate, activities, candles, regimes)
+    cards = Cards(found, config, taker.rate, activities, candles, regimes, end)
+    when = partial(short_time, zone=found.zone)
     return render(
         "report.html",
         refreshes=refreshes,
+        has_charts=True,
         status=found,
-        made_at=now,
+        made_at=when(now),
         problems=problems,
-        tiles=list(_tiles(found.rules, taker)),
-        cards=[cards.of(rule, starts[rule.book.id], end) for rule in found.rules],
+        savings=[(each, _tiles(each), _fees_saved(each.currency, found, taker)) for each in found.savings],
+        rows=[row_of(group, cards) for group in found.groups],
         events=events,
         fills=[(fill, all_books[fill.rule_id]) for fill in fills],
         taker=taker,
-        when=partial(short_time, zone=config.zone),
+        when=when,
+        worth=partial(worth_in_words, now=found.now, zone=found.zone),
     )
 
 
@@ -103,42 +104,13 @@ def _last_moment(
     return max(moments, default=events[0].time if events else now)
 
 
-def _first_moment(book: Book, activity: Activity, end: float) -> float:
-    return float(min([book.calendar.begins_at or end, end, *activity.trades.time[:1]]))
+def _tiles(savings: Savings) -> list[Tile]:
+    """The figures that `status` opens with."""
+    *figures, gain = savings.figures
+    tone = "" if not savings.gain else "up" if savings.gain > 0 else "down"
+    return [*(Tile(*figure) for figure in figures), Tile(*gain, savings.gain_percent, tone)]
 
 
-def _tiles(rules: Sequence[RuleStatus], taker: Taker) -> Iterator[Tile]:
-    """Totals, with each quote currency apart."""
-    traded = [rule for rule in rules if rule.book.traded.filled]
-    for quote in dict.fromkeys(rule.book.pair.quote for rule in traded):
-        group = [rule for rule in traded if rule.book.pair.quote == quote]
-        buys, sells = ([rule for rule in group if rule.book.side is side] for side in (Side.BUY, Side.SELL))
-        paid = sum((rule.cash for rule in buys), ZERO)
-        if buys:
-            yield Tile("Paid", text.money(paid, quote), f"for {_coins(buys)}")
-        if buys and all(rule.mark for rule in buys):
-            gain = sum((rule.value or ZERO for rule in buys), ZERO) - paid
-            change = f"{signed_money(gain, quote)} ({gain / paid:+.1%})"
-            yield Tile(
-                "Value at the last quote",
-                text.money(paid + gain, quote),
-                change,
-                "up" if gain >= 0 else "down",
-            )
-        if sells:
-            yield Tile(
-                "Received",
-                text.money(sum((rule.cash for rule in sells), ZERO), quote),
-                f"for {_coins(sells)}",
-            )
-        saved = sum((fees_saved(rule.book, taker.rate) for rule in group), ZERO)
-        yield Tile("Fees saved", text.money(saved, quote), f"against a {text.percent(taker.rate)} taker fee")
-
-
-def _coins(rules: Sequence[RuleStatus]) -> str:
-    return ", ".join(
-        text.money(
-            sum((rule.book.traded.filled for rule in rules if rule.book.pair.base == base), ZERO), base
-        )
-        for base in dict.fromkeys(rule.book.pair.base for rule in rules)
-    )
+def _fees_saved(currency: str, found: Status, taker: Taker) -> Decimal:
+    books = (rule.book for rule in found.rules if rule.book.pair.quote == currency)
+    return sum((fees_saved(book, taker.rate) for book in books), ZERO)

@@ -20,9 +20,9 @@ class PriceLine:
 
     @classmethod
     def of(cls, candles: Candles) -> Self:
-        times = np.concatenate((candles.time, candles.time + candles.interval_seconds))
-        time, first = np.unique(times, return_index=True)
-        return cls(time.astype(np.float64), np.concatenate((candles.open, candles.close))[first])
+        """A close counts as the last second of its candle, so that the day's last one belongs to that day."""
+        times = np.column_stack((candles.time, candles.time + candles.interval_seconds - 1))
+        return cls(times.ravel().astype(np.float64), np.column_stack((candles.open, candles.close)).ravel())
 
     def at(self, moments: Floats) -> Floats:
         """NaN before the first known price; the last one holds afterwards."""

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pyca.signals.series import MarketSignals
 
 _TIMEOUT = 120  # the first run compiles its kernels
-_SHADED = {"falling": "regimes.trend", "rising": "regimes.trend", "wild": "regimes.volatility"}
+_SHOWN = dict.fromkeys(("falling", "sideways", "rising"), "regimes.trend") | {"wild": "regimes.volatility"}
 
 Changes = dict[str, list[int]]  # by regime: the times at which it begins, ends, begins, ...
 
@@ -32,7 +32,7 @@ class Regimes:
 
 def changes_of(market: "MarketSignals") -> Changes:
     changes = {}
-    for regime, name in _SHADED.items():
+    for regime, name in _SHOWN.items():
         series = market.series.get(name)
         if series and regime in series.labels:
             # A value holds from its candle's close to the next one's.
@@ -42,13 +42,14 @@ def changes_of(market: "MarketSignals") -> Changes:
     return changes
 
 
-def mostly_on(changes: Sequence[int], edges: Floats) -> NDArray[np.bool_]:
-    """Whether a regime held for more than half of each column between `edges`."""
+def mostly_on(changes: Sequence[int], starts: Floats, ends: Floats) -> NDArray[np.bool_]:
+    """Whether a regime held for more than half of each span."""
     if not changes:
-        return np.zeros(len(edges) - 1, dtype=np.bool_)
+        return np.zeros(len(starts), dtype=np.bool_)
     lengths = np.diff(changes, prepend=changes[0])
     lengths[::2] = 0
-    return np.diff(np.interp(edges, changes, np.cumsum(lengths))) > np.diff(edges) / 2
+    before, after = np.interp([starts, ends], changes, np.cumsum(lengths))
+    return np.asarray(after - before > (ends - starts) / 2)
 
 
 class RegimeFinder:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pyca.config.rules import Rule
 from pyca.model import DAY, Side
 from pyca.reports.pages.activity import Activity, Floats, Trades
 from pyca.reports.pages.prices import PriceLine
@@ -33,6 +34,12 @@ class Comparison:
     @property
     def edge_bps(self) -> float:
         return 10_000 * self.lead / self.stake
+
+
+def is_plain(rule: Rule) -> bool:
+    """Whether it is its own twin. Any lead would be the estimate's error."""
+    timing = (rule.discount, rule.bound, rule.max_move, rule.when, rule.reserve, rule.reserve_per_slot)
+    return not any(timing)
 
 
 def compare(book: Book, activity: Activity, prices: PriceLine, maker_rate: float) -> Comparison | str:

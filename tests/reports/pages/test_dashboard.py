@@ -8,7 +8,6 @@ from contextlib import closing
 import pytest
 
 from pyca.errors import PycaError
-from pyca.ledger.commands import CommandFile
 from pyca.model import DAY
 from pyca.reports.pages.dashboard import Dashboard
 from pyca.reports.pages.page import build_page
@@ -55,25 +54,6 @@ def test_a_ledger_that_goes_missing_is_named(served):
     paths.ledger.unlink()
     status, body = ask(server.server_address[1])
     assert status == 503 and str(paths.ledger) in body
-
-
-def test_it_refreshes_keeps_the_readers_choices_and_says_when_it_cannot(served, visit):
-    server, paths = served
-    page = visit(server.url, fake_clock=True)
-    page.get_by_text("7 days").click()
-    page.locator("#more-events summary").click()
-    CommandFile(paths).append("pause", None, START)
-    page.clock.fast_forward(30_000)
-    page.locator(".badge.paused").wait_for()
-    assert page.get_by_label("7 days").is_checked()
-    assert page.locator("#more-events li").first.is_visible()
-    assert page.locator("#lost").is_hidden() and not visit.complaints
-
-    page.context.set_offline(True)
-    page.clock.fast_forward(30_000)
-    page.locator("#lost").wait_for()
-    page.close()
-    visit.complaints.clear()  # the browser logs the request that failed
 
 
 def test_the_command_serves_until_it_is_stopped(paths, user_env):

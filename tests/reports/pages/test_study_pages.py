@@ -12,6 +12,7 @@ from pyca.reports.pages.heat_maps import heat_maps
 from pyca.reports.pages.study_pages import write_backtest_page, write_tune_page
 from pyca.signals.running import Markets
 from tests.reports.ledgers import HOSTILE
+from tests.reports.pages.scenes import drawn, readings
 from tests.world import START, config_of, rule
 
 
@@ -47,19 +48,20 @@ def searched(study, edges):
     )
 
 
-def test_the_backtests_page_ends_on_its_result(study, tmp_path, visit):
+def test_the_backtests_page_ends_on_its_result(study, tmp_path, visit, serious_findings):
     result = backtest(study)
     write_backtest_page(result, tmp_path / "page.html")
-    page = visit(tmp_path / "page.html", 320)
+    page = drawn(visit(tmp_path / "page.html", 320))
     assert page.locator("h2").all_inner_texts() == [HOSTILE, "never", "later"]
     assert "It never traded" in page.inner_text("main") and study.warnings[0] in page.inner_text("main")
     for card, each in zip(page.locator("section").all()[:2], result.rules, strict=False):
         assert card.locator(".big").inner_text() == f"{each.edge_bps:+,.1f} bps"
-        last = card.locator(".range:visible .chart").last.locator(".readouts span b").last.text_content()
-        assert float(last) == pytest.approx(float(each.outcome.gain - each.twin.gain), abs=0.006)
+        lead = readings(card)["lead"].removesuffix(" USD")
+        assert float(lead) == pytest.approx(float(each.outcome.gain - each.twin.gain), abs=0.006)
+    assert serious_findings(page) == []
 
 
-def test_the_tunes_page_has_a_heat_map_and_the_verdict(study, tmp_path, visit):
+def test_the_tunes_page_has_a_heat_map_and_the_verdict(study, tmp_path, visit, serious_findings):
     result = searched(study, np.array([[-30.0, 1], [0, np.nan], [5, 12]]))
     write_tune_page(result, tmp_path / "page.html")
     page = visit(tmp_path / "page.html", 320, "dark")
@@ -68,7 +70,7 @@ def test_the_tunes_page_has_a_heat_map_and_the_verdict(study, tmp_path, visit):
     assert len(set(cells.evaluate_all("all => all.map(cell => getComputedStyle(cell).backgroundColor)"))) >= 5
     assert page.inner_text(".heat .best") == "+12.0"
     assert page.locator(".tiles .big").all_inner_texts()[:3] == ["No edge", "-4.5 bps", "0.420"]
-    assert page.locator("img").count() == 0
+    assert page.locator("img").count() == 0 and serious_findings(page) == []
 
     write_tune_page(replace(result, folds=[], verdict=Verdict.TOO_LITTLE_HISTORY), tmp_path / "page.html")
     assert "-4.5" not in (tmp_path / "page.html").read_text()
