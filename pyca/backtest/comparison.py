@@ -51,11 +51,13 @@ def assumptions(study: Study) -> list[str]:
 
 
 def granted_over_time(rule: Rule, run: Replay, start: float) -> list[tuple[float, Decimal]]:
-    """When each part of the book's `granted` came."""
+    """When each part of what it was granted came. A basket's reserve counts by weight, and a payday's part by part."""
+    with_reserve = rule.amount.value + rule.reserve_per_slot
     slots = [
-        (grant.time, grant.slots * (grant.amount + rule.reserve_per_slot)) for grant in run.grants[rule.name]
+        (grant.time, grant.slots * (grant.amount * with_reserve / rule.amount.value))
+        for grant in run.grants[rule.name]
     ]
-    return [(slots[0][0] if slots else start, rule.reserve), *slots]
+    return [(slots[0][0] if slots else start, rule.reserve * rule.weight), *slots]
 
 
 class _Record:
@@ -116,7 +118,7 @@ def _edge_bps(book: Book, outcome: Outcome, twin: Outcome, close: Decimal) -> fl
 
 def _compare(record: _Record, twin: _Record) -> RuleResult:
     study, book = record.study, record.book
-    candles = study.candles[book.symbol]
+    candles = study.candles_of(record.rule)
     years = []
     for year, start, end in _years(study):
         if opened := candles.between(start, end):

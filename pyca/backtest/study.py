@@ -50,6 +50,10 @@ class Study:
     def end_of(self, symbol: str) -> int:
         return int(self.candles[symbol].time[-1]) + self.interval
 
+    def candles_of(self, rule: Rule) -> Candles:
+        """A basket's end together, so that its coins are valued on one day."""
+        return self.candles[rule.symbol].closed_by(min(map(self.end_of, rule.weights)))
+
     def with_rules(self, rules: Iterable[Rule]) -> Self:
         return replace(self, config=with_rules(self.config, rules))
 

@@ -78,7 +78,7 @@ class Judge:
         self._fee = float(study.config.paper.maker_fee)
         self._markets = []
         for rule in rules:
-            candles = study.candles[rule.symbol]
+            candles = study.candles_of(rule)
             prices = np.append(candles.open[0], candles.close)[np.searchsorted(candles.time, edges)]
             self._markets.append(_Market(rule.side.sign, bool(rule.amount.coin), prices, candles.close[-1]))
 

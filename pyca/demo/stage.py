@@ -21,6 +21,7 @@ from pyca.history.candles import Candles
 from pyca.history.generated import DEFAULT_START, generate
 from pyca.model import DAY
 
+BASKET_SYMBOLS = ("btcusd", "ethusd", "solusd")
 _WARM_UP_DAYS = 61  # the hourly candles that Gemini serves, so signals start as they would live
 
 
@@ -57,14 +58,19 @@ def recorded_stage(candles: Mapping[str, Candles], days: int) -> Stage:
 
 
 def built_in_rules(stage: Stage) -> str:
-    """A config for the stage's first market, whose sell rule waits while the price is a quarter under its start."""
+    """A config for the stage's first market, whose sell rule waits while the price is a quarter under its start.
+
+    It has a basket too, if the stage has those markets.
+    """
     symbol, candles = next(iter(stage.candles.items()))
     pair = pair_of(symbol)
     floor = Decimal(f"{0.75 * candles.between(stage.start, None).close[0]:.2g}")
     template = Template(files(__package__).joinpath("rules.toml").read_text("utf-8"))
-    return template.substitute(
+    rules = template.substitute(
         symbol=symbol, coin=pair.base.lower(), quote=pair.quote, min_price=text.plain(floor)
     )
+    has_basket = set(BASKET_SYMBOLS) <= set(stage.candles)
+    return rules + files(__package__).joinpath("basket.toml").read_text("utf-8") * has_basket
 
 
 def with_herd(symbols: list[str], config: Config) -> list[str]:

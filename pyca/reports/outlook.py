@@ -10,15 +10,13 @@ from pyca.config.cron import gap_range
 from pyca.config.rules import Rule
 from pyca.config.settings import Config
 from pyca.model import DAY, ZERO, exact_arithmetic
+from pyca.rules.baskets import pacesetter
 from pyca.rules.book import Book
+from pyca.rules.paydays import parts_in
+from pyca.rules.retiming import schedule_of
 from pyca.rules.schedule import Schedule
 
 MONTH = 365.25 * DAY / 12
-
-
-def paydays_of(rule: Rule, config: Config) -> Schedule:
-    """Its whole slots, before `spread` cuts them into parts."""
-    return Schedule.of(rule.model_copy(update={"spread": None}), config)
 
 
 def part_counts(rule: Rule) -> tuple[int, int]:
@@ -26,7 +24,7 @@ def part_counts(rule: Rule) -> tuple[int, int]:
     if not rule.spread:
         return 1, 1
     shortest, longest = (rule.every, rule.every) if rule.every else gap_range(str(rule.cron))
-    return math.ceil(shortest / rule.spread), math.ceil(longest / rule.spread)
+    return parts_in(shortest, rule.spread), parts_in(longest, rule.spread)
 
 
 def largest_part(rule: Rule) -> Decimal:
@@ -49,14 +47,16 @@ class Outlook:
         """From the table's books if it has any, and otherwise as if it first ran now."""
         rule = rules[0]
         books = [book for each in rules if (book := known.get(each.name))]
-        paydays = paydays_of(rule, config)
-        begins = min((book.calendar.begins_at or int(now) for book in books), default=int(now))
-        closed = max((book.calendar.last_slot for book in books if book.calendar.last_slot), default=None)
+        paydays, begins, closed, unpaid = Schedule.of(rule, config), int(now), None, ZERO
+        if books:
+            lead = pacesetter(books)
+            paydays, begins = schedule_of(lead, paydays), lead.calendar.begins_at or begins
+            closed, unpaid = lead.last_payday, lead.payout.unpaid
         amount, slots_left = rule.amount.value, None
         if rule.total and paydays.end:
             slots_left = paydays.due(closed, begins, math.inf).slots
         if rule.total and rule.by_end and slots_left:
-            to_grant = rule.total - sum((book.sums.granted for book in books), ZERO)
+            to_grant = rule.total - unpaid - sum((book.sums.granted for book in books), ZERO)
             amount = max(to_grant, ZERO) / slots_left
         last = paydays.due(closed, begins, now).newest if books else None
         return cls(rules, books, paydays, begins, last, amount, slots_left)
@@ -90,9 +90,6 @@ class Outlook:
     def parts(self) -> Iterator[tuple[int, Decimal]]:
         """When money is granted, and how much."""
         for slot in self.slots():
-            times: Sequence[int] = [slot]
-            if self.rule.spread:
-                following = self.paydays.next_slot(slot, self.begins) or self.paydays.end
-                gap = min((following or slot) - slot, part_counts(self.rule)[1] * self.rule.spread)
-                times = range(slot, slot + max(gap, 1), self.rule.spread)
-            yield from ((time, self.amount / len(times)) for time in times)
+            following = self.paydays.next_slot(slot, self.begins) or self.paydays.end or slot
+            count = parts_in(following - slot, self.rule.spread) if self.rule.spread else 1
+            yield from ((slot + part * (self.rule.spread or 0), self.amount / count) for part in range(count))

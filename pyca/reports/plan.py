@@ -12,7 +12,7 @@ from pyca.config.rules import Rule, SellRule
 from pyca.config.settings import Config
 from pyca.currencies import pair_of
 from pyca.model import Side, exact_arithmetic
-from pyca.reports.outlook import MONTH, Outlook, part_counts, paydays_of
+from pyca.reports.outlook import MONTH, Outlook, part_counts
 from pyca.rules.book import Book
 from pyca.rules.schedule import Schedule
 from pyca.rules.tilt import describe
@@ -25,7 +25,7 @@ def unit_of(rule: Rule) -> str:
 
 def monthly_amount(rule: Rule, config: Config) -> Decimal:
     """For a basket's member, its own share."""
-    slots = Decimal(MONTH / paydays_of(rule, config).typical_gap)
+    slots = Decimal(MONTH / Schedule.of(rule, config).typical_gap)
     with exact_arithmetic():
         return round(slots * rule.weight * (rule.amount.value + rule.reserve_per_slot), 8)
 

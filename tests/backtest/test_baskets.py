@@ -8,10 +8,13 @@ import pytest
 import tomlkit
 
 from benchmarks.fair_markets import fair_market, write_csv
+from pyca.backtest.comparison import backtest
 from pyca.backtest.editing import config_lines, write_setting
 from pyca.backtest.tape import why_unmodelled
 from pyca.config.loading import read_document
 from pyca.errors import UsageError
+from pyca.history import load
+from pyca.model import DAY
 from tests.backtest.studies import DAILY, grid_of, study_of
 from tests.scenarios.command_line import run
 
@@ -78,3 +81,29 @@ def test_a_total_by_an_end_is_tuned_in_its_own_unit_and_has_no_amount():
 def test_the_kernels_leave_these_plans_to_the_engine(markets, document):
     study = study_of(document, markets)
     assert "is not modelled" in why_unmodelled(study, study.config.rules[0])
+
+
+@pytest.mark.parametrize("keys", [{}, {"rebalance": True}, {"spread": "1d"}], ids=str)
+def test_what_it_was_granted_counts_its_reserve_once(markets, keys):
+    tilt = {"reserve": 40, "reserve_per_slot": 14, "jitter": "0s"}
+    result = backtest(study_of({"buy": [CORE | tilt | keys]}, markets))
+    (basket,) = result.baskets
+    in_books = sum(book.sums.granted for book in result.replay.books.values())
+    assert round(basket.outcome.granted, 8) == round(basket.twin.granted, 8) == in_books == 4 * 114 + 40
+
+
+def test_tuning_it_goes_through_the_engine(run, markets):
+    printed = run(f"tune {PRICES} --vary rebalance=false,true --device cpu --write --force", buy=[CORE])
+    assert "2 settings went through the engine" in printed and "core.rebalance: false, true" in printed
+    assert "Written to" in printed
+
+
+@pytest.mark.filterwarnings("ignore:.*csv.gz")
+def test_on_real_prices_rebalancing_ends_nearer_the_weights(test_data):
+    prices = {
+        symbol: load(test_data / f"prices/gemini-{symbol}-1h.csv.gz").resampled(DAY)
+        for symbol in CORE["weights"]
+    }
+    (basket,) = backtest(study_of({"buy": [CORE | {"rebalance": True}]}, prices)).baskets
+    assert basket.off_weights < basket.twin_off_weights / 2
+    assert basket.outcome.spent == pytest.approx(basket.twin.spent, rel=Decimal("0.01"))

@@ -52,3 +52,11 @@ def test_a_total_is_shared_among_the_slots_that_are_left(run):
     assert "12 slots of about 0.16666667 ETH" in printed and "about 0.16666667 ETH a month" in printed
     late = run("check", sell=[EXIT | {"start": "2025-09-01", "end": "2026-06-01"}])
     assert "4 slots left, of 9 from `start`, of about 0.5 ETH" in late
+
+
+def test_a_total_that_is_under_way_shows_what_its_next_slot_will_be(run, tmp_path):
+    weekly = rule(amount=None, total=280, every="1w", spread="1d", start="2026-01-01", end="2026-01-29")
+    saved(World(weekly).settle(fill=True), tmp_path, "sandbox")
+    assert "3 slots left, of 4 from `start`, of about 140.00 USD" in run(
+        "check", buy=[weekly | {"total": 490}]
+    )

@@ -2,6 +2,8 @@
 
 import json
 import socket
+import sqlite3
+from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
@@ -28,13 +30,21 @@ def books(pyca):
 
 def test_the_demo_needs_nothing_and_the_next_one_replaces_it(pyca):
     output = pyca("demo", "--days", 90).stdout
-    for words in ("generated", "bought", "sold", "regimes.trend is", "reserve"):
+    for words in ("generated", "bought", "sold", "regimes.trend is", "reserve", "solusd", "Weight"):
         assert words in output
-    buy, sell = books(pyca)
+    buy, *basket, sell = books(pyca)
+    assert (len(basket), sum(each["granted"] for each in basket)) == (3, 5 * 300)
     assert buy["granted"] == 90 * 25 + 200
     assert buy["filled"] > 0 < sell["filled"]
     pyca("demo", "--days", 3)
     assert books(pyca)[0]["granted"] == 3 * 25 + 200
+
+
+def test_a_year_with_nothing_wrong_sends_no_alert(pyca, tmp_path):
+    pyca("demo")
+    with closing(sqlite3.connect(tmp_path / "state" / "pyca" / "demo.db")) as ledger:
+        assert ledger.execute("SELECT count(*) FROM fills").fetchone()[0] > 400
+        assert ledger.execute("SELECT kind, message FROM events WHERE alert").fetchall() == []
 
 
 def test_the_demo_plays_the_users_rules_and_keeps_none_of_their_secrets(pyca, tmp_path):

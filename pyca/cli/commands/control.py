@@ -11,7 +11,7 @@ from pyca.cli.options import ConfigOption, DemoOption, DryRunOption, StateDirOpt
 if TYPE_CHECKING:
     from pyca.config.state import StatePaths
 
-RuleArgument = Annotated[str | None, Argument(help="A rule's name. Default: every rule.")]
+RuleArgument = Annotated[str | None, Argument(help="A rule's or a basket's name. Default: every rule.")]
 
 
 @app.command()
@@ -87,7 +87,8 @@ def _command(
     try:
         paths = _ledger(config, state_dir, dry_run)
         with read_ledger(paths.ledger) as ledger:
-            names = list(ledger.read_names())
+            baskets = dict.fromkeys(book.basket for book in ledger.read_books().values() if book.basket)
+            names = [*baskets, *ledger.read_names()]
         if rule is not None and rule not in names:
             hint = did_you_mean(rule, names) or f"; it has {', '.join(names) or 'none'}"
             raise PycaError(f'{paths.ledger} has no rule "{rule}"{hint}')

@@ -34,6 +34,7 @@ def demo(
     from pyca.config.loading import parse_config, parse_text
     from pyca.demo.play import play
     from pyca.demo.stage import (
+        BASKET_SYMBOLS,
         built_in_rules,
         generated_stage,
         has_dates,
@@ -45,7 +46,7 @@ def demo(
     from pyca.history.cleaning import describe_jumps
     from pyca.history.options import Hints
     from pyca.ledger.files import read_ledger
-    from pyca.reports.plan import headline
+    from pyca.reports.plan import table_headline
     from pyca.signals.series import compute_signals
 
     hints = Hints(date_order, time_column, close_column, timezone)
@@ -59,6 +60,7 @@ def demo(
     if prices:
         stage = recorded_stage(load_prices(prices, symbol, settings, hints), days)
     else:
+        symbols = symbols if config or symbol else list(BASKET_SYMBOLS)
         stage = generated_stage(with_herd(symbols, settings), days, seed, from_today=has_dates(settings))
     if config is None:
         settings = parse_text(built_in_rules(stage))
@@ -72,8 +74,8 @@ def demo(
         f"pyca demo: {text.iso(stage.start)[:10]} to {text.iso(stage.end)[:10]}, on {stage.label}.",
         style="bold",
     )
-    for rule in settings.rules:
-        out.print(f"  {rule.name}: {headline(rule, settings)}", soft_wrap=True)
+    for name, (rule, *_) in settings.groups.items():
+        out.print(f"  {name}: {table_headline(rule, settings)}", soft_wrap=True)
     with progress_bar() as progress:
         task = progress.add_task("Finding regimes", total=None)
         signals = compute_signals(settings, stage.candles)

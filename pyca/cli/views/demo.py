@@ -10,8 +10,9 @@ from pyca import text
 from pyca.cli.views.output import console
 from pyca.config.settings import Config
 from pyca.ledger.reader import LedgerReader
-from pyca.ledger.rows import Grant, GrantKind
+from pyca.ledger.rows import GrantKind
 from pyca.model import Side
+from pyca.reports.last_known import LastKnown
 from pyca.rules.book import Book
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -21,14 +22,22 @@ _STORY_LINES = 6
 
 
 def print_outcome(config: Config, ledger: LedgerReader) -> None:
-    books = list(ledger.read_books().values())
+    books = ledger.read_books_by_name()
     out = console()
     out.print("\nWhat was traded", style="bold")
-    out.print(_traded(config, ledger, books))
+    if plain := [books[rule.name] for rule in config.rules if not rule.basket]:
+        out.print(_traded(config, ledger, plain))
+    shares_held = LastKnown(books, ledger.marks()).shares_held
+    for name, rules in config.baskets.items():
+        table = _traded(config, ledger, [books[rule.name] for rule in rules], basket=name)
+        shares = shares_held(rules)
+        table.add_row("Share of the basket's worth", *(f"{shares.get(rule.name, 0):.0%}" for rule in rules))
+        table.add_row("Weight", *(f"{rule.weight:.0%}" for rule in rules))
+        out.print("", table)
     out.print("\nWhy", style="bold")
-    for book in books:
-        out.print(book.name, style="cyan")
-        for line in _why(book, list(ledger.grants(book.id))):
+    for name, rules in config.groups.items():
+        out.print(name, style="cyan")
+        for line in _why([books[rule.name] for rule in rules], ledger):
             out.print(f"  {line}", soft_wrap=True)
     out.print("\nThe last decisions", style="bold")
     for event in reversed(ledger.recent_events(_STORY_LINES)):
@@ -37,7 +46,7 @@ def print_outcome(config: Config, ledger: LedgerReader) -> None:
     out.print("\nThe books balance, and equal the exchange's record to the last digit.")
 
 
-def _traded(config: Config, ledger: LedgerReader, books: list[Book]) -> Table:
+def _traded(config: Config, ledger: LedgerReader, books: list[Book], basket: str = "") -> Table:
     marks = ledger.marks()
     fills = Counter(fill.rule_id for fill in ledger.fills())
     rows: dict[str, list[str]] = {}
@@ -61,15 +70,18 @@ def _traded(config: Config, ledger: LedgerReader, books: list[Book]) -> Table:
         for label, cell in cells.items():
             rows.setdefault(label, []).append(cell)
 
-    table = Table("", box=box.SIMPLE_HEAD, show_edge=False)
+    table = Table(basket, box=box.SIMPLE_HEAD, show_edge=False)
     for book in books:
-        table.add_column(book.name, justify="right", overflow="fold")
+        table.add_column(book.symbol if basket else book.name, justify="right", overflow="fold")
     for label, row in rows.items():
         table.add_row(label, *row)
     return table
 
 
-def _why(book: Book, grants: list[Grant]) -> list[str]:
+def _why(books: list[Book], ledger: LedgerReader) -> list[str]:
+    """Of a rule, or a basket, whose first book has its slots and its reserve."""
+    book = books[0]
+    grants = list(ledger.grants(book.id))
     reasons: Counter[str] = Counter()
     for grant in grants:
         is_plain = grant.kind is GrantKind.WITHOUT_SIGNALS  # its own words name a time, so each would differ
@@ -82,13 +94,16 @@ def _why(book: Book, grants: list[Grant]) -> list[str]:
     if any(reserves):
         span = f"{book.money(min(reserves))} to {book.money(max(reserves))}"
         lines.append(f"{'reserve':>9}: {_sparkline(reserves)} {span}")
-    parts = " + ".join(
-        f"{book.money(getattr(book.sums, part))} {part}" for part in ("spent", "budget", "reserve", "forgone")
+    granted, *parts = (
+        book.money(sum((getattr(each.sums, part) for each in books), Decimal(0)))
+        + f" {part}" * (part != "granted")
+        for part in ("granted", "spent", "budget", "reserve", "forgone")
     )
+    doing = dict.fromkeys(each.doing.reason for each in books)
     return [
         *lines,
-        f"{'granted':>9}: {book.money(book.sums.granted)} = {parts}",
-        f"{'now':>9}: {book.doing.reason}",
+        f"{'granted':>9}: {granted} = {' + '.join(parts)}",
+        *(f"{'now':>9}: {each}" for each in doing),
     ]
 
 
