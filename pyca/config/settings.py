@@ -169,6 +169,7 @@ class Alerts(Table):
     low_funds: fields.Delay = 7 * DAY
     outage_after: fields.Delay = 10 * MINUTE
     overdue_after: fields.Duration = HOUR
+    idle_after: fields.Duration = 7 * DAY
 
     @field_validator("urls")
     @classmethod

@@ -42,6 +42,7 @@ from pyca.reports.cautions import cautions
 from pyca.reports.last_known import LastKnown
 from pyca.reports.plan import plan_lines
 from pyca.reports.pulse import Moment
+from pyca.rules.book import Book, Standing
 
 _OFFLINE = "a dry run needs {}'s public prices, and cannot reach them: {}. Offline, try `pyca demo`"
 # Seconds for the last alerts to leave. What does not is sent after the next start.
@@ -60,8 +61,7 @@ def serve(config: Config, paths: StatePaths, reread: Callable[[], Config], *, on
     faulthandler.enable()  # the watchdog's SIGABRT then logs where each thread was
     with open_ledger(paths) as ledger:
         hand_back(paths.folder)
-        service = Service(config, paths, ledger, credentials, reread)
-        service.run(once=once)
+        Service(config, paths, ledger, credentials, reread, once=once).run()
 
 
 def _credentials(config: Config, paths: StatePaths) -> Credentials | None:
@@ -96,7 +96,10 @@ class Service:
         ledger: Ledger,
         credentials: Credentials | None,
         reread: Callable[[], Config],
+        *,
+        once: bool = False,
     ) -> None:
+        self._once = once
         self._config = config
         self._paths = paths
         self._ledger = ledger
@@ -123,13 +126,14 @@ class Service:
             ),
             signals=self._analytics.latest,
             commands=CommandFile(paths).read,
+            is_one_pass=once,
         )
         self._looper = Looper(self._tick, float(config.seconds_per_tick))
         self._signals: SimpleQueue[int] = SimpleQueue()  # safe to use from a signal handler
         self._reloads: SimpleQueue[tuple[_Reread, Moment]] = SimpleQueue()
         ledger.on_event = self._on_event
 
-    def run(self, *, once: bool) -> None:
+    def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda number, frame: self._signals.put(number))
         self._log_plan()
@@ -140,13 +144,14 @@ class Service:
             self._publisher.progress()
             stack.callback(self._publisher.close)
             self._alerts.start(self._ledger)
-            stack.callback(self._flush, _FLUSH_AFTER_ONCE if once else _FLUSH_AT_STOP)
+            stack.callback(self._flush, _FLUSH_AFTER_ONCE if self._once else _FLUSH_AT_STOP)
             self._analytics.start()
             stack.callback(self._analytics.stop)
             # Before any request: a slow network or the settling wait must not fail the start.
             self._systemd.status(f"{self._mode}: starting")
             self._systemd.ready()
-            if once:
+            if self._once:
+                stack.callback(self._log_outcome, dict(self._ledger.books))
                 self._tick_until_recovered()
             else:
                 self._looper.start()
@@ -206,6 +211,14 @@ class Service:
             self._config, self._clock.now(), LastKnown.in_ledger(self._config, self._ledger)
         ):
             log.warning("%s", caution)
+
+    def _log_outcome(self, books_before: Mapping[int, Book]) -> None:
+        """A crontab's mail is all that its owner sees of a pass."""
+        for book in self._ledger.books.values():
+            if book.calendar.standing is not Standing.REMOVED:
+                spent = book.sums.spent - (books_before[book.id].sums.spent if book.id in books_before else 0)
+                traded = f"{book.money(spent)} has traded since the last run; " if spent > 0 else ""
+                log.info("%s: %s%s", book.name, traded, book.doing.reason or "not begun")
 
     def _next_signal(self, seconds: float) -> int | None:
         try:

@@ -71,6 +71,9 @@ class Accrual:
                 ledger.save_book(book)
         self._adopted[table[0]] = plan
 
+    def close_out(self, table: Sequence[int], now: float) -> None:
+        self._slots.close_out(table, now)
+
     def _up_to_date(self, lead: Book, plan: Plan) -> Book:
         if not plan.rule.enabled:
             return lead.having(replace(lead.calendar, standing=Standing.DISABLED, next_slot=None))

@@ -16,11 +16,13 @@ from pyca.engine.doubts import Doubts
 from pyca.engine.funds import Funds
 from pyca.engine.health import Health
 from pyca.engine.learning import Learning
+from pyca.engine.lookout import Lookout
 from pyca.engine.markets import Markets, MarketTrouble
 from pyca.engine.owner import Owner
 from pyca.engine.planning import Planner
 from pyca.engine.reconcile import Reconciler
 from pyca.engine.registry import register_rules
+from pyca.engine.reminders import Reminders
 from pyca.engine.trader import Trader
 from pyca.engine.upkeep import Upkeep
 from pyca.engine.waiting import Waiting
@@ -31,17 +33,16 @@ from pyca.exchange import Exchange, ExchangeError
 from pyca.exchange.venue import Venue
 from pyca.ledger.commands import Command, UnreadableCommands, is_paused, unapplied
 from pyca.ledger.ownership import books_of
-from pyca.ledger.rows import Mark, incident_name
+from pyca.ledger.rows import incident_name
 from pyca.ledger.working import WorkingLedger
 from pyca.ledger.writer import StorageError
-from pyca.model import MINUTE, Side, Signals, exact_arithmetic
+from pyca.model import MINUTE, Signals, exact_arithmetic
 from pyca.rules.book import Book
 from pyca.rules.waits import Wait
 
 log = logging.getLogger(__name__)
 
 _STOPS_EVERY_RULE = (ExchangeError, StorageError, UnreadableCommands, sqlite3.Error)
-_MARK_EVERY = 15 * MINUTE
 _START_UP = MINUTE - 1
 
 
@@ -62,13 +63,12 @@ class Engine:
         is_one_pass: bool = False,
     ) -> None:
         """With `is_one_pass` it will be stopped once it has recovered, so no slot may wait for its jitter."""
-        self._is_one_pass = is_one_pass
-        self._world = world = World(config, ledger, venue, exchange, clock, random, signals)
+        self._world = world = World(config, ledger, venue, exchange, clock, random, signals, is_one_pass)
         self._ledger = ledger
         self._read_commands = commands
         self._owner = owner = Owner(world)
         self._waiting = waiting = Waiting(world, owner)
-        self._markets = markets = Markets(world)
+        markets = Markets(world)
         self._funds = funds = Funds(world, owner)
         learning, doubts = Learning(world, owner), Doubts(world)
         booking = Booking(world, owner, learning)
@@ -79,9 +79,10 @@ class Engine:
         self._upkeep = Upkeep(world, owner, waiting, markets, planner, booking, reconciler, doubts)
         self._trader = Trader(world, owner, waiting, markets, funds, planner, booking, reconciler, doubts)
         self._health = Health(world, owner)
+        self._reminders = Reminders(world, owner)
+        self._lookout = Lookout(world, markets, reconciler)
         self._commands: Sequence[Command] = ()
         self._commands_are_new = True
-        self._marked_at: dict[str, float] = {}
         self._has_traded_once = self._is_stopping = False
         self.reconfigure(config)
 
@@ -95,7 +96,7 @@ class Engine:
         return self._health.trouble
 
     def problems(self) -> list[str]:
-        """Overdue and halted rules. The dead-man switch is pinged only while there are none."""
+        """Rules that are not trading as they should. The dead-man switch is pinged only while there are none."""
         return self._health.problems()
 
     def reconfigure(
@@ -134,17 +135,22 @@ class Engine:
         with exact_arithmetic():
             try:
                 self._work()
+                if self.trouble:
+                    self._waiting.wake_all()  # so that no rule goes on showing it
                 self._health.succeeded()
             except _STOPS_EVERY_RULE as error:
                 self._reconciler.sweep_soon()
                 self._health.failed(error)
                 self._waiting.wake_the_idle()
+                if self._health.is_announced:
+                    with suppress(StorageError, sqlite3.Error):  # the next tick meets it too
+                        self._reminders.watch()
 
     def _work(self) -> None:
         self._ledger.refresh()
         if self._next_config:
             self._world.config = self._next_config
-            register_rules(self._world, is_one_pass=self._is_one_pass)
+            register_rules(self._world)
             self._next_config = None
             self._commands_are_new = True
             self._waiting.wake_all()
@@ -184,7 +190,11 @@ class Engine:
         if not self.is_recovering:
             self._funds.remind_to_withdraw()
             self._health.watch()
-            self._refresh_one_mark()
+            self._lookout.refresh_one_mark()
+            if self._ledger.keeps_events:  # nobody reads the alerts of a replay
+                self._funds.recount_low_funds()
+                self._reminders.watch()
+                self._lookout.probe()
 
     def _has_new_commands(self) -> bool:
         with suppress(UnreadableCommands):  # the next full tick reports it
@@ -212,11 +222,12 @@ class Engine:
         first_run = now if self._has_traded_once else min(self._reconciler.first_answered_at or now, now)
         for table in self._world.tables:
             # A crontab starts pyca just after the time that the rule names too.
-            is_cron_pass = self._is_one_pass and self._world.plans[table[0]].rule.cron
+            is_cron_pass = self._world.is_one_pass and self._world.plans[table[0]].rule.cron
             with self._on_its_own(table[0]):
                 self._accrual.run(
                     table, self._commands, pending, now, first_run - (_START_UP if is_cron_pass else 0)
                 )
+                self._accrual.close_out(table, now)
         self._has_traded_once = True
 
     def _stands_down(self, book: Book, pending: Sequence[Command]) -> bool:
@@ -263,6 +274,7 @@ class Engine:
         except _STOPS_EVERY_RULE:
             raise
         except MarketTrouble as error:
+            self._reconciler.sweep_soon()  # which tells one market's trouble from the exchange's
             self._waiting.wait(self._ledger.books[rule_id], reasons.MarketUnreadable(error))
         except Exception as error:
             book, reason = self._ledger.books[rule_id], reasons.HitBug(error)
@@ -270,14 +282,3 @@ class Engine:
                 log.exception("%s: unexpected error", book.name)
                 self._owner.tell(book, notices.Bug(reason))
             self._waiting.wait(book, reason)
-
-    def _refresh_one_mark(self) -> None:
-        """Keep a recent price for `status`. One a tick, so that it never holds up an order for long."""
-        now = self._world.clock.monotonic()
-        for book in self._ledger.books.values():
-            if book.traded.filled and now >= self._marked_at.get(book.symbol, -math.inf) + _MARK_EVERY:
-                self._marked_at[book.symbol] = now
-                with suppress(MarketTrouble):
-                    if price := self._markets.quote(book.symbol).best(Side.BUY):
-                        self._ledger.save_mark(Mark(book.symbol, price, self._world.clock.now()))
-                return

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from decimal import Decimal
 
 from pyca.config.rules import SellRule
@@ -11,9 +12,11 @@ from pyca.engine.words import alarms
 from pyca.engine.world import World
 from pyca.events import Trouble
 from pyca.exchange import UnreadableBalance
-from pyca.model import ONE, ZERO, FeeRates, Side
+from pyca.model import DAY, MINUTE, ONE, ZERO, FeeRates, Side
 from pyca.rules.book import Book, Standing
 from pyca.rules.orders import OrderState
+
+_RECOUNT_EVERY = 5 * MINUTE
 
 
 class Funds:
@@ -24,6 +27,7 @@ class Funds:
         self._balances: Mapping[str, Decimal] = {}
         self._read_at = (-1, -math.inf)
         self._filled_when_checked: Decimal | None = None
+        self._next_recount = -math.inf
 
     def _read(self) -> Mapping[str, Decimal]:
         revision, when = self._read_at
@@ -60,10 +64,37 @@ class Funds:
 
     def warn_if_low(self, currency: str, just_placed: Decimal) -> None:
         """Called as a buy is placed, from the balance that was read for it."""
-        if self._owner.incident(Trouble.FUNDS, currency):
-            return  # It is past warning, and the owner has been told.
-        left = self._balances[currency] - just_placed
+        if not self._owner.incident(
+            Trouble.FUNDS, currency
+        ):  # if it is past warning, the owner has been told
+            self._weigh(currency, self._balances[currency] - just_placed)
+
+    def recount_low_funds(self) -> None:
+        """Keep the warning's figures true, and end it soon after a deposit."""
+        now = self._world.clock.monotonic()
+        if now < self._next_recount:
+            return
+        self._next_recount = now + _RECOUNT_EVERY
+        for incident in list(self._ledger.incidents.values()):
+            if incident.kind is Trouble.LOW_FUNDS:
+                with suppress(UnreadableBalance):  # the rules that it holds up say so
+                    self._weigh(incident.subject, self._read()[incident.subject])
+
+    def _weigh(self, currency: str, left: Decimal) -> None:
         horizon = self._world.config.alerts.low_funds
+        needed = min(self._coming_slots(currency, horizon), self._allowed_within(currency, horizon))
+        if horizon and left < needed:
+            self._owner.begin(alarms.LowFunds(currency, left, needed, horizon), currency)
+        else:
+            self._owner.end(Trouble.LOW_FUNDS, currency)
+
+    def _allowed_within(self, currency: str, horizon: int) -> Decimal:
+        limit = self._world.config.limits.get(currency)
+        windows = ((limit.per_day, DAY), (limit.per_month, 30 * DAY)) if limit else ()
+        allowed = (most * math.ceil(horizon / window) for most, window in windows if most is not None)
+        return min(allowed, default=Decimal("Infinity"))
+
+    def _coming_slots(self, currency: str, horizon: int) -> Decimal:
         needed = ZERO
         for rule_id, plan in self._world.plans.items():
             book, rule = self._ledger.books[rule_id], plan.rule
@@ -83,10 +114,7 @@ class Funds:
                     slots * plan.share,
                     max(self._world.left_of_total(book) * rule.weight - book.sums.budget, ZERO),
                 )
-        if horizon and left < needed:
-            self._owner.begin(alarms.LowFunds(currency, max(left, ZERO), needed, horizon), currency)
-        else:
-            self._owner.end(Trouble.LOW_FUNDS, currency)
+        return needed
 
     def remind_to_withdraw(self) -> None:
         """Balances are read at start and after fills, so that idle ticks stay silent."""

@@ -5,15 +5,17 @@ import sqlite3
 
 from pyca.engine.owner import STOP_EVERY_RULE, Owner
 from pyca.engine.words import Reason, alarms, notices, reasons
-from pyca.engine.world import Backoff, World
+from pyca.engine.world import LONGEST_BACKOFF, Backoff, World
 from pyca.events import Trouble
 from pyca.exchange import ClockWrong, KeyRefused, RoleMissing
 from pyca.ledger.commands import UnreadableCommands
 from pyca.ledger.writer import StorageError
+from pyca.model import MINUTE
 from pyca.rules.book import Book, Standing
-from pyca.rules.waits import Wait
+from pyca.rules.waits import HANDLING
 
 _OF_ONE_RULE = (Trouble.MAX_MOVE, Trouble.OVERDUE, Trouble.REFUSED)
+_TROUBLED_SINCE = "troubled_since"
 
 
 class Health:
@@ -29,19 +31,31 @@ class Health:
     def failed(self, error: Exception) -> None:
         """A tick could not finish."""
         world = self._world
-        self.backoff.extend(world)
-        is_new = self._troubled_since is None
-        now = world.clock.monotonic()
-        self._troubled_since = now if self._troubled_since is None else self._troubled_since
+        is_new, now = self._troubled_since is None, world.clock.monotonic()
+        since = self._troubled_since = now if self._troubled_since is None else self._troubled_since
         self.trouble = str(error)
+        # An exchange may lock out a key that it keeps refusing. The end of other trouble should be seen soon.
+        self.backoff.extend(world, LONGEST_BACKOFF if isinstance(error, KeyRefused) else MINUTE)
+        if now < (deadline := since + world.config.alerts.outage_after):
+            self.backoff.until = min(self.backoff.until, deadline)
         try:
             if isinstance(error, StorageError | sqlite3.Error):
                 raise error
-            self._announce(error, is_new, now - self._troubled_since)
+            if is_new and world.is_one_pass:
+                since = self._troubled_since = now - self._lasted_before_this_pass()
+            self._announce(error, is_new, now - since)
         except (StorageError, sqlite3.Error) as failure:
             if not self._storage_failed:
                 self._owner.tell_past_the_ledger(alarms.StorageTrouble(failure))
             self._storage_failed = True
+
+    def _lasted_before_this_pass(self) -> float:
+        """A crontab's pass ends at its first failure, so only the ledger can tell how long trouble has lasted."""
+        ledger, now = self._world.ledger, self._world.clock.now()
+        if since := ledger.fact(_TROUBLED_SINCE):
+            return max(now - float(since), 0)
+        ledger.set_fact(_TROUBLED_SINCE, str(now))
+        return 0
 
     def _announce(self, error: Exception, is_new: bool, lasted: float) -> None:
         world, owner = self._world, self._owner
@@ -71,14 +85,30 @@ class Health:
                 ):
                     owner.explain(book, reason)
 
+    @property
+    def is_announced(self) -> bool:
+        """Whether the owner knows that the exchange is out of reach, for want of an answer or of a good key."""
+        subjects = (
+            (Trouble.OUTAGE, ""),
+            (Trouble.KEY, ""),
+            (Trouble.KEY, alarms.ROLE),
+            (Trouble.COMMANDS, ""),
+        )
+        return any(self._owner.incident(*each) for each in subjects)
+
     def succeeded(self) -> None:
         if self._storage_failed:
-            self._owner.tell_ending(Trouble.STORAGE)
+            self._owner.tell_ending(Trouble.STORAGE, alarms.ending(Trouble.STORAGE, "", self._owner.voice))
             self._storage_failed, self._calm_since = False, self._world.clock.monotonic()
         for trouble in STOP_EVERY_RULE if self._world.ledger.incidents else ():
             if self._owner.incident(trouble):
-                self._owner.end(trouble)
+                since = self._troubled_since
+                self._owner.end(
+                    trouble, lasted=None if since is None else self._world.clock.monotonic() - since
+                )
                 self._calm_since = self._world.clock.monotonic()
+        if self._world.is_one_pass and self._world.ledger.fact(_TROUBLED_SINCE):
+            self._world.ledger.set_fact(_TROUBLED_SINCE, "")
         self.backoff, self.trouble, self._troubled_since = Backoff(), None, None
 
     def problems(self) -> list[str]:
@@ -89,11 +119,21 @@ class Health:
             for rule_id in self._world.plans
             if self._is_overdue(books[rule_id])
         ]
-        return overdue + [
-            f"{book.name} is halted"
-            for book in books.values()
-            if book.control.halted and book.id in self._world.plans
+        # With nowhere to send alerts, the ping is the only way to reach the owner.
+        idle = [
+            f"{books[rule_id].name} has not traded for longer than alerts.idle_after"
+            for rule_id in (() if self._world.config.alerts.urls else self._world.plans)
+            if self._owner.incident(Trouble.IDLE, rule_id) and not books[rule_id].control.paused
         ]
+        return (
+            overdue
+            + idle
+            + [
+                f"{book.name} is halted"
+                for book in books.values()
+                if book.control.halted and book.id in self._world.plans
+            ]
+        )
 
     def _patience(self, book: Book) -> int:
         rule = self._world.plans[book.id].rule
@@ -128,13 +168,16 @@ class Health:
             self._close_incidents_of_stopped_rules()
 
     def _has_own_alert(self, book: Book) -> bool:
-        return book.doing.reason_kind is Wait.FUNDS or bool(self._owner.incident(Trouble.REFUSED, book.id))
+        is_refused = self._owner.incident(Trouble.REFUSED, book.id) is not None
+        return is_refused or HANDLING[book.doing.reason_kind].told_by is Trouble.FUNDS
 
     def _close_incidents_of_stopped_rules(self) -> None:
         books = self._world.ledger.books.values()
         in_use = {book.pays_with for book in books if not book.doing.is_stopped}
         for book in [book for book in books if book.doing.is_stopped]:
             subjects: dict[Trouble, object] = dict.fromkeys(_OF_ONE_RULE, book.id)
+            if book.id not in self._world.plans:
+                subjects[Trouble.IDLE] = book.id
             if book.pays_with not in in_use:
                 subjects |= dict.fromkeys((Trouble.FUNDS, Trouble.LOW_FUNDS), book.pays_with)
             for trouble, subject in subjects.items():
@@ -146,6 +189,6 @@ class Health:
                 if lack.signals.pending:
                     return
                 if lack.is_fault:
-                    self._owner.begin(alarms.SignalsLacking(plan.rule.symbol, lack))
+                    self._owner.begin(alarms.SignalsLacking(plan.rule, lack))
                     return
         self._owner.end(Trouble.ANALYTICS)

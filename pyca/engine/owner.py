@@ -52,10 +52,9 @@ class Owner:
         message = reason.words(book, self.voice)
         if (doing.reason_kind, doing.reason, doing.owed_since) == (reason.kind, message, owed_since):
             return
+        now_doing = replace(doing, reason_kind=reason.kind, reason=message, owed_since=owed_since)
         with self._ledger.transaction():
-            self._ledger.save_book(
-                book.having(replace(doing, reason_kind=reason.kind, reason=message, owed_since=owed_since))
-            )
+            self._ledger.save_book(book.having(now_doing, book.idleness.held_up_by(reason.kind, message)))
             if reason.kind is not doing.reason_kind:
                 self._ledger.add_phase(Phase(book.id, self._world.clock.now(), reason.kind, message))
                 if handling.is_logged:
@@ -66,33 +65,49 @@ class Owner:
 
     def begin(self, alarm: Alarm, subject: object = "", book: Book | None = None) -> None:
         """Alert once, however often this is called, until the incident ends."""
-        name, clock = incident_name(alarm.kind, subject), self._world.clock
-        if name not in self._ledger.incidents and clock.monotonic() >= self._quiet_until.get(name, -math.inf):
-            message = alarm.words(self.voice)
+        name = incident_name(alarm.kind, subject)
+        if name in self._ledger.incidents:
+            if self._ledger.keeps_events:
+                self.keep_open(alarm, subject, book)
+        elif self._world.clock.monotonic() >= self._quiet_until.get(name, -math.inf):
             with self._ledger.transaction():
-                about = f"{book.name}: {message}" if book else message
-                self._ledger.open_incident(Incident(name, clock.now(), about))
-                self._add(alarm.kind, message, book, True)
+                self.keep_open(alarm, subject, book)
+                self._add(alarm.kind, alarm.words(self.voice), book, True)
+
+    def keep_open(self, alarm: Alarm, subject: object, book: Book | None) -> None:
+        """Store the incident with today's figures, and tell nobody."""
+        known, message = self.incident(alarm.kind, subject), alarm.words(self.voice)
+        about = f"{book.name}: {message}" if book else message
+        if known is None or known.message != about:
+            since = known.since if known else self._world.clock.now()
+            self._ledger.open_incident(Incident(incident_name(alarm.kind, subject), since, about))
+
+    def remind(self, alarm: Alarm, book: Book) -> None:
+        self._add(alarm.kind, alarm.words(self.voice), replace(book, name=book.table_name), True)
 
     def halt(self, book: Book, alarm: Alarm) -> Book:
         self.begin(alarm, book.id, book)
         return book.having(replace(book.control, halted=True))
 
     def end(
-        self, trouble: Trouble, subject: object = "", book: Book | None = None, lapsed_as: Wait | None = None
+        self,
+        trouble: Trouble,
+        subject: object = "",
+        book: Book | None = None,
+        lapsed_as: Wait | None = None,
+        lasted: float | None = None,
     ) -> None:
         if incident := self.incident(trouble, subject):
             with self._ledger.transaction():
                 self._ledger.close_incident(incident.name)
-                self.tell_ending(trouble, subject, book, lapsed_as)
+                self.tell_ending(
+                    trouble, alarms.ending(trouble, subject, self.voice, lapsed_as, lasted), book
+                )
             if trouble in _FLICKERING:
                 self._quiet_until[incident.name] = self._world.clock.monotonic() + HOUR
 
-    def tell_ending(
-        self, trouble: Trouble, subject: object = "", book: Book | None = None, lapsed_as: Wait | None = None
-    ) -> None:
-        is_alert = trouble in (*STOP_EVERY_RULE, Trouble.STORAGE)
-        self._add(trouble.ending, alarms.ending(trouble, subject, self.voice, lapsed_as), book, is_alert)
+    def tell_ending(self, trouble: Trouble, message: str, book: Book | None = None) -> None:
+        self._add(trouble.ending, message, book, trouble in (*STOP_EVERY_RULE, Trouble.STORAGE))
 
     def _add(self, kind: str, message: str, book: Book | None, is_alert: bool) -> None:
         self._ledger.add_event(

@@ -143,7 +143,7 @@ class Planner:
         if move < rule.max_move:
             self._owner.end(Trouble.MAX_MOVE, book.id, book)
             return None
-        moved = alarms.PriceMoved(best, median, move, rule.max_move)
+        moved = alarms.PriceMoved(best, median, move, rule.max_move, book)
         self._owner.begin(moved, book.id, book)
         return reasons.PastMaxMove(moved)
 

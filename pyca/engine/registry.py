@@ -9,7 +9,7 @@ from pyca.rules.edits import match_books
 from pyca.rules.plans import Plan, plans_of
 
 
-def register_rules(world: World, *, is_one_pass: bool) -> None:
+def register_rules(world: World) -> None:
     ledger = world.ledger
     matches = match_books(world.config, ledger.books_by_name())
     # A new ledger cannot tell which rules are new, so there every old pause counts.
@@ -17,7 +17,7 @@ def register_rules(world: World, *, is_one_pass: bool) -> None:
     plans, renamed = {}, {}
     with ledger.transaction():
         claim(ledger, world.config)
-        for plan in plans_of(world.config, with_jitter=not is_one_pass):
+        for plan in plans_of(world.config, with_jitter=not world.is_one_pass):
             book = matches[plan.rule.name] or _new_book(max(ledger.books, default=0) + 1, plan, joined_at)
             if book.basket and plan.rule.basket and book.basket not in world.config.baskets:
                 renamed[book.basket] = plan.rule.basket
@@ -29,7 +29,8 @@ def register_rules(world: World, *, is_one_pass: bool) -> None:
                 book = replace(book, basket=renamed.get(book.basket, book.basket))
             if book.id not in plans or not plans[book.id].rule.enabled:
                 listed = Standing.DISABLED if book.id in plans else Standing.REMOVED
-                ledger.save_book(book.having(replace(book.calendar, standing=listed, next_slot=None)))
+                calendar = replace(book.calendar, standing=listed, next_slot=None)
+                ledger.save_book(book.having(calendar, book.idleness.ended()))
     world.adopt(plans)
 
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from pyca.engine.markets import Markets, MarketTrouble
 from pyca.engine.owner import Owner
-from pyca.engine.words import notices
+from pyca.engine.words import notices, reminders
 from pyca.engine.world import World
 from pyca.ledger.rows import FORGONE_WHOLE, Grant, GrantKind
 from pyca.model import ONE, ZERO
@@ -67,6 +67,34 @@ class Slots:
         is_anchored = release.paydays and lead.move != Move() and any(member.is_trading for member in members)
         return lead.having(Move()) if is_anchored else lead
 
+    def close_out(self, table: Sequence[int], now: float) -> None:
+        """Once a table has ended and its last order is over, say what it did not trade."""
+        world, plan = self._world, self._world.plans[table[0]]
+        end, calendar = plan.schedule.end, self._ledger.books[table[0]].calendar
+        if (
+            end is None
+            or now < end
+            or calendar.closed_out == end
+            or calendar.next_slot
+            or not plan.rule.enabled
+        ):
+            return
+        books = [self._ledger.books[rule_id] for rule_id in table]
+        if any(book.id in self._ledger.working for book in books):
+            return
+        unspent = sum((max(book.sums.budget, ZERO) + book.idleness.untold for book in books), ZERO)
+        total = plan.rule.total if plan.rule.by_end else None
+        short = world.left_of_total(books[0]) if total else min(unspent, world.left_of_total(books[0]))
+        with self._ledger.transaction():
+            if short * 100 >= plan.rule.amount.value and any(book.sums.granted for book in books):
+                furthest_behind = max(books, key=lambda book: book.sums.budget)
+                self._owner.tell_of_table(furthest_behind, reminders.EndedShort(end, short, total))
+            for book in books:
+                # Any other budget is kept, in case `end` is put off.
+                sums = budget.capped(book.sums, ZERO) if total else book.sums
+                idleness = book.idleness.ended().told(now)
+                self._ledger.save_book(book.having(sums, idleness, replace(book.calendar, closed_out=end)))
+
     def _kind(self, book: Book, tilt: Tilt | None, now: float) -> GrantKind:
         end = self._world.plans[book.id].schedule.end
         if book.control.paused:
@@ -103,10 +131,11 @@ class Slots:
         # A slot that only repays an excess has traded already.
         if share.amount and (sums.budget > 0 or not member.is_trading or not share.paced):
             oldest = grant.slot - (grant.slots - 1) * plan.gap
-            idleness = idleness.after_slots(max(oldest, book.calendar.last_slot or 0), share.amount)
-        if (
-            grant.kind is not GrantKind.PAUSED and grant.forgone * 100 >= plan.share
-        ):  # less is rounding's dust
+            idleness = idleness.after_slots(
+                max(oldest, book.calendar.last_slot or 0), share.amount, grant.time
+            )
+        is_chosen = grant.kind is GrantKind.PAUSED or share.is_last
+        if not is_chosen and grant.forgone * 100 >= plan.share:  # less is the dust that rounding leaves
             idleness = idleness.after_forgoing(grant.forgone, was_away=grant.slots > 1)
         book = self._ledger.save_book(book.having(sums, doing, idleness))
         self._ledger.add_grant(grant)

@@ -31,6 +31,7 @@ class World:
     clock: Clock
     random: Random
     signals: Callable[[str], Signals]
+    is_one_pass: bool = False  # it is stopped once it has recovered, as by `run --once`
     plans: dict[int, Plan] = field(default_factory=dict)  # by the id of the rule's book
     tables: list[list[int]] = field(default_factory=list)  # those ids, a basket's together
     tags: dict[str, int] = field(

@@ -63,6 +63,9 @@ class MemoryLedger(WorkingLedger):
     def grants(self, rule_id: int) -> Iterator[Grant]:
         return iter(self._grants[rule_id])
 
+    def newest_grants(self, rule_id: int) -> Iterator[Grant]:
+        return reversed(self._grants[rule_id])
+
     def fact(self, name: str) -> str | None:
         return self._facts.get(name)
 

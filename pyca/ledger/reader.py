@@ -188,6 +188,9 @@ class LedgerReader:
         firsts = (event for rule in rules for event in self._select(EVENTS, clause, rule, kind, since))
         return min(firsts, key=lambda event: event.time, default=None)
 
+    def newest_grants(self, rule_id: int) -> Iterator[Grant]:
+        return self._select(GRANTS, "WHERE rule_id = ? ORDER BY slot DESC", rule_id)
+
     def recent_events(self, most: int) -> list[Event]:
         """Newest first."""
         return list(self._select(EVENTS, "ORDER BY id DESC LIMIT ?", most))

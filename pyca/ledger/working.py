@@ -53,6 +53,9 @@ class WorkingLedger(ABC):
         """Oldest first, without reversed ones. `since` is inclusive and `until` is not."""
 
     @abstractmethod
+    def newest_grants(self, rule_id: int) -> Iterator[Grant]: ...
+
+    @abstractmethod
     def fact(self, name: str) -> str | None: ...
 
     @abstractmethod

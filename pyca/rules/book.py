@@ -103,7 +103,7 @@ class Idleness:
 
     idle_since: float | None = None  # the oldest slot since its last fill
     idle_sum: Decimal = ZERO  # of those slots
-    idle_noticed_at: float | None = None
+    idle_noticed_at: float | None = None  # when that slot was closed
     idle_told_at: float | None = None
     untold: Decimal = ZERO  # forgone, and not by the owner's choice
     was_away: bool = False  # some of that is from slots that pyca was not there for
@@ -111,11 +111,23 @@ class Idleness:
     obstacle: Wait = Wait.NOT_STARTED  # the last thing that held it up since it was up to date
     obstacle_words: str = ""
 
-    def after_slots(self, oldest: float, amount: Decimal) -> Self:
-        return replace(self, idle_since=self.idle_since or oldest, idle_sum=self.idle_sum + amount)
+    def after_slots(self, oldest: float, amount: Decimal, now: float) -> Self:
+        since, noticed_at = self.idle_since or oldest, self.idle_noticed_at or now
+        return replace(self, idle_since=since, idle_sum=self.idle_sum + amount, idle_noticed_at=noticed_at)
 
     def after_forgoing(self, amount: Decimal, *, was_away: bool) -> Self:
         return replace(self, untold=self.untold + amount, was_away=self.was_away or was_away)
+
+    def told(self, now: float) -> Self:
+        return replace(self, untold=ZERO, was_away=False, forgone_told_at=now)
+
+    def held_up_by(self, kind: Wait, words: str) -> Self:
+        if kind is Wait.IDLE:
+            return (
+                replace(self, obstacle=Wait.NOT_STARTED, obstacle_words="") if self.obstacle_words else self
+            )
+        is_obstacle = HANDLING[kind].told_by is not None and kind is not Wait.RESTING
+        return replace(self, obstacle=kind, obstacle_words=words) if is_obstacle else self
 
     def ended(self) -> Self:
         return replace(self, idle_since=None, idle_sum=ZERO, idle_noticed_at=None)

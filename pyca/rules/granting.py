@@ -26,6 +26,7 @@ class Share(NamedTuple):
     sums: Sums
     amount: Decimal  # of all the slots, before pace
     paced: Decimal  # the same, with what it drew from the reserve or saved to it
+    is_last: bool  # what it forgoes is only what `total` has no room for
 
 
 def granted(members: Sequence[Member], release: Release, catch_up: Decimal, left: Decimal) -> list[Share]:
@@ -55,12 +56,13 @@ def granted(members: Sequence[Member], release: Release, catch_up: Decimal, left
 
     shares = []
     for at, (member, sums) in enumerate(zip(members, all_sums, strict=True)):
+        book, is_last = member.book, False
         if member.is_trading:
-            book = member.book
             allowance = paced[at] + allowed[at] + member.already_spent + budget.saved_up(book, member.plan)
             room = max(rooms[at], min(book.minimum, left))
+            is_last = room < min(allowance, sums.budget)
             sums = budget.capped(sums, max(min(max(allowance, book.minimum), room), member.held), draws[at])
-        shares.append(Share(sums, newest[at] + earlier[at], paced[at] + earlier[at]))
+        shares.append(Share(sums, newest[at] + earlier[at], paced[at] + earlier[at], is_last))
     return shares
 
 

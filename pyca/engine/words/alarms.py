@@ -3,11 +3,13 @@
 from decimal import Decimal
 
 from pyca import text
+from pyca.config.rules import Rule
 from pyca.engine.words import Alarm, Voice
+from pyca.engine.words.steps import step
 from pyca.events import Trouble
 from pyca.rules.book import Book
 from pyca.rules.orders import Order
-from pyca.rules.tilt import Lack
+from pyca.rules.tilt import Lack, describe
 from pyca.rules.waits import Wait
 
 ROLE = "role"  # the subject of a key's incident that only a placement can end
@@ -19,7 +21,10 @@ class NoAnswer(Alarm):
     error: Exception
 
     def words(self, voice: Voice) -> str:
-        return f"{voice.exchange} has not answered for {text.duration(self.lasted)}: {self.error}"
+        return (
+            f"{voice.exchange} has not answered for {text.duration(self.lasted)}: {self.error}. pyca keeps asking, "
+            f"and then catches up. If it lasts, check this machine's network and {voice.exchange}'s status page"
+        )
 
 
 class _NothingTrades(Alarm):
@@ -80,8 +85,8 @@ class RefusedUnclearly(Alarm):
         book = self.book
         return (
             f"{voice.exchange} refused a {book.side} of {book.money(book.held_by(self.order))}, for a reason that "
-            f"pyca does not know: {self.error}. pyca keeps trying, at least every half hour. If the reason is "
-            f"yours to mend, do so on {voice.exchange}; `pyca reload` then tries again at once"
+            f"pyca does not know: {self.error}. pyca keeps trying, at least every half hour. "
+            f"{step(Wait.UNCLEAR_REFUSAL, book, voice)}"
         )
 
 
@@ -91,7 +96,12 @@ class Overdue(Alarm):
     since: float
 
     def words(self, voice: Voice) -> str:
-        return f"a {self.book.side} is overdue since {voice.time(self.since)}: {self.book.doing.reason}"
+        book = self.book
+        amount = f" of {book.money(book.sums.budget)}" if book.sums.budget > 0 else ""
+        return (
+            f"a {book.side}{amount} is overdue since {voice.time(self.since)}: {book.doing.reason}. "
+            f"{step(book.doing.reason_kind, book, voice)}"
+        )
 
 
 class Shortfall(Alarm):
@@ -101,6 +111,10 @@ class Shortfall(Alarm):
     available: Decimal
 
     def words(self, voice: Voice) -> str:
+        return f"{self.figures}. Deposit {self.currency} on {voice.exchange}, and pyca goes on by itself"
+
+    @property
+    def figures(self) -> str:
         short, needed, available = (
             text.money(amount, self.currency)
             for amount in (self.needed - self.available, self.needed, self.available)
@@ -118,7 +132,8 @@ class LowFunds(Alarm):
     def words(self, voice: Voice) -> str:
         return (
             f"funds are low: {text.money(self.left, self.currency)} is left, and the coming slots need "
-            f"{text.money(self.needed, self.currency)} (alerts.low_funds is {text.duration(self.horizon)})"
+            f"{text.money(self.needed, self.currency)} (alerts.low_funds is {text.duration(self.horizon)}). "
+            f"Deposit at least {text.money(self.needed - self.left, self.currency)} on {voice.exchange}"
         )
 
 
@@ -141,8 +156,15 @@ class PriceMoved(Alarm):
     median: Decimal
     move: Decimal
     most: Decimal
+    book: Book
 
     def words(self, voice: Voice) -> str:
+        book = self.book
+        waiting = f"{book.money(book.sums.budget)} is to be traded"
+        return f"{self.figures}; {waiting}. {step(Wait.MAX_MOVE, book, voice)}"
+
+    @property
+    def figures(self) -> str:
         return (
             f"waiting: the price, {text.plain(self.price)}, is {text.percent(self.move)} worse than the last day's "
             f"median of {text.plain(self.median)}, and max_move is {text.percent(self.most)}"
@@ -151,21 +173,31 @@ class PriceMoved(Alarm):
 
 class SignalsLacking(Alarm):
     kind = Trouble.ANALYTICS
-    symbol: str
+    rule: Rule
     lack: Lack
 
     def words(self, voice: Voice) -> str:
-        return f"rules on {self.symbol} fall back to plain DCA: {self.lack.words()}"
+        rule, missing = self.rule, self.lack.names
+        cause = f"{self.lack.words()}. `pyca analyze` shows each signal"
+        if missing == rule.signals:
+            return f"rules on {rule.symbol} fall back to plain DCA: {cause}"
+        effects = [
+            f'the clause "{describe(clause)}" cannot match'
+            for clause in rule.when
+            if any(condition.signal in missing for condition in clause.conditions)
+        ] or [f"its `{rule.discount_key}` is 0"]
+        return f"{rule.name} still follows its other signals, but {' and '.join(effects)}: {cause}"
 
 
 _ENDINGS = {
-    Trouble.OUTAGE: "{exchange} answers again, and trading has resumed",
+    Trouble.OUTAGE: "{exchange} answers again{after}, and trading has resumed",
     Trouble.KEY: "{exchange} accepts the key again, and trading has resumed",
     Trouble.CLOCK: "the clock is right again, and trading has resumed",
     Trouble.COMMANDS: "the file of pauses can be read again, and trading has resumed",
     Trouble.STORAGE: "the ledger can be written again, and trading has resumed",
     Trouble.HALTED: "no longer halted",
     Trouble.OVERDUE: "no longer overdue",
+    Trouble.IDLE: "no longer behind",
     Trouble.REFUSED: "{exchange} takes its orders again",
     Trouble.FUNDS: "{subject} funds cover the orders again",
     Trouble.LOW_FUNDS: "{subject} funds cover the coming slots again",
@@ -175,9 +207,16 @@ _ENDINGS = {
 }
 
 
-def ending(trouble: Trouble, subject: object, voice: Voice, lapsed_as: Wait | None = None) -> str:
+def ending(
+    trouble: Trouble,
+    subject: object,
+    voice: Voice,
+    lapsed_as: Wait | None = None,
+    lasted: float | None = None,
+) -> str:
     if lapsed_as:
         return f"its {trouble} alert lapses, as it is {lapsed_as}"
     if (trouble, subject) == (Trouble.KEY, ROLE):
         return "the key can trade now"
-    return _ENDINGS[trouble].format(exchange=voice.exchange, subject=subject)
+    after = f" after {text.duration(lasted)}" if lasted else ""
+    return _ENDINGS[trouble].format(exchange=voice.exchange, subject=subject, after=after)

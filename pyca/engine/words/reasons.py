@@ -170,7 +170,7 @@ class PastMaxMove(Reason):
     move: PriceMoved
 
     def words(self, book: Book, voice: Voice) -> str:
-        return self.move.words(voice)
+        return self.move.figures
 
 
 class InOrderGap(Reason):
@@ -205,7 +205,7 @@ class OutOfFunds(Reason):
     shortfall: Shortfall
 
     def words(self, book: Book, voice: Voice) -> str:
-        return f"waiting for funds: {self.shortfall.words(voice)}"
+        return f"waiting for funds: {self.shortfall.figures}"
 
 
 class AtKeep(Reason):
