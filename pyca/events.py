@@ -16,6 +16,8 @@ class Happening(StrEnum):
     ABSENT = "absent"
     WRITTEN_OFF = "written_off"
     FORGONE = "forgone"
+    REQUEST = "request"
+    LAPSED = "lapsed"
     UNLISTED = "unlisted"
     LATE = "late"
     ACCOUNT = "account"

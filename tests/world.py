@@ -19,8 +19,9 @@ from pyca.exchange.paper.feed import quote_at
 from pyca.exchange.paper.markets import offline_market
 from pyca.exchange.venues import venue_of
 from pyca.ledger.commands import Command
+from pyca.ledger.requests import Request
 from pyca.ledger.writer import Ledger
-from pyca.model import FeeRates, Side, Signals, exact_arithmetic
+from pyca.model import DAY, FeeRates, Side, Signals, exact_arithmetic
 
 START = 1_767_225_600  # Thursday 2026-01-01 00:00 UTC
 PRICES = {"btcusd": 80_000, "ethusd": 3_000, "shibusd": 0.0000123, "ethbtc": 0.0375}
@@ -87,10 +88,20 @@ def answer(status, body=b"<html>down</html>"):
     return lambda send: Reply(status, {}, body)
 
 
+class Spool(dict):
+    """Requests for one trade, by their slots."""
+
+    def read(self):
+        return list(self.values())
+
+    def remove(self, slot):
+        self.pop(slot, None)
+
+
 class World:
     exchange_type = PaperExchange
 
-    def __init__(self, *buys, sells=(), balances=None, start=START, **settings):
+    def __init__(self, *buys, sells=(), balances=None, start=START, is_one_pass=False, **settings):
         self.time = VirtualClock(start)
         self.clock = MachineClock(self.time)
         plenty = {"USD": 10**7, "BTC": 100, "ETH": 1000, "SHIB": 10**12}
@@ -106,6 +117,9 @@ class World:
         self.calls = Counter()
         self.events = []
         self.commands = []
+        self.requests = Spool()
+        self.last_request = 0
+        self.is_one_pass = is_one_pass
         self.signals = Signals()
         self.starts = 0
         self.restart()
@@ -135,6 +149,8 @@ class World:
             *(self.config, self.ledger, venue_of(self.config), self.client, self.clock, Random(self.starts)),
             signals=lambda symbol: self.signals,
             commands=lambda: tuple(self.commands),
+            requests=self.requests,
+            is_one_pass=self.is_one_pass,
         )
 
     def backup(self):
@@ -154,6 +170,13 @@ class World:
 
     def command(self, action, name=None):
         self.commands.append(Command(str(len(self.commands)), self.clock.now(), action, name))
+
+    def ask(self, side, symbol, amount, expires=DAY, **terms):
+        """As `pyca buy` and `pyca sell` do."""
+        now = self.clock.now()
+        slot = self.last_request = max(int(now), self.last_request + 1)
+        self.requests[slot] = Request(slot, Side(side), symbol, Decimal(amount), now, now + expires, **terms)
+        return self.requests[slot]
 
     def list_market(self, symbol, price):
         self.exchange.set_market(offline_market(symbol))

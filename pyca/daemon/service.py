@@ -36,6 +36,7 @@ from pyca.exchange.venue import Venue
 from pyca.exchange.venues import venue_of
 from pyca.ledger.commands import CommandFile
 from pyca.ledger.files import open_ledger
+from pyca.ledger.requests import RequestFiles
 from pyca.ledger.writer import Ledger, StorageError
 from pyca.model import Event
 from pyca.reports.cautions import cautions
@@ -126,6 +127,7 @@ class Service:
             ),
             signals=self._analytics.latest,
             commands=CommandFile(paths).read,
+            requests=RequestFiles(paths),
             is_one_pass=once,
         )
         self._looper = Looper(self._tick, float(config.seconds_per_tick))
@@ -215,10 +217,10 @@ class Service:
     def _log_outcome(self, books_before: Mapping[int, Book]) -> None:
         """A crontab's mail is all that its owner sees of a pass."""
         for book in self._ledger.books.values():
-            if book.calendar.standing is not Standing.REMOVED:
+            if book.calendar.standing is not Standing.REMOVED or book != books_before.get(book.id):
                 spent = book.sums.spent - (books_before[book.id].sums.spent if book.id in books_before else 0)
                 traded = f"{book.money(spent)} has traded since the last run; " if spent > 0 else ""
-                log.info("%s: %s%s", book.name, traded, book.doing.reason or "not begun")
+                log.info("%s: %s%s", book.label, traded, book.doing.reason or "not begun")
 
     def _next_signal(self, seconds: float) -> int | None:
         try:

@@ -5,6 +5,7 @@ import math
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from random import Random
 
 from pyca.clock import Clock
@@ -18,6 +19,7 @@ from pyca.engine.health import Health
 from pyca.engine.learning import Learning
 from pyca.engine.lookout import Lookout
 from pyca.engine.markets import Markets, MarketTrouble
+from pyca.engine.one_offs import OneOffs
 from pyca.engine.owner import Owner
 from pyca.engine.planning import Planner
 from pyca.engine.reconcile import Reconciler
@@ -27,12 +29,14 @@ from pyca.engine.trader import Trader
 from pyca.engine.upkeep import Upkeep
 from pyca.engine.waiting import Waiting
 from pyca.engine.words import Reason, notices, reasons
+from pyca.engine.words import requests as request_words
 from pyca.engine.world import World
 from pyca.events import Trouble
 from pyca.exchange import Exchange, ExchangeError
 from pyca.exchange.venue import Venue
 from pyca.ledger.commands import Command, UnreadableCommands, is_paused, unapplied
 from pyca.ledger.ownership import books_of
+from pyca.ledger.requests import NoRequests, Requests
 from pyca.ledger.rows import incident_name
 from pyca.ledger.working import WorkingLedger
 from pyca.ledger.writer import StorageError
@@ -60,6 +64,7 @@ class Engine:
         *,
         signals: Callable[[str], Signals] = lambda symbol: Signals(),
         commands: Callable[[], Sequence[Command]] = tuple,
+        requests: Requests | None = None,
         is_one_pass: bool = False,
     ) -> None:
         """With `is_one_pass` it will be stopped once it has recovered, so no slot may wait for its jitter."""
@@ -78,6 +83,7 @@ class Engine:
         self._accrual = Accrual(world, owner, markets)
         self._upkeep = Upkeep(world, owner, waiting, markets, planner, booking, reconciler, doubts)
         self._trader = Trader(world, owner, waiting, markets, funds, planner, booking, reconciler, doubts)
+        self._one_offs = OneOffs(world, owner, NoRequests() if requests is None else requests)
         self._health = Health(world, owner)
         self._reminders = Reminders(world, owner)
         self._lookout = Lookout(world, markets, reconciler)
@@ -156,6 +162,7 @@ class Engine:
             self._waiting.wake_all()
         pending = self._pending_commands()
         self._world.exchange.clock_skew()
+        self._one_offs.follow(self._commands)
         # A pause or a tighter edit must cancel even when the lookups below are failing.
         for rule_id in list(self._ledger.working):
             with self._on_its_own(rule_id) as book:
@@ -188,6 +195,7 @@ class Engine:
                     self._trader.place(book, self._world.plans[book.id])
 
         if not self.is_recovering:
+            self._one_offs.close_those_that_are_over()
             self._funds.remind_to_withdraw()
             self._health.watch()
             self._lookout.refresh_one_mark()
@@ -209,7 +217,7 @@ class Engine:
         if not self._commands_are_new:
             return {}
         pending = {}
-        for rule_id in self._world.plans:
+        for rule_id in chain.from_iterable(self._world.tables):
             names = [name for name, owner in self._ledger.names.items() if owner == rule_id]
             if for_rule := unapplied(commands, self._ledger.books[rule_id], names):
                 pending[rule_id] = for_rule
@@ -252,6 +260,8 @@ class Engine:
 
     def _stop_reason(self, book: Book, pending: Sequence[Command]) -> Reason | None:
         plan = self._world.plans.get(book.id)
+        if book.asked.outcome:
+            return request_words.over(book)
         if plan is None:
             return reasons.Removed()
         if not plan.rule.enabled:

@@ -12,7 +12,7 @@ from pyca.ledger.commands import UnreadableCommands
 from pyca.ledger.writer import StorageError
 from pyca.model import MINUTE
 from pyca.rules.book import Book, Standing
-from pyca.rules.waits import HANDLING
+from pyca.rules.waits import HANDLING, End
 
 _OF_ONE_RULE = (Trouble.MAX_MOVE, Trouble.OVERDUE, Trouble.REFUSED)
 _TROUBLED_SINCE = "troubled_since"
@@ -34,8 +34,10 @@ class Health:
         is_new, now = self._troubled_since is None, world.clock.monotonic()
         since = self._troubled_since = now if self._troubled_since is None else self._troubled_since
         self.trouble = str(error)
-        # An exchange may lock out a key that it keeps refusing. The end of other trouble should be seen soon.
-        self.backoff.extend(world, LONGEST_BACKOFF if isinstance(error, KeyRefused) else MINUTE)
+        # An exchange may lock out a key that it keeps refusing. The end of other trouble is seen within a
+        # minute, or a tenth of its length.
+        longest = math.inf if isinstance(error, KeyRefused) else max(MINUTE, (now - since) / 10)
+        self.backoff.extend(world, min(longest, LONGEST_BACKOFF))
         if now < (deadline := since + world.config.alerts.outage_after):
             self.backoff.until = min(self.backoff.until, deadline)
         try:
@@ -137,8 +139,11 @@ class Health:
 
     def _patience(self, book: Book) -> int:
         rule = self._world.plans[book.id].rule
-        return self._world.config.alerts.overdue_after + (
-            rule.steps * rule.reprice_after if rule.discount else 0
+        ladder = rule.steps * rule.reprice_after if rule.discount else 0
+        # By default a write-off falls due at the same moment, and its alert says more.
+        awaits_verdict = HANDLING[book.doing.reason_kind].ends_by is End.VERDICT
+        return (
+            self._world.config.alerts.overdue_after + ladder + awaits_verdict * self._world.venue.settle_time
         )
 
     def _is_overdue(self, book: Book) -> bool:

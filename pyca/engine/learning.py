@@ -8,9 +8,10 @@ from pyca.engine.words import alarms, notices
 from pyca.engine.world import World
 from pyca.exchange.venue import ClientId
 from pyca.model import DAY, ZERO, OrderReport, Trade, UnreadableRow
-from pyca.rules.book import Book
+from pyca.rules.book import Book, Outcome, Standing, request_label
 from pyca.rules.budget import funding
 from pyca.rules.orders import Order, OrderState
+from pyca.rules.requests import learned_book
 
 _STRANGERS_NOTED = "strangers_noted"
 
@@ -27,8 +28,9 @@ class Learning:
         """Enter the order, and close the slots that it covers. None if it is no rule's."""
         client_id = self._world.venue.client_ids.parse(seen.client_id)
         rule_id = self._world.tags.get(client_id.tag) if client_id else None
+        if client_id and rule_id is None:
+            return self._learn_request(seen, client_id)
         if client_id is None or rule_id is None:
-            self._note_stranger(seen)
             return None
         book = self._ledger.books[rule_id]
         if not self._could_be_of(book, seen):
@@ -47,6 +49,40 @@ class Learning:
                 )
             self._ledger.save_book(book)
             return self._ledger.save_order(self._order_of(book, seen))
+
+    def _learn_request(self, seen: Seen, client_id: ClientId) -> Order | None:
+        book = self._request_of(seen, client_id)
+        if book is None:
+            self._note_stranger(seen)
+            return None
+        with self._ledger.transaction():
+            if not book.asked.outcome:
+                book = book.having(replace(book.asked, outcome=Outcome.RESTORED))
+            if not (self._world.is_recovering or book.control.halted) and isinstance(seen, OrderReport):
+                book = self._owner.halt(book, alarms.AnotherCopy())
+            # It is open again until this order is over.
+            self._ledger.save_book(book.having(replace(book.calendar, standing=Standing.ENABLED)))
+            return self._ledger.save_order(self._order_of(book, seen))
+
+    def _request_of(self, seen: Seen, client_id: ClientId) -> Book | None:
+        """Its market need not be in the config, as the order names it."""
+        world, tag_of = self._world, self._world.venue.client_ids.tag
+        books = list(self._ledger.books.values())
+        for book in books:
+            if (
+                book.is_request
+                and book.calendar.last_slot == client_id.slot
+                and tag_of(book.label) == client_id.tag
+            ):
+                return book
+        if isinstance(seen, UnreadableRow):
+            return None
+        for symbol in {seen.symbol, *(book.symbol for book in books)}:
+            if symbol and tag_of(request_label(seen.side, symbol)) == client_id.tag:
+                book_id, pair = max(self._ledger.books, default=0) + 1, world.config.pair(symbol)
+                is_open = isinstance(seen, OrderReport)
+                return learned_book(book_id, seen.side, symbol, pair, client_id.slot, is_open=is_open)
+        return None
 
     def fund(self, book: Book, open_now: Collection[str | None]) -> None:
         """Give a learned order the budget that it holds.

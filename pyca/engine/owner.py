@@ -77,7 +77,7 @@ class Owner:
     def keep_open(self, alarm: Alarm, subject: object, book: Book | None) -> None:
         """Store the incident with today's figures, and tell nobody."""
         known, message = self.incident(alarm.kind, subject), alarm.words(self.voice)
-        about = f"{book.name}: {message}" if book else message
+        about = f"{book.label}: {message}" if book else message
         if known is None or known.message != about:
             since = known.since if known else self._world.clock.now()
             self._ledger.open_incident(Incident(incident_name(alarm.kind, subject), since, about))
@@ -111,5 +111,5 @@ class Owner:
 
     def _add(self, kind: str, message: str, book: Book | None, is_alert: bool) -> None:
         self._ledger.add_event(
-            Event(self._world.clock.now(), kind, message, book.name if book else None, is_alert)
+            Event(self._world.clock.now(), kind, message, book.label if book else None, is_alert)
         )

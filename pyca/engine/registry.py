@@ -23,7 +23,7 @@ def register_rules(world: World) -> None:
                 renamed[book.basket] = plan.rule.basket
             _enter(world, book, plan)
             plans[book.id] = plan
-        for book in list(ledger.books.values()):
+        for book in [book for book in ledger.books.values() if not book.is_request]:
             if book.id not in plans:
                 # A coin that has left a basket still counts towards its total.
                 book = replace(book, basket=renamed.get(book.basket, book.basket))

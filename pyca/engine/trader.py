@@ -91,7 +91,7 @@ class Trader:
     def _send(self, book: Book, plan: Plan, draft: Draft) -> Reason | None:
         now = self._world.checked_now()
         client_id = self._world.venue.client_ids.new(
-            book.name, book.calendar.last_slot or 0, self._world.random
+            book.label, book.calendar.last_slot or 0, self._world.random
         )
         order = Order(
             client_id,

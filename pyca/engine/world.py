@@ -47,6 +47,10 @@ class World:
         self.plans, self.tables = plans, list(tables.values())
         self.tags = {self.venue.client_ids.tag(name): rule_id for name, rule_id in self.ledger.names.items()}
 
+    def request_at(self, slot: int) -> Book | None:
+        books = reversed(self.ledger.books.values())
+        return next((book for book in books if book.is_request and book.calendar.last_slot == slot), None)
+
     def family(self, book: Book) -> list[Book]:
         """As stored: the book, then the others of its basket, those that have left it included."""
         books = self.ledger.books

@@ -14,6 +14,7 @@ from pyca.ledger.reader import LedgerReader
 from pyca.ledger.schema import APPLICATION_ID, MIGRATIONS, migrate, version_of
 from pyca.ledger.writer import Ledger, StorageError
 from pyca.model import exact_arithmetic
+from pyca.rules.book import Outcome
 
 
 class DamagedLedger(PycaError):
@@ -125,6 +126,13 @@ def back_up(path: Path, target: Path) -> None:
     with _snapshot(path) as connection, replacing(target, mode=0o600) as draft:
         connection.rollback()
         connection.execute("VACUUM INTO ?", (draft.name,))
+        with closing(sqlite3.connect(draft.name)) as copy, copy:
+            if version_of(copy) >= 3:
+                # By the time that this copy is restored, its owner may have changed their mind.
+                copy.execute(
+                    "UPDATE books SET outcome = ? WHERE asked_at IS NOT NULL AND outcome = ?",
+                    (Outcome.RESTORED, Outcome.OPEN),
+                )
 
 
 @contextmanager

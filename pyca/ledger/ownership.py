@@ -34,6 +34,14 @@ def books_of(config: Config, ledger: WorkingLedger | LedgerReader) -> dict[str, 
             fix=f"put all the rules in one file, or give {config.path.name} a `state_dir` of its own. "
             f"If it replaces {owner}, delete or rename that file",
         )
+    all_books = ledger.books if isinstance(ledger, WorkingLedger) else ledger.read_books()
+    labels = {book.label for book in all_books.values() if book.is_request}
+    for rule in config.rules:
+        if taken := labels.intersection((rule.name, *rule.was)):
+            raise ConfigError(
+                f'{config.path or "config"}: "{min(taken)}" is the name of trades made with `pyca {rule.side}`',
+                fix="give the rule another name",
+            )
     return match_books(config, books)
 
 

@@ -130,6 +130,11 @@ MIGRATIONS = (
     ALTER TABLE books ADD obstacle_words TEXT NOT NULL DEFAULT '';
     ALTER TABLE books ADD paused_at REAL;
     ALTER TABLE books ADD joined_at REAL;
+    ALTER TABLE books ADD asked_at REAL;
+    ALTER TABLE books ADD asked_amount TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD asked_bound TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD expires_at REAL NOT NULL DEFAULT 0;
+    ALTER TABLE books ADD outcome TEXT NOT NULL DEFAULT '';
     UPDATE books SET accrued_to = last_slot, newest_amount = coalesce(
         (SELECT amount FROM grants WHERE rule_id = books.id AND kind IN ('granted', 'without signals')
             ORDER BY slot DESC LIMIT 1), '0');

@@ -170,7 +170,31 @@ class Doing:
         return HANDLING[self.reason_kind].retry is Retry.STOPPED
 
 
-Part = Sums | Traded | Calendar | Move | Payout | Idleness | Progress | Recovery | Control | Doing
+class Outcome(StrEnum):
+    OPEN = ""
+    DONE = "done"
+    EXPIRED = "expired"
+    WITHDRAWN = "withdrawn"
+    RESTORED = "restored"  # another ledger may have traded it
+    HALTED = "halted"
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """Set in the book of a request for one trade. Once it has an outcome, it places nothing more."""
+
+    asked_at: float | None = None
+    asked_amount: Decimal = ZERO
+    asked_bound: Decimal = ZERO  # 0 for none
+    expires_at: float = 0
+    outcome: Outcome = Outcome.OPEN
+
+
+def request_label(side: Side, symbol: str) -> str:
+    return f"once/{side}/{symbol}"
+
+
+Part = Asked | Sums | Traded | Calendar | Move | Payout | Idleness | Progress | Recovery | Control | Doing
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,6 +217,7 @@ class Book:
     recovery: Recovery = Recovery()
     control: Control = Control()
     doing: Doing = Doing()
+    asked: Asked = Asked()
 
     def having(self, *parts: Part) -> Self:
         """With these records in place of its own. Each is held in the field that is named after its class."""
@@ -200,8 +225,17 @@ class Book:
         return replace(self, **changes)
 
     @property
+    def is_request(self) -> bool:
+        return self.asked.asked_at is not None
+
+    @property
+    def label(self) -> str:
+        """Its name as the owner and its orders know it. All requests on one side of a market share one."""
+        return request_label(self.side, self.symbol) if self.is_request else self.name
+
+    @property
     def table_name(self) -> str:
-        return self.basket or self.name
+        return self.basket or self.label
 
     @property
     def last_payday(self) -> int | None:

@@ -38,6 +38,11 @@ def _book_of(rule: Rule, books_by_name: Mapping[str, Book]) -> Book | None:
             f'rule "{rule.name}": `was` would merge the books of "{book.name}" and "{others[0].name}"',
             fix="remove it",
         )
+    if rule.basket and not book.basket and not any(books_by_name.get(name) is book for name in rule.was):
+        raise ConfigError(
+            f'basket "{rule.basket}" trades {rule.symbol} as "{rule.name}", which is the name of an earlier rule',
+            fix=f"to carry on its books, add {rule.was_line(book.name)}; if not, rename the basket",
+        )
     if (book.side, book.symbol) != (rule.side, rule.symbol):
         raise ConfigError(
             f'rule "{rule.name}" is a {book.side} of {book.symbol} in the ledger, and its side and `symbol` '

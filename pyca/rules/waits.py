@@ -107,7 +107,7 @@ HANDLING: dict[Wait, Handling] = {
     Wait.REFUSED: Handling(Retry.SLOWLY, told_by=_OVERDUE),
     Wait.UNCLEAR_REFUSAL: Handling(Retry.RARELY, told_by=Trouble.REFUSED),
     Wait.REJECTED: Handling(Retry.PACED, told_by=_OVERDUE),
-    Wait.UNKNOWN: Handling(Retry.EVERY_TICK, End.VERDICT),
+    Wait.UNKNOWN: Handling(Retry.EVERY_TICK, End.VERDICT, _OVERDUE),
     Wait.CANCELLING: Handling(Retry.SOON, told_by=_OVERDUE),
     Wait.CLOSING: Handling(Retry.EVERY_TICK, End.VERDICT),
     Wait.BUG: Handling(Retry.SLOWLY, told_by=_OVERDUE, is_logged=False),

@@ -227,7 +227,7 @@ def test_maintenance():
     assert world.engine.problems() == ["btc is overdue"]
     world.faults = {}
     world.run(10 * MINUTE, fill=True)
-    assert world.alerts() == ["outage", "outage_over"]
+    assert world.alerts() == ["outage", "forgone", "outage_over"]
     assert cost(world.orders[-1]) == about(200)
     assert world.engine.problems() == []
 

@@ -312,7 +312,7 @@ class Halted(Reason):
     alert: str  # as its incident was told
 
     def words(self, book: Book, voice: Voice) -> str:
-        return self.alert.removeprefix(f"{book.name}: ")
+        return self.alert.removeprefix(f"{book.label}: ")
 
 
 class Ended(Reason):
