@@ -10,11 +10,11 @@ from typing import NamedTuple
 from pyca import text
 from pyca.config.rules import Rule
 from pyca.config.settings import Config
+from pyca.ledger.reader import LedgerReader
 from pyca.model import ZERO, Side
+from pyca.reports.next_slot import NextSum, next_sum
 from pyca.reports.rule_status import RuleStatus, short_time
 from pyca.rules.book import Book
-from pyca.rules.paydays import released
-from pyca.rules.plans import plan_of
 from pyca.rules.waits import Wait
 
 
@@ -32,8 +32,8 @@ class Group:
 
     name: str
     rules: tuple[RuleStatus, ...]
-    shares: tuple[Share, ...] = ()
-    next_amount: Decimal = ZERO  # of its next slot, before any tilt; 0 if that is not known
+    shares: tuple[Share, ...]
+    next_sum: NextSum
 
     @property
     def is_over(self) -> bool:
@@ -52,10 +52,8 @@ class Group:
         orders = [_order_words(rule) for rule in going if rule.open_order]
         steps = [", and ".join(orders)] if orders else []
         if self.next_slot and not all(rule.book.doing.reason_kind is Wait.SAVING_UP for rule in going):
-            when = short_time(self.next_slot, zone)
-            steps.append(
-                f"{_slot_words(going, self.next_amount)} {'on' if self.next_slot > now else 'was due on'} {when}"
-            )
+            when = f"{'on' if self.next_slot > now else 'was due on'} {short_time(self.next_slot, zone)}"
+            steps.append(_slot_words(going, self.next_sum, when))
         return "; then ".join(steps) or going[0].reason
 
 
@@ -66,42 +64,36 @@ def _order_words(rule: RuleStatus) -> str:
     return f"an order to {book.side} {size} at {price} is open"
 
 
-def _slot_words(rules: Sequence[RuleStatus], amount: Decimal) -> str:
+def _slot_words(rules: Sequence[RuleStatus], sums: NextSum, when: str) -> str:
     book = rules[0].book
     words = f"a {'buy' if book.side is Side.BUY else 'sale'}"
-    if amount:
-        words += f" of {book.money(amount)}"
-    if not (book.in_coins and amount):
-        words += f" of {', '.join(rule.book.pair.base for rule in rules)}"
-    is_tilted = any(rule.book.doing.pace_reason for rule in rules)
-    return f"{words}, which its signals may raise or lower," if is_tilted else words
+    if sums.amount:
+        words += f" of {book.money(sums.amount)}"
+    if not (book.in_coins and sums.amount):
+        trading = [rule for rule in rules if rule.state not in ("paused", "halted")]
+        words += f" of {', '.join(rule.book.pair.base for rule in trading)}"
+    if sums.amount != sums.usual:
+        usual = f"in place of the usual {book.money(sums.usual)}"
+        return f"{words if sums.amount else 'nothing'} {when}, {usual}, if its signals stay as they last were"
+    return f"{words} {when}{', which its signals may change' if sums.is_tilted else ''}"
 
 
-def groups_of(rules: Sequence[RuleStatus], config: Config, books: Iterable[Book]) -> tuple[Group, ...]:
+def groups_of(
+    rules: Sequence[RuleStatus], config: Config, books: Iterable[Book], ledger: LedgerReader
+) -> tuple[Group, ...]:
     """In the order of the ledger, with what is over last. `books` is all of them, removed ones too."""
     tables: defaultdict[str, list[RuleStatus]] = defaultdict(list)
     for rule in rules:
         tables[rule.book.table_name].append(rule)
-    granted: defaultdict[str, Decimal] = defaultdict(Decimal)
+    families: defaultdict[str, list[Book]] = defaultdict(list)
     for book in books:
-        granted[book.table_name] += book.sums.granted
-    groups = []
+        families[book.table_name].append(book)
+    groups, all_written = [], config.groups
     for name, members in tables.items():
-        written = config.groups.get(name, ())
-        book = next((each.book for each in members if not each.is_over), members[0].book)
-        amount = (
-            _next_amount(book, written[0], config, granted[name]) if written else book.calendar.slot_amount
-        )
-        groups.append(Group(name, tuple(members), _shares(members, written) if book.basket else (), amount))
+        written = all_written.get(name, ())
+        shares = _shares(members, written) if members[0].book.basket else ()
+        groups.append(Group(name, tuple(members), shares, next_sum(written, families[name], config, ledger)))
     return tuple(sorted(groups, key=lambda group: group.is_over))
-
-
-def _next_amount(book: Book, rule: Rule, config: Config, granted: Decimal) -> Decimal:
-    """A part of a payday, or of a total, is worked out as the engine will."""
-    if not (book.calendar.next_slot and (rule.spread or rule.by_end)):
-        return book.calendar.slot_amount
-    _, release = released(book, plan_of(rule, config, with_jitter=False), book.calendar.next_slot, granted)
-    return release.amount + release.earlier if release else ZERO
 
 
 def _shares(members: Sequence[RuleStatus], written: Sequence[Rule]) -> tuple[Share, ...]:

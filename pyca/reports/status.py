@@ -122,7 +122,7 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
         config.zone,
         float(ended_at) if ended_at else now,
         savings_of(positions(ledger, holding_lots(config)), books),
-        groups_of(rules, config, books),
+        groups_of(rules, config, books, ledger),
         tuple(needs),
     )
 

@@ -271,5 +271,35 @@ def test_the_next_sum_is_the_one_that_the_engine_then_grants(tmp_path, table):
         before = sum(book.sums.granted for book in world.ledger.books.values())
         world.run(DAY, step=6 * HOUR, fill=True)
         assert (
-            sum(book.sums.granted for book in world.ledger.books.values()) - before == group.next_amount > 0
+            sum(book.sums.granted for book in world.ledger.books.values()) - before
+            == group.next_sum.amount
+            > 0
         )
+
+
+@pytest.mark.parametrize(
+    ("keys", "pace", "sums", "words"),
+    [
+        (
+            {"reserve": 60},
+            1.5,
+            [75, 60, 50],
+            "75.00 USD of BTC on 2026-01-02 00:00 UTC, in place of the usual 50",
+        ),
+        ({"max_reserve": 60}, 0.5, [25, 40, 50], "a buy of 25.00 USD"),
+        ({}, 0, [0], "nothing on 2026-01-02"),
+        ({"total": 120}, 1, [50, 20], "a buy of 50.00 USD of BTC on 2026-01-02 00:00 UTC"),
+    ],
+)
+def test_the_next_sum_follows_the_pace_the_reserve_and_the_total(tmp_path, keys, pace, sums, words):
+    world = World(rule(when=[{"signal": "stats.drawdown", "above": 0, "pace": pace}], **keys))
+    world.set_signals(stats_drawdown=0.5)
+    world.settle(fill=True)
+    status = read_status(saved(world, tmp_path), world.config, world.time.now())
+    assert words in status.groups[0].next_step(status.zone, status.now)
+    for expected in sums:
+        (group,), before = read_status(saved(world, tmp_path), world.config).groups, world.debited()
+        world.time.sleep(DAY)
+        world.set_signals(stats_drawdown=0.5)
+        bought = world.run(60, fill=True).debited() - before
+        assert round(bought, 2) == round(group.next_sum.amount, 2) == expected
