@@ -46,6 +46,10 @@ def local_time(moment: float, zone: tzinfo) -> str:
     return datetime.fromtimestamp(moment, zone).strftime("%a %Y-%m-%d %H:%M:%S %Z")
 
 
+def local_minute(moment: float, zone: tzinfo) -> str:
+    return datetime.fromtimestamp(moment, zone).strftime("%a %Y-%m-%d %H:%M %Z")
+
+
 def duration(seconds: float, *, exact: bool = False) -> str:
     """As the config spells it: rounded to two units, "2h30m", or `exact` in one, "150m"."""
     left = round(seconds)

@@ -8,6 +8,7 @@ from pyca.engine.reconcile import SWEEP_EVERY, Reconciler
 from pyca.engine.world import World
 from pyca.ledger.rows import Mark
 from pyca.model import MINUTE, Side
+from pyca.rules.waits import Wait
 
 _MARK_EVERY = 15 * MINUTE
 _PROBES_PER_OUTAGE = 10  # so that an outage's alert is late by a tenth of outage_after at most
@@ -24,10 +25,11 @@ class Lookout:
         self._was_answered = True
 
     def refresh_one_mark(self) -> None:
-        """Keep a recent price for `status`. One a tick, so that it never holds up an order for long."""
+        """Keep a recent price for `status` and `check`. One a tick, so that it never holds up an order for long."""
         now = self._world.clock.monotonic()
         for book in self._ledger.books.values():
-            if book.traded.filled and now >= self._marked_at.get(book.symbol, -math.inf) + _MARK_EVERY:
+            is_wanted = book.traded.filled or book.doing.reason_kind is Wait.PRICE_BOUND
+            if is_wanted and now >= self._marked_at.get(book.symbol, -math.inf) + _MARK_EVERY:
                 self._marked_at[book.symbol] = now
                 with suppress(MarketTrouble):
                     if price := self._markets.quote(book.symbol).best(Side.BUY):

@@ -13,7 +13,7 @@ from pyca.model import DAY, ZERO, exact_arithmetic
 from pyca.rules.baskets import pacesetter
 from pyca.rules.book import Book
 from pyca.rules.paydays import parts_in
-from pyca.rules.retiming import schedule_of
+from pyca.rules.retiming import retimed, schedule_of
 from pyca.rules.schedule import Schedule
 
 MONTH = 365.25 * DAY / 12
@@ -30,6 +30,12 @@ def part_counts(rule: Rule) -> tuple[int, int]:
 def largest_part(rule: Rule) -> Decimal:
     """About the most that one rule is given at a time, by its weight and its `spread`."""
     return rule.amount.value * rule.weight / part_counts(rule)[0]
+
+
+def timetable(book: Book, schedule: Schedule, now: float) -> tuple[Schedule, int | None, int]:
+    """As the engine will have them once it takes any edit: the schedule, its last payday, and when it began."""
+    book = retimed(book, schedule, now).book
+    return schedule_of(book, schedule), book.last_payday, book.calendar.begins_at or int(now)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,8 +56,8 @@ class Outlook:
         paydays, begins, closed, unpaid = Schedule.of(rule, config), int(now), None, ZERO
         if books:
             lead = pacesetter(books)
-            paydays, begins = schedule_of(lead, paydays), lead.calendar.begins_at or begins
-            closed, unpaid = lead.last_payday, lead.payout.unpaid
+            paydays, closed, begins = timetable(lead, paydays, now)
+            unpaid = lead.payout.unpaid
         amount, slots_left = rule.amount.value, None
         if rule.total and paydays.end:
             slots_left = paydays.due(closed, begins, math.inf).slots
@@ -74,7 +80,7 @@ class Outlook:
     def left_of_total(self) -> Decimal:
         if self.rule.total is None:
             return Decimal("Infinity")
-        return max(self.rule.total - sum((book.sums.spent for book in self.books), ZERO), ZERO)
+        return max(self.rule.total - sum((book.sums.used for book in self.books), ZERO), ZERO)
 
     @property
     def a_month(self) -> Decimal:

@@ -12,7 +12,7 @@ from pyca.config.rules import Rule, SellRule
 from pyca.config.settings import Config
 from pyca.currencies import pair_of
 from pyca.model import Side, exact_arithmetic
-from pyca.reports.outlook import MONTH, Outlook, part_counts
+from pyca.reports.outlook import MONTH, Outlook, part_counts, timetable
 from pyca.rules.book import Book
 from pyca.rules.schedule import Schedule
 from pyca.rules.tilt import describe
@@ -34,11 +34,9 @@ def next_slots(
     rule: Rule, config: Config, now: float, book: Book | None = None, count: int = 3
 ) -> list[float]:
     """From the rule's book if it has one, and otherwise as if it first ran now."""
-    last, begins = (
-        (book.calendar.last_slot, book.calendar.begins_at or int(now)) if book else (None, int(now))
-    )
-    schedule = Schedule.of(rule, config)
+    schedule, last, begins = Schedule.of(rule, config), None, int(now)
     if book:
+        schedule, last, begins = timetable(book, schedule, now)
         last = schedule.due(last, begins, now).newest
     return list(islice(schedule.releases(last, begins), count)) if rule.enabled else []
 

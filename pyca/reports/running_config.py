@@ -52,16 +52,24 @@ def encoded(config: Config) -> bytes:
 def read_running_config(paths: StatePaths) -> RunningConfig | None:
     """None when no daemon is running, or it has not said."""
     daemon = read_daemon(paths)
-    if not (daemon.is_running and daemon.pulse):
-        return None
+    stored = _read(paths) if daemon.is_running and daemon.pulse else None
+    return stored if stored and daemon.pulse and stored.fingerprint == daemon.pulse.config else None
+
+
+def read_last_config(paths: StatePaths) -> Config | None:
+    """The one that a daemon last loaded, whether or not it still runs."""
+    return stored.config if (stored := _read(paths)) else None
+
+
+def _read(paths: StatePaths) -> RunningConfig | None:
     try:
         stored = json.loads(paths.running_config.read_bytes(), object_hook=_untagged)
-        if (stored["version"], stored["fingerprint"]) != (_VERSION, daemon.pulse.config):
+        if stored["version"] != _VERSION:
             return None
         config = parse_config(stored["config"], stored["path"] and Path(stored["path"]))
+        return RunningConfig(config, stored["fingerprint"])
     except (OSError, ValueError, ArithmeticError, LookupError, TypeError, ConfigError):
         return None
-    return RunningConfig(config, stored["fingerprint"])
 
 
 def _without_secrets(document: Mapping[str, Any]) -> dict[str, Any]:

@@ -95,7 +95,9 @@ SCENES = {
     Wait.SAVING_UP: lambda: World(rule(amount=Decimal("0.001"))),
     Wait.REPAYING: repaying,
     Wait.RESTING: lambda: World(rule()),
-    Wait.MARKET_UNREADABLE: lambda: failing({"/v1/pubticker/btcusd": lambda send: send()._replace(status=404)}),
+    Wait.MARKET_UNREADABLE: lambda: failing(
+        {"/v1/pubticker/btcusd": lambda send: send()._replace(status=404)}
+    ),
     Wait.MARKET_CLOSED: lambda: altered(close_market),
     Wait.NO_QUOTE: lambda: altered(lambda world: world.exchange.set_quote("btcusd", Quote(None, None))),
     Wait.NO_MEDIAN: lambda: failing({"/v2/candles/btcusd/1hr": answer(200, b"[]")}, max_move="5%"),

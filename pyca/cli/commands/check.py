@@ -9,13 +9,14 @@ def check(
     dry_run: DryRunOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Read the plan back in plain words, offline."""
+    """Read the plan back in plain words, with what an edit will change. It is offline."""
     import time
     from dataclasses import asdict
 
     from pyca.cli.context import required_config, state_paths
     from pyca.cli.views.output import print_json
     from pyca.reports.cautions import cautions
+    from pyca.reports.edits import changes
     from pyca.reports.last_known import LastKnown
     from pyca.reports.read_back import plan_document, plan_in_words
 
@@ -24,9 +25,11 @@ def check(
     known = LastKnown.in_folder(settings, paths)
     now = time.time()
     warnings = cautions(settings, now, known)
+    edits = changes(settings, paths, now)
     if as_json:
         worded = {"warnings": list(map(str, warnings)), "warning_details": list(map(asdict, warnings))}
-        print_json({"mode": paths.mode, **plan_document(settings, now, known), **worded})
+        edited = {"changes": list(map(asdict, edits))}
+        print_json({"mode": paths.mode, **plan_document(settings, now, known), **worded, **edited})
         return
 
     if settings.exchange.environment:
@@ -38,5 +41,7 @@ def check(
             f"{settings.path} is valid. It can only run dry until {settings.exchange.table}.environment is set."
         )
     print(*plan_in_words(settings, now, known), sep="\n")
+    if edits:
+        print("", "When pyca next loads this config:", *(f"  {change}" for change in edits), sep="\n")
     for warning in warnings:
         print(f"warning: {warning}")
