@@ -138,10 +138,13 @@ class World:
     def connect(self):
         return GeminiClient(self.config.gemini, self.clock, self.credentials, self.transport)
 
+    def read_config(self):
+        return config_of(self.document)
+
     def restart(self):
         self.disk.rollback()
         self.starts += 1
-        self.config = config_of(self.document)
+        self.config = self.read_config()
         self.ledger = Ledger(self.disk)
         self.ledger.on_event = self.events.append
         self.client = self.connect()

@@ -21,6 +21,9 @@ class LaggingExchange(PaperExchange):
     def truly_open(self):
         return super().open_orders()
 
+    def true_trades(self, since):
+        return super().trades(since)
+
     def submit(self, *arguments, **options):
         report = super().submit(*arguments, **options)
         if lag := self.draw_lag():

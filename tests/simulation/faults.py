@@ -1,4 +1,4 @@
-"""What goes wrong. Each seed turns on its own subset, at its own rates."""
+"""What goes wrong with the network, the machine, the market and the account."""
 
 import math
 from dataclasses import replace
@@ -7,41 +7,11 @@ from decimal import Decimal
 from pyca.exchange import Refused
 from pyca.exchange.http import Reply, TransportError
 from pyca.model import DAY, HOUR, FeeRates, Quote, Side, Signals
-from tests.simulation.configs import draw_price_terms, draw_schedule, scaled_amount
+from tests.simulation.oddities import hides_trades
 from tests.world import Crash, new_disk
 
 ON_REQUEST = []  # each takes the simulation and `send`, and returns a reply or raises
 BETWEEN_TICKS = []
-_ON_COMMIT = ("crash_before_commit", "crash_after_commit", "commit_fails", "commit_fails_but_lasts")
-_RARE = {
-    "request_lands_after_settle_time": 0.15,
-    "backup_restored": 0.4,
-    "state_folder_lost": 0.3,
-    "config_edit": 0.4,
-}
-
-
-class Luck:
-    """One seed's faults, and how often each class of them strikes."""
-
-    def __init__(self, random):
-        def some(kinds):
-            return [
-                kind for kind in kinds if random.random() < _RARE.get(getattr(kind, "__name__", kind), 0.6)
-            ]
-
-        self.request_faults = some(ON_REQUEST)
-        self.tick_faults = some(BETWEEN_TICKS)
-        if random.random() < 0.25:
-            # The worst bugs need one recovery on top of another, so some seeds have little else.
-            self.tick_faults += [backup_restored] * 12 + [state_folder_lost] * 4
-        self.commit_faults = some(_ON_COMMIT)
-        self.request_rate = random.choice([0.003, 0.02, 0.06])
-        self.write_rate = random.choice([0.05, 0.2, 0.4])
-        self.tick_rate = random.choice([0.01, 0.04, 0.1])
-        self.commit_rate = random.choice([0.002, 0.01, 0.03])
-        self.lag_rate = random.choice([0, 0.2, 0.7])
-        self.fill_rate = random.choice([0.1, 0.3, 0.7])
 
 
 def on_request(fault):
@@ -114,8 +84,8 @@ def cut_off_body(sim, send):
 
 @on_request
 def fill_races_request(sim, send):
-    for order in sim.live_orders():
-        sim.fill_some(order)
+    for order in sim.referee.record.live():
+        sim.market.fill_some(order)
     return send()
 
 
@@ -169,7 +139,8 @@ def restart(sim):
 
 @between_ticks
 def backup_restored(sim):
-    if not sim.backups:
+    # Recovery from an exchange that lists no trades is not promised (docs/reference/guarantees.md).
+    if not sim.backups or hides_trades(sim):
         return False
     source, copy = sim.random.choice(sim.backups), new_disk()
     source.backup(copy)
@@ -179,8 +150,12 @@ def backup_restored(sim):
 
 @between_ticks
 def state_folder_lost(sim):
+    if hides_trades(sim):
+        return False
     sim.commands.clear()
+    sim.referee.intent.note_command("resume")  # the pauses were in that folder
     sim.go_down(disk=new_disk())
+    return True
 
 
 @between_ticks
@@ -191,7 +166,7 @@ def fill_reversed(sim):
 
 @between_ticks
 def order_cancelled_by_exchange(sim):
-    orders = sim.live_orders()
+    orders = sim.referee.record.live()
     for order in orders:
         sim.exchange.cancel_by_exchange(order.order_id)
     return bool(orders)
@@ -201,12 +176,12 @@ def order_cancelled_by_exchange(sim):
 def fee_change(sim):
     maker = Decimal(sim.random.choice([10, 20, 40, 60])) / 10_000
     sim.exchange.fees = FeeRates(maker, 2 * maker)
-    sim.referee.fee_history.append((sim.time.now(), maker))
+    sim.referee.record.fee_history.append((sim.time.now(), maker))
 
 
 @between_ticks
 def step_change(sim):
-    market = sim.listings[sim.random.choice(sim.symbols)]
+    market = sim.market.listings[sim.random.choice(sim.owner.symbols)]
     price, quantity = sim.random.choice([(10, 1), (1, 10), (5, 10), (1, 1)])
     coarser = replace(
         market, price_step=market.price_step * price, quantity_step=market.quantity_step * quantity
@@ -216,19 +191,19 @@ def step_change(sim):
 
 @between_ticks
 def market_closed(sim):
-    market = sim.listings[sim.random.choice(sim.symbols)]
+    market = sim.market.listings[sim.random.choice(sim.owner.symbols)]
     if sim.random.random() < 0.3:
         sim.exchange.remove_market(market.symbol)
     else:
         sim.exchange.set_market(replace(market, status=sim.random.choice(["closed", "cancel_only"])))
-    sim.later(sim.random.choice([600, 8 * HOUR, DAY]), lambda: sim.exchange.set_market(market))
+    sim.later(sim.random.choice([600, 8 * HOUR, DAY, 5 * DAY]), lambda: sim.exchange.set_market(market))
 
 
 @between_ticks
 def dead_quote(sim):
     zero, one = Decimal(0), Decimal(1)
     quote = sim.random.choice([Quote(None, None, one), Quote(zero, zero, zero), Quote(one + one, one, one)])
-    sim.set_quote(sim.random.choice(sim.symbols), quote)
+    sim.market.show(sim.random.choice(sim.owner.symbols), quote)
 
 
 @between_ticks
@@ -241,16 +216,16 @@ def withdrawal_then_deposit(sim):
     if taken <= 0:
         return False
     sim.exchange.deposit(currency, -taken)
-    sim.later(sim.random.choice([HOUR, 2 * DAY]), lambda: sim.exchange.deposit(currency, taken))
+    sim.later(sim.random.choice([HOUR, 2 * DAY, 6 * DAY]), lambda: sim.exchange.deposit(currency, taken))
     return True
 
 
 @between_ticks
 def owner_order(sim):
-    symbol, side = sim.random.choice(sim.symbols), sim.random.choice(list(Side))
-    market = sim.listings[symbol]
+    symbol, side = sim.random.choice(sim.owner.symbols), sim.random.choice(list(Side))
+    market = sim.market.listings[symbol]
     client_id = sim.random.choice([None, None, "manual-1", "pyca-not-ours"])
-    price = Decimal(f"{sim.prices[symbol] * (1 - 0.5 * side.sign):.3g}")
+    price = Decimal(f"{sim.market.prices[symbol] * (1 - 0.5 * side.sign):.3g}")
     try:
         order = sim.exchange.submit(symbol, side, price, market.quantity_min * 10, client_id)
     except Refused:
@@ -261,45 +236,16 @@ def owner_order(sim):
 
 
 @between_ticks
-def config_edit(sim):
-    identity = sim.random.choice(list(sim.tables))
-    side, table = sim.tables[identity]
-    kind = sim.random.choice(["amount", "schedule", "price", "price", "rename", "disable", "remove"])
-    if kind == "amount":
-        table["amount"] = scaled_amount(table, sim.random.choice(["0.5", "2"]))
-    elif kind == "schedule":
-        table |= {"every": None, "cron": None} | draw_schedule(sim.random)
-    elif kind == "price":
-        table |= draw_price_terms(sim.random, side, table["symbol"])
-    elif kind == "rename" and len(table.get("was", ())) < 10:
-        table |= {"was": [*table.get("was", ()), table["name"]], "name": f"{table['name']}+"}
-    elif kind == "disable":
-        table["enabled"] = not table.get("enabled", True)
-    elif kind == "remove" and len(sim.tables) > 1 and not sim.removed:
-        sim.removed[identity] = sim.tables.pop(identity)
-    else:
-        sim.put_back_removed()
-    sim.reload()
-
-
-@between_ticks
-def pause(sim):
-    name = sim.random.choice([None, *(table["name"] for _, table in sim.tables.values())])
-    sim.command("pause", name)
-    sim.later(sim.random.choice([30, 3 * HOUR, 2 * DAY]), lambda: sim.command("resume", name))
-
-
-@between_ticks
 def analytics_die(sim):
-    sim.during(DAY, "frozen_signals", Signals(problem="the plugin crashed"))
+    sim.during(DAY, "frozen_signals", Signals(problem="the plugin crashed"), of=sim.market)
 
 
 @between_ticks
 def analytics_hang(sim):
-    sim.during(DAY, "frozen_signals", sim.signals)
+    sim.during(DAY, "frozen_signals", sim.signals, of=sim.market)
 
 
 @between_ticks
 def analytics_return_nan(sim):
     values = {"stats.zscore": math.nan, "levels.below": sim.random.choice([math.nan, math.inf, -1.0, 1e300])}
-    sim.during(5 * HOUR, "frozen_signals", Signals(values, sim.time.now()))
+    sim.during(5 * HOUR, "frozen_signals", Signals(values, sim.time.now()), of=sim.market)

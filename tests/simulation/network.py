@@ -1,11 +1,13 @@
 """The way from the engine to the exchange, and the faults that are drawn on it."""
 
+from functools import partial
 from urllib.parse import urlsplit
 
 from pyca.clock import VirtualClock
 from pyca.exchange import Refused
 from pyca.exchange.gemini.client import GeminiClient
 from pyca.exchange.http import Reply
+from tests.simulation.oddities import is_odd
 
 _WRITES = ("/v1/order/new", "/v1/order/cancel")
 _LATENCY = 0.05
@@ -18,6 +20,7 @@ class Network:
         self.sim = sim
         # Of the request that the exchange is handling: when it was sent, and on what terms.
         self.landing = None
+        self.meddlers = {}  # by the start of a path
         self._drawn = []  # the next request's fault, if `is_clear` has drawn it already
 
     def _draw(self, path):
@@ -39,12 +42,17 @@ class Network:
 
     def __call__(self, method, url, headers, timeout):
         sim = self.sim
-        fault = self._drawn.pop() if self._drawn else self._draw(urlsplit(url).path)
-        sent_at, config = sim.time.now(), sim.config
+        path = urlsplit(url).path
+        fault = self._drawn.pop() if self._drawn else self._draw(path)
+        sent_at, edition = sim.time.now(), sim.referee.intent.edition
 
         def send(is_overdue=False):
-            self.landing = (sent_at, config, is_overdue)
-            return sim.api(method, url, headers, timeout)
+            self.landing = (sent_at, edition, is_overdue)
+            answer = partial(sim.api, method, url, headers, timeout)
+            for start, meddler in self.meddlers.items():
+                if f"{path}/".startswith(f"{start}/"):
+                    answer = partial(meddler, sim, answer)
+            return answer()
 
         return fault(sim, send) if fault else send()
 
@@ -70,7 +78,7 @@ def _read(name, path, is_signed=True):
     def read(self, *arguments, **options):
         if is_signed:
             self.clock_skew()
-        if self.network.is_clear(path):
+        if not is_odd(self.network.sim) and self.network.is_clear(path):
             try:
                 return getattr(self.network.sim.exchange, name)(*arguments, **options)
             except Refused:
@@ -81,7 +89,7 @@ def _read(name, path, is_signed=True):
 
 
 class ShortcutClient(GeminiClient):
-    """A read that meets no fault skips the signing and the JSON, which are a third of a seed's time."""
+    """A read that meets nothing odd skips the signing and the JSON, which are a third of a seed's time."""
 
     def __init__(self, settings, clock, credentials, network):
         super().__init__(settings, clock, credentials, network)

@@ -3,67 +3,59 @@
 import heapq
 import math
 import sqlite3
-from collections import Counter, defaultdict, deque
-from decimal import Decimal
+from collections import Counter, deque
+from contextlib import suppress
 from itertools import count
 from random import Random
 
 from pyca.errors import ConfigError
 from pyca.exchange.gemini.client import GeminiClient
-from pyca.exchange.paper.feed import quote_at
-from pyca.ledger.commands import Command
-from pyca.model import DAY, HOUR, Signals, exact_arithmetic
-from pyca.rules.budget import has_reached_total
+from pyca.model import DAY, HOUR, MINUTE, exact_arithmetic
 from pyca.rules.orders import OrderState
 from pyca.text import iso
-from tests.simulation import configs, faults
+from tests.simulation import configs, faults, oddities
 from tests.simulation.exchange import LaggingExchange
+from tests.simulation.luck import Luck
+from tests.simulation.market import Market
 from tests.simulation.network import Network, ShortcutClient
-from tests.simulation.referee import BrokenPromise, Referee, require
-from tests.world import PRICES, Crash, World, config_of
+from tests.simulation.owner import Owner
+from tests.simulation.referee import Referee
+from tests.simulation.referee.record import BrokenPromise, require
+from tests.world import Crash, World
 
 _ALL_ON_THE_WIRE = 10  # one seed in this many takes no shortcut
+_LONGEST_BACKOFF = 5 * MINUTE + 10
 
 
 class Simulation(World):
     exchange_type = LaggingExchange
 
-    def __init__(self, seed):
+    def __init__(self, seed, story_length=40):
         self.seed = seed
-        self.random = random = Random(seed)
+        self.random = Random(seed)
         self.counts = Counter()
-        self.history = deque(maxlen=40)
+        self.history = deque(maxlen=story_length)
         self.backups = []
-        self.down = self.disk_is_full = self.frozen_signals = None
-        self.removed = {}
-        self.commanded_at = {}
-        self.quotes = defaultdict(lambda: deque(maxlen=400))
+        self.down = self.disk_is_full = self.is_on_crontab = self._broken = None
         self.is_calm = True
-        self._agenda, self._serial = [], count()
-        self._broken = None
+        self.is_rebuilding = False  # from a restore until its recovery is over
+        self._agenda, self._chores, self._serial = [], [], count()
+        self._quiet_ticks = deque()  # the times of those since anything last went wrong
         self.network = Network(self)
-        sides = ["buy", *random.choices(["buy", "sell"], k=random.choice([0, 1, 1, 2, 3]))]
-        self.tables = {
-            f"r{n}": (side, configs.draw_rule(random, f"r{n}", side)) for n, side in enumerate(sides)
-        }
-        self.symbols = sorted({table["symbol"] for _, table in self.tables.values()})
-        rules = self._rules()
-        super().__init__(
-            *rules["buy"],
-            sells=rules["sell"],
-            start=configs.draw_start(random),
-            **configs.draw_settings(random),
-        )
-        self.started_at = self._priced_at = self.time.now()
+        self.started_at = configs.draw_start(self.random)
+        self.has_plans = seed % 2 == 1  # baskets, spreads, totals by an end, and one-off requests
+        self.owner = Owner(self, self.started_at)
+        super().__init__(balances=configs.BALANCES, start=self.started_at)
+        for symbol, price in configs.PRICES.items():
+            self.list_market(symbol, price)
         self.api.nonce = self.config.gemini.nonce
-        self.listings = dict(self.exchange.markets)
-        self.prices, self.highest = dict(PRICES), dict(PRICES)
+        self.market = Market(self)
         self.referee = Referee(self)
-        self.referee.note_config(self.config)
+        self.referee.intent.note_config(self.owner.written(), self.owner.settings)
         self.exchange.on_order = self._on_order
-        self.exchange.on_cancel = lambda report: self._judge(self.referee.on_cancel, report)
+        self.exchange.on_cancel = lambda report: self._judge(self.referee.conduct.check_cancel, report)
         self.exchange.draw_lag = self._draw_lag
-        self.luck = faults.Luck(random)
+        self.luck = Luck(self.random)
 
     def play(self, days):
         try:
@@ -71,20 +63,15 @@ class Simulation(World):
                 self.is_calm = False
                 while self.time.now() < self.started_at + days * DAY:
                     self._step()
-                self.referee.check_spending()
                 self._calm_down()
                 self._check_liveness()
                 self.referee.check_spending()
-                self.referee.check_books(
-                    self.ledger, undisturbed=not self.counts["restore"] and not self.counts["config_edit"]
-                )
+                self.referee.accounts.check(self.ledger)
         except Exception as error:
             story = "\n".join(" ".join([iso(time), *map(str, words)]) for time, words in self.history)
-            replay = (
-                f"replay it with: python -m tests.simulation.soak --first {self.seed} --seeds 1 --days {days}"
-            )
+            replay = f"python -m tests.simulation.soak --first {self.seed} --seeds 1 --days {days}"
             kind = BrokenPromise if isinstance(error, BrokenPromise) else RuntimeError
-            raise kind(f"seed {self.seed}: {error}\n{story}\n{replay}") from error
+            raise kind(f"seed {self.seed}: {error}\n{story}\nreplay it with: {replay}") from error
         return self
 
     # Time.
@@ -92,9 +79,13 @@ class Simulation(World):
     def later(self, seconds, action):
         heapq.heappush(self._agenda, (self.time.now() + seconds, next(self._serial), action))
 
-    def during(self, seconds, attribute, value):
-        setattr(self, attribute, value)
-        self.later(seconds, lambda: setattr(self, attribute, None))
+    def between_ticks(self, seconds, action):
+        """For what cannot happen inside a tick, such as a reload. A tick follows it."""
+        heapq.heappush(self._chores, (self.time.now() + seconds, next(self._serial), action))
+
+    def during(self, seconds, attribute, value, of=None):
+        setattr(of or self, attribute, value)
+        self.later(seconds, lambda: setattr(of or self, attribute, None))
 
     def pass_time(self, seconds):
         end = self.time.now() + seconds
@@ -104,19 +95,45 @@ class Simulation(World):
             action()
         self.time.advance_to(end)
 
-    def _step(self):
+    def _gap(self):
         """Ticks come in bursts while something is happening, and far apart otherwise."""
+        if self.is_on_crontab:
+            return self.random.choice([2 * HOUR, 12 * HOUR, DAY])
         is_busy = self.ledger.working or self.engine.is_recovering or self.engine.trouble
-        if self.random.random() < (0.75 if is_busy else 0.1):
-            self.pass_time(self.random.choice([1, 6, 6, 30, 70, 320]))
+        if self.is_calm and not is_busy:
+            return DAY
+        if self.random.random() < (0.6 if is_busy else 0.1):
+            return self.random.choice([1, 6, 30, 70, 70, 320])
+        return self.random.uniform(0, 6 * HOUR if is_busy else DAY)
+
+    def _step(self):
+        gap = self._gap()
+        if self._chores and self._chores[0][0] <= self.time.now() + gap:
+            moment, _, chore = heapq.heappop(self._chores)
+            self.pass_time(max(moment - self.time.now(), 0))
+            chore()
         else:
-            self.pass_time(self.random.uniform(0, 4 * HOUR if is_busy else 16 * HOUR))
-        self._move_market()
-        if not self.is_calm and self.luck.tick_faults and self.random.random() < self.luck.tick_rate:
-            fault = self.random.choice(self.luck.tick_faults)
-            if fault(self) is not False:
-                self.note(fault.__name__)
-        self._tick()
+            self.pass_time(gap)
+        if not self.is_calm:
+            self.luck.meddle_with_the_config(self.owner)
+        self.market.move()
+        if not self.is_calm:
+            self.luck.strike(self)
+        if self.is_on_crontab:
+            self._run_once()
+        else:
+            if self.is_one_pass:
+                self.restart()
+            self._tick()
+
+    def _run_once(self):
+        """As `pyca run --once`: a new process, which ends with its recovery."""
+        self.restart()
+        for _ in range(6):
+            self._tick()
+            if not self.engine.is_recovering:
+                return
+            self.pass_time(self.config.gemini.settle_time / 2)
 
     def _tick(self):
         try:
@@ -126,85 +143,69 @@ class Simulation(World):
             self.go_down()
         if self._broken:
             raise self._broken
-        for event in self.events:
-            require(event.kind != "bug", "engine", event.message)
-            if not self.referee.any_overdue:
-                require(event.kind != "late", "P1", f"an order on the exchange was given up: {event.message}")
-                require(
-                    event.kind != "halted",
-                    "P4",
-                    f"an order of the only copy was not in its ledger: {event.message}",
-                )
-        self.events.clear()
-        if not self.engine.trouble and self._has_ticked:
+        self._check_events()
+        is_working = self._has_ticked and not self.engine.trouble
+        if is_working:
             silent = [rule.name for rule in self.config.rules if not self.book(rule.name).doing.reason]
             require(not silent, "reasons", f"{silent} gave no reason")
+        is_working = is_working and not self.engine.is_recovering
+        self.is_rebuilding &= not is_working
+        self.referee.silence.hear(self.ledger)
+        if is_working:
+            self.referee.silence.check(self.ledger)
+        self._check_promptness(is_working)
 
-    def note(self, kind, detail=""):
+    def _check_events(self):
+        for event in self.events:
+            require(event.kind != "bug", "engine", event.message)
+            if not oddities.hides_trades(self):  # then the exchange's record looks like another account's
+                require(event.kind != "account", "P9", f"a false alarm: {event.message}")
+            if not self.referee.record.any_overdue:
+                was_freed = event.kind == "late" and "written off" not in event.message
+                require(not was_freed, "P1", f"an order on the exchange was given up: {event.message}")
+                require(event.kind != "halted", "P4", f"the only copy's order was unknown: {event.message}")
+        self.events.clear()
+
+    def _check_promptness(self, is_working):
+        quiet, now = self._quiet_ticks, self.time.now()
+        if not is_working or self.down or self.disk_is_full or self.clock.error or oddities.is_odd(self):
+            quiet.clear()
+            return
+        # One tick to learn of an order that had no answer, and the next to cancel it.
+        settled_at = quiet[-1] - _LONGEST_BACKOFF if quiet else -math.inf
+        while len(quiet) > 1 and quiet[1] <= settled_at:
+            quiet.popleft()
+        if quiet and quiet[0] <= settled_at:
+            self.referee.conduct.check_resting(quiet[0])
+        quiet.append(now)
+
+    def note(self, fault, detail=""):
+        self._quiet_ticks.clear()
+        self.referee.silence.witness(fault)
+        self.count(fault, detail)
+
+    def count(self, kind, detail=""):
         self.counts[kind] += 1
         self.tell("FAULT", kind, detail)
 
     def tell(self, *words):
         self.history.append((self.time.now(), words))
 
-    # The market.
-
-    def _move_market(self):
-        spread = 0.03 * math.sqrt((self.time.now() - self._priced_at) / DAY)
-        self._priced_at = self.time.now()
-        for symbol in self.symbols:
-            price = self.prices[symbol] = self.prices[symbol] * math.exp(self.random.gauss(0, spread))
-            self.highest[symbol] = max(self.highest[symbol], price)
-            market = self.exchange.markets.get(symbol, self.listings[symbol])
-            self.set_quote(symbol, quote_at(price, market.price_step))
-        for order in self.live_orders():
-            if self.is_calm:
-                self.exchange.fill(order.order_id)
-            elif self.random.random() < self.luck.fill_rate:
-                self.fill_some(order)
-        values = {
-            "regimes.trend": self.random.choice(["falling", "sideways", "rising"]),
-            "stats.zscore": self.random.gauss(0, 1),
-            "levels.below": self.random.uniform(0, 0.15),
-        }
-        self.signals = self.frozen_signals or Signals(values, self.time.now())
-
-    def set_quote(self, symbol, quote):
-        self.exchange.set_quote(symbol, quote)
-        self.quotes[symbol].append((self.time.now(), quote))
-
-    def quotes_since(self, symbol, moment):
-        for time, quote in reversed(self.quotes[symbol]):
-            yield quote
-            if time <= moment:
-                return
-
-    def live_orders(self):
-        return [order for order in self.exchange.truly_open() if self.referee.identity(order.client_id)]
-
-    def fill_some(self, order):
-        step = self.listings[order.symbol].quantity_step
-        part = (order.quantity - order.executed) * Decimal(self.random.randrange(1, 100)) / 100 // step * step
-        is_partial = part > 0 and self.random.random() < 0.3
-        self.exchange.fill(order.order_id, part if is_partial else None)
-        if is_partial:
-            self.note("partial_fill", order.client_id)
-
-    def _draw_lag(self):
-        if self.is_calm or self.random.random() >= self.luck.lag_rate:
-            return 0
-        self.note("lookups_lag")
-        return self.random.uniform(0, self.config.gemini.settle_time / 2 - 1)
-
-    # The network.
+    # The exchange.
 
     def connect(self):
         client = GeminiClient if self.seed % _ALL_ON_THE_WIRE == 0 else ShortcutClient
         return client(self.config.gemini, self.clock, self.credentials, self.network)
 
+    def _draw_lag(self):
+        if self.is_calm or self.random.random() >= self.luck.lag_rate:
+            return 0
+        self.count("lookups_lag")
+        return self.random.uniform(0, self.config.gemini.settle_time / 2 - 1)
+
     def _on_order(self, report):
-        if self.referee.identity(report.client_id):
-            self.tell("ORDER", report.client_id, report.quantity, "at", report.price)
+        if self.referee.record.is_pycas(report.client_id):
+            self.tell("ORDER", report.order_id, report.client_id, report.quantity, "at", report.price)
             self._judge(self.referee.on_order, report, *self.network.landing)
 
     def _judge(self, check, *arguments):
@@ -226,103 +227,80 @@ class Simulation(World):
             commit()
         if fault:
             raise Crash if fault.startswith("crash") else sqlite3.OperationalError("disk I/O error")
-        if self.random.random() < (0.05 if self.engine.is_recovering else 0.005):
+        if self.luck.keeps_backups and self.random.random() < (0.05 if self.engine.is_recovering else 0.01):
             self.backups = [*self.backups[-3:], self.backup()]
+
+    def read_config(self):
+        return self.owner.config
 
     def restart(self):
         self.disk.around_commit = self._around_commit
-        self._has_ticked = False
+        self._has_ticked, self.is_one_pass = False, bool(self.is_on_crontab)
         try:
             super().restart()
         except ConfigError:
             # An old backup can take a rule for the removed one renamed. The owner does as the message says.
-            self.put_back_removed()
-            self.document |= self._rules()
+            self.owner.put_back_removed()
+            self.owner.save()
+            self._note_config()
             super().restart()
         self.ledger.on_event = self._on_event
-        begun = {name for name, book in self.ledger.read_books_by_name().items() if book.calendar.schedule}
-        self.never_began = {rule.name for rule in self.config.rules if not begun & {rule.name, *rule.was}}
+        has_begun = any(book.calendar.schedule for book in self.ledger.books.values())
+        self.never_began = set() if has_begun else {rule.name for rule in self.config.rules}
 
     def _on_event(self, event):
         self.events.append(event)
         if event.kind == "recovery" and event.rule in self.never_began:
-            self._judge(self.referee.check_recovered, self.ledger, self.book(event.rule))
-        self.tell(event.rule or "", event.message)
+            self._judge(self.referee.accounts.check_recovered, self.ledger, self.book(event.rule))
+        self.tell(event.rule or "", f"[{event.kind}]", event.message)
 
     def go_down(self, disk=None):
         self.disk.rollback()
         self.pass_time(self.random.choice([0.5, 0.5, 3, 40, 600, 5 * HOUR]))
         if disk:
-            self.counts["restore"] += 1
-            self.disk = disk
+            self.referee.record.note_restore(self.time.now())
+            self.disk, self.is_rebuilding = disk, True
             if self.random.random() < 0.3:
                 faults.outage(self)
                 self.note("outage")
         self.restart()
 
-    # The owner.
-
-    def _rules(self):
-        rules = {"buy": [], "sell": []}
-        for side, table in self.tables.values():
-            rules[side].append({key: value for key, value in table.items() if value is not None})
-        return rules
-
-    def command(self, action, name=None):
-        self.commands.append(Command(str(next(self._serial)), self.clock.now(), action, name))
-        self.commanded_at[self.commands[-1].id] = self.time.now()
-
-    def put_back_removed(self):
-        self.tables |= self.removed
-        self.removed = {}
+    def _note_config(self):
+        self.referee.intent.note_config(self.owner.written(), self.owner.settings)
+        if self.is_rebuilding:
+            self.referee.record.note_unlisted()
+        self.tell("OWNER saves", self.owner.document)
 
     def reload(self):
-        self.document |= self._rules()
-        self.config = config_of(self.document)
-        self.referee.note_config(self.config)
-        if self.random.random() < 0.5:
-            self.go_down()
-        else:
-            self.engine.reconfigure(self.config)
+        self._note_config()
+        if self.is_calm or self.random.random() < 0.6:
+            with suppress(ConfigError):
+                self.engine.reconfigure(self.owner.config)
+                self.config = self.owner.config
+                return
+        self.go_down()
+
+    # The end.
 
     def _calm_down(self):
         self.is_calm = True
+        while self._chores:
+            heapq.heappop(self._chores)[2]()
         while self._agenda:
             self.pass_time(self._agenda[0][0] - self.time.now())
-        for market in self.listings.values():
+        for market in self.market.listings.values():
             self.exchange.set_market(market)
-        self.put_back_removed()
-        rules = self._rules()
-        for table in (*rules["buy"], *rules["sell"]):
-            table["enabled"] = True
-            table.pop("max_price", None)
-            table.pop("min_price", None)
-        # Not told to the referee's history of edits: no slot's worth or time changes here.
-        self.document |= rules | {"limits": {"USD": {"per_day": 100_000}}}
-        self.config = config_of(self.document)
-        self.engine.reconfigure(self.config)
-        self.command("resume")
+        self.owner.mend_everything()
 
     def _check_liveness(self):
         calm_since = self.time.now()
-
-        def waiting():
-            fresh = [trade for trade in self.exchange.all_trades()[-200:] if trade.time >= calm_since]
-            traded = {self.referee.identity(trade.client_id) for trade in fresh}
-            return [
-                rule.name
-                for rule in self.config.rules
-                if rule.name.rstrip("+") not in traded
-                and not (rule.name in self.ledger.names and has_reached_total(self.book(rule.name), rule))
-            ]
-
-        # A day, since reversals of older trades are looked for daily.
-        while waiting() or self.time.now() < calm_since + DAY + 7 * HOUR:
-            require(self.time.now() < calm_since + 120 * DAY, "liveness", f"{waiting()} never traded again")
+        # Over a day, since reversals of older trades are looked for daily.
+        while (waiting := self.referee.yet_to_trade(calm_since)) or self.time.now() < calm_since + 1.3 * DAY:
+            require(self.time.now() < calm_since + 400 * DAY, "P9", f"{waiting} never traded again")
             self._step()
         for _ in range(3):
             self.pass_time(301)
             self._tick()
         states = {order.state for order in self.ledger.working_orders()}
-        require(states <= {OrderState.LIVE}, "liveness", f"an order is still {states}")
-        require(not self.engine.trouble, "liveness", self.engine.trouble)
+        require(states <= {OrderState.LIVE}, "P9", f"an order is still {states}")
+        require(not self.engine.trouble, "P9", self.engine.trouble)

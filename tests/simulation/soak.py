@@ -21,14 +21,15 @@ def _hurry():
     gc.set_threshold(50_000)
 
 
-def run_seed(seed, days):
-    simulation = Simulation(seed)
+def run_seed(seed, days, story):
+    simulation = Simulation(seed, story)
     try:
         simulation.play(days)
     except (AssertionError, RuntimeError) as failure:
         return Counter(), Counter(), str(failure)
-    del simulation.counts["restore"]  # the sum of two kinds that are counted already
-    size = Counter(orders=len(simulation.referee.placements), trades=len(simulation.exchange.all_trades()))
+    size = Counter(
+        orders=len(simulation.referee.record.placements), trades=len(simulation.exchange.all_trades())
+    )
     return simulation.counts, size, None
 
 
@@ -38,12 +39,15 @@ def main():
     parser.add_argument("--seeds", type=int, default=1000)
     parser.add_argument("--days", type=int, default=37, help="of faults for each seed; the calm comes after")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--story", type=int, default=40, help="lines of history to show with a failure")
     options = parser.parse_args()
 
     began, faults, size, failures = time.monotonic(), Counter(), Counter(), 0
     with ProcessPoolExecutor(options.jobs, initializer=_hurry) as pool:
         seeds = range(options.first, options.first + options.seeds)
-        for seed_faults, seed_size, failure in pool.map(run_seed, seeds, repeat(options.days)):
+        for seed_faults, seed_size, failure in pool.map(
+            run_seed, seeds, repeat(options.days), repeat(options.story)
+        ):
             faults += seed_faults
             size += seed_size
             if failure:

@@ -13,7 +13,7 @@ from pyca.exchange.gemini.client import GeminiClient
 from pyca.ledger.writer import Ledger
 from pyca.rules.book import Book
 from pyca.rules.orders import OrderState
-from tests.simulation.referee import BrokenPromise
+from tests.simulation.referee.record import BrokenPromise
 from tests.simulation.simulation import Simulation
 
 QUICK_SEEDS = range(40)
