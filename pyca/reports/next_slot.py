@@ -46,7 +46,7 @@ def next_sum(
         )
         for book, each in zip(books, rules, strict=True)
     ]
-    shares = granted(members, release, _UNLIMITED, _UNLIMITED)
+    shares = granted(members, release, ZERO, _UNLIMITED)
     trading = [share for share, member in zip(shares, members, strict=True) if member.is_trading]
     room = _UNLIMITED
     if rule.total is not None:
