@@ -11,7 +11,7 @@ import typer
 
 from pyca.cli import app
 from pyca.cli.context import read_config
-from pyca.config import baskets, holdings, rules, settings
+from pyca.config import baskets, holdings, rules, settings, withdrawals
 from pyca.model import DAY, HOUR
 from tests.processes.rig import Rig
 from tests.world import World, about, rule
@@ -74,7 +74,7 @@ def commands(group=None, prefix="pyca"):
             "reference/config.md",
             "## Top level",
             keys_of(settings.Config)
-            - {"gemini", "limits", "buy", "sell", "holding", "analytics", "paper", "alerts"},
+            - {"gemini", "limits", "buy", "sell", "holding", "withdraw", "analytics", "paper", "alerts"},
         ),
         ("reference/config.md", "## gemini", keys_of(settings.Gemini)),
         ("reference/config.md", "## limits", keys_of(settings.Limit)),
@@ -85,6 +85,7 @@ def commands(group=None, prefix="pyca"):
         ),
         ("reference/config.md", "## when", keys_of(rules.When, rules.SellWhen)),
         ("reference/config.md", "## holding", keys_of(holdings.Holding)),
+        ("reference/config.md", "## withdraw", keys_of(withdrawals.Withdraw)),
         ("reference/config.md", "## analytics", keys_of(settings.Analytics)),
         ("reference/config.md", "## paper", keys_of(settings.Paper)),
         ("reference/alerts.md", "# Alerts", keys_of(settings.Alerts)),

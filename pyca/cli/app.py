@@ -12,7 +12,7 @@ from pyca.cli.options import ConfigOption, DryRunOption, OnceOption, StateDirOpt
 
 _HELP_ORDER = (
     *("demo", "init", "check", "doctor", "run", "practice", "status", "pause", "resume", "backup"),
-    *("reload", "health"),
+    *("withdraw", "reload", "health"),
     *("log", "gains", "report", "dashboard", "export", "history", "analyze", "backtest", "tune"),
 )
 

@@ -11,7 +11,7 @@ from pyca.errors import ConfigError, PycaError, UsageError
 from pyca.signals.validation import validate_signals
 
 DEFAULT_PLAN = {"buy": [{"name": "daily-btc", "symbol": "btcusd", "amount": 25, "every": "1d"}]}
-_PLAN_TABLES = ("buy", "sell", "holding", "limits", "analytics", "paper", "alerts")
+_PLAN_TABLES = ("buy", "sell", "holding", "withdraw", "limits", "analytics", "paper", "alerts")
 
 
 def read_config(path: Path) -> Config:
@@ -51,7 +51,7 @@ def state_paths(
     if os.path.isfile(folder):
         raise PycaError(f"{folder} is a file, and the state folder must be a folder")
     hand_back_at_exit(folder)
-    return StatePaths(folder, mode)
+    return StatePaths(folder, mode, config.withdraw_dir)
 
 
 def located_ledger(

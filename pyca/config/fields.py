@@ -126,6 +126,10 @@ def _max_move(value: object) -> Decimal:
     return fraction
 
 
+def _fee_share(value: object) -> Decimal:
+    return _fraction(value, Decimal(1))
+
+
 def parse_amount(value: object) -> SlotAmount:
     if match := re.fullmatch(rf"(-?{_NUMBER})\s+(\d*[A-Za-z]\w*)", str(value).strip()):
         return SlotAmount(_positive(match[1]), match[2].upper())
@@ -200,6 +204,7 @@ NonNegative = Annotated[Decimal, PlainValidator(_non_negative)]
 Duration = Annotated[int, PlainValidator(parse_duration)]
 Delay = Annotated[int, PlainValidator(parse_delay)]
 FeeRate = Annotated[Decimal, PlainValidator(_fee_rate)]
+FeeShare = Annotated[Decimal, PlainValidator(_fee_share)]
 Discount = Annotated[Decimal | str, PlainValidator(_discount)]
 MaxMove = Annotated[Decimal, PlainValidator(_max_move)]
 Amount = Annotated[SlotAmount, PlainValidator(parse_amount)]

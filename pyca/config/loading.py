@@ -23,11 +23,14 @@ from pyca.files import decode
 _MOST_ERRORS_SHOWN = 10
 _DRY_RUN_ADVICE = "; a dry run is asked for on the command line: pyca --dry-run"
 _KEY_ADVICE = "; the key never goes in this file: set PYCA_API_KEY and PYCA_API_SECRET, or credentials_dir"
+_WITHDRAW_KEY_ADVICE = "; the key never goes in this file: set PYCA_WITHDRAW_KEY and PYCA_WITHDRAW_SECRET"
 _ADVICE_FOR_KEY = {
     "dryrun": _DRY_RUN_ADVICE,
     "dry_run": _DRY_RUN_ADVICE,
     "api_key": _KEY_ADVICE,
     "api_secret": _KEY_ADVICE,
+    "withdraw_key": _WITHDRAW_KEY_ADVICE,
+    "withdraw_secret": _WITHDRAW_KEY_ADVICE,
     "max_price": "; it belongs to a [[buy]] rule, and a sell has `min_price`",
     "min_price": "; it belongs to a [[sell]] rule, and a buy has `max_price`",
     "symbol": " of a basket, whose `weights` name its markets; remove `symbol` or `weights`",
@@ -123,7 +126,7 @@ def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
         location, document
     ):
         problem = "is a table by symbol only in a basket, which has `weights`; give one value"
-    elif error["type"] == "tuple_type" and location[-1] not in ("buy", "sell", "when", "holding"):
+    elif error["type"] == "tuple_type" and location[-1] not in ("buy", "sell", "when", "holding", "withdraw"):
         problem = f"must be a list, as in {location[-1]} = [...]"
     else:
         message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
@@ -141,6 +144,11 @@ def _explain(error: ErrorDetails, document: Mapping[str, Any]) -> str:
         location = location[2:]
     elif len(location) > 1 and location[0] == "holding" and isinstance(location[1], int):
         rule, location = f"holding {location[1] + 1}", location[2:]
+    elif len(location) > 1 and location[0] == "withdraw" and isinstance(location[1], int):
+        table = document["withdraw"][location[1]]
+        coin = str(table.get("coin")) if isinstance(table, dict) and "coin" in table else ""
+        is_a_name = coin.isalnum() and len(coin) <= 12
+        rule, location = f"withdraw {coin.upper() if is_a_name else location[1] + 1}", location[2:]
     key = f"`{'.'.join(map(str, location))[:100]}`" if location else ""
     return f"{': '.join(filter(None, (rule, key)))} {problem}".strip()
 
@@ -154,6 +162,8 @@ def _is_table_for_one_market(location: list[int | str], document: Mapping[str, A
 
 def _advice_for_unknown(location: list[int | str]) -> str:
     key = str(location[-1])
+    if location[0] == "withdraw" and key in ("amount", "every", "symbol"):
+        return "; a [[withdraw]] sends all of its `coin` but `keep`, once that is more than `above`"
     if location[0] not in ("buy", "sell") and key in (*_RULE_KEYS["buy"], *_RULE_KEYS["sell"]):
         return "; it belongs to a rule, between a [[buy]] or [[sell]] line and the next [table]"
     if len(location) > 3 and key in ("symbol", "weights", "rebalance", "spread"):

@@ -64,7 +64,9 @@ def locate(config: Path | None, state_dir: Path | None, *, dry_run: bool = False
     modes = [mode for mode in _REAL_MODES if mode in environments]
     if not modes and (environments or not path or document.get("is_partial")):
         modes = [mode for mode in _REAL_MODES if StatePaths(folder, mode).ledger.exists()]
-    return StatePaths(folder, modes[0] if modes else "paper")
+    named = document.get("withdraw_dir")
+    withdraw_folder = path.absolute().parent / with_home(named) if path and isinstance(named, str) else None
+    return StatePaths(folder, modes[0] if modes else "paper", withdraw_folder)
 
 
 def _what_can_be_read(path: Path) -> dict[str, Any]:
@@ -72,10 +74,10 @@ def _what_can_be_read(path: Path) -> dict[str, Any]:
     if not LONG_KEY.search(text):
         with suppress(ValueError, RecursionError):
             return tomllib.loads(text)
-    # One bad line need not hide the two that matter here.
+    # One bad line need not hide the few that matter here.
     found: dict[str, Any] = {"is_partial": True}
     for line in text.splitlines():
-        if ("state_dir" in line or "environment" in line) and not LONG_KEY.search(line):
+        if ("_dir" in line or "environment" in line) and not LONG_KEY.search(line):
             with suppress(ValueError, RecursionError):
                 found = tomllib.loads(line) | found
     return found

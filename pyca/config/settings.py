@@ -32,6 +32,7 @@ from pyca.config.holdings import Holding
 from pyca.config.rules import Rule, SellRule, Table
 from pyca.config.state import with_home
 from pyca.config.totals import MAX_CRON_SLOTS, slots_between
+from pyca.config.withdrawals import SAVED_NETWORK, Withdraw
 from pyca.currencies import COMMON_QUOTES, Pair, has_known_quote, pair_of, readings
 from pyca.model import DAY, HOUR, MINUTE
 
@@ -59,12 +60,14 @@ class ExchangeTable(Table):
 
     table: ClassVar[str]  # its name in the file
     urls: ClassVar[dict[str, str]]  # by environment
+    needs_network: ClassVar[bool] = False  # otherwise a saved address says which network a withdrawal takes
 
     environment: Annotated[Literal["sandbox", "live"] | None, AnyCase] = None
     timeout: fields.Duration = 10
     settle_time: fields.Duration = 2 * MINUTE
     base_url: str | None = None
     credentials_dir: LocalPath | None = None
+    withdraw_credentials_dir: LocalPath | None = None
 
     @field_validator("base_url")
     @classmethod
@@ -106,9 +109,11 @@ class ExchangeTable(Table):
 class Gemini(ExchangeTable):
     table = "gemini"
     urls: ClassVar = {"sandbox": "https://api.sandbox.gemini.com", "live": "https://api.gemini.com"}
+    needs_network = True
 
     nonce: Annotated[Literal["increasing", "time"], AnyCase] = "increasing"
     account: str | None = None
+    withdraw_nonce: Annotated[Literal["increasing", "time"] | None, AnyCase] = None
 
 
 class Kraken(ExchangeTable):
@@ -199,11 +204,13 @@ class Config(Table):
     seconds_per_tick: fields.Positive = Decimal(6)
     timezone: fields.Zone = "UTC"
     state_dir: LocalPath | None = None
+    withdraw_dir: LocalPath | None = None
     gemini: Gemini = Field(default_factory=Gemini)
     limits: dict[fields.Currency, Limit] = Field(default_factory=dict, validate_default=True)
     buy: tuple[BuyTable, ...] = ()
     sell: tuple[SellTable, ...] = ()
     holding: tuple[Holding, ...] = ()
+    withdraw: tuple[Withdraw, ...] = ()
     analytics: Analytics = Field(default_factory=Analytics)
     paper: Paper = Field(default_factory=Paper)
     alerts: Alerts = Field(default_factory=Alerts)
@@ -256,6 +263,35 @@ class Config(Table):
                 raise ValueError(
                     f"holding {number} ({holding.coin}): `acquired` is in the future, as today is {today}; "
                     "give the day on which you got these coins"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _check_withdrawals(self) -> Self:
+        for plan in self.withdraw:
+            if self.exchange.needs_network and "network" not in plan.model_fields_set:
+                example = "ethereum" if plan.network == SAVED_NETWORK else plan.network
+                raise ValueError(
+                    f"withdraw {plan.coin}: `network` is missing, and {self.exchange.name} needs it; "
+                    f'write the one that your wallet names, as in network = "{example}"'
+                )
+        if repeated := [
+            coin for coin, count in Counter(each.coin for each in self.withdraw).items() if count > 1
+        ]:
+            raise ValueError(
+                f"two [[withdraw]] tables have {repeated[0]} as their `coin`; a coin goes to one address"
+            )
+        spenders = {}
+        for rule in self.rules if self.withdraw else ():
+            pair = self.pair(rule.symbol)
+            if rule.enabled:
+                spenders[pair.base if isinstance(rule, SellRule) else pair.quote] = rule
+        for plan in self.withdraw:
+            if (spender := spenders.get(plan.coin)) and "keep" not in plan.model_fields_set:
+                verb = "sells" if isinstance(spender, SellRule) else "pays with"
+                raise ValueError(
+                    f'withdraw {plan.coin}: `keep` is missing, and rule "{spender.table_name}" {verb} {plan.coin}; '
+                    "say how many coins to leave on the exchange for it, or write keep = 0"
                 )
         return self
 

@@ -36,6 +36,7 @@ class StatePaths:
 
     folder: Path
     mode: Mode
+    withdraw_folder: Path | None = None  # when another user withdraws
 
     @property
     def ledger(self) -> Path:
@@ -67,6 +68,14 @@ class StatePaths:
     def reload_request(self) -> Path:
         """An empty file, which the daemon removes as it reads its config again."""
         return self.file("reload")
+
+    @property
+    def journal(self) -> Path:
+        return (self.withdraw_folder or self.folder) / f"{self.mode}-withdrawals.db"
+
+    @property
+    def withdraw_nonces(self) -> Path:
+        return self.journal.with_name(f"{self.mode}-withdraw-nonce.json")
 
     def file(self, name: str) -> Path:
         return self.folder / f"{self.mode}-{name}"

@@ -51,21 +51,41 @@ every = "1m"
 reprice_after = "5s"
 """
 
+# On Bitcoin's test network, so that a live config refuses it.
+ADDRESS = "tb1qw508d6qejxtdg4y5r3zarvary0c5xw7kxpjzsx"
+_WITHDRAWAL = """
+# To rehearse a withdrawal, uncomment the table below, whose address this account has approved, and run:
+#
+#   export PYCA_WITHDRAW_KEY={key} PYCA_WITHDRAW_SECRET={secret}
+#   pyca withdraw --config practice.toml
+#
+# [[withdraw]]
+# coin = "BTC"
+# network = "bitcoin"
+# address = "{address}"
+# above = "2000 USD"
+"""
+
 
 class Practice:
-    """A Transport. `config` supplies fees and balances from [paper], and more symbols from its rules."""
+    """A Transport. `config` supplies fees and balances from [paper], more symbols, and approved addresses."""
 
     def __init__(self, clock: Clock, config: Config, seed: int, nonce: NonceMode) -> None:
         venue = venue_of(config)
         # Ids from the clock, so that a ledger which outlives this exchange meets none of them twice.
         first_id = milliseconds(clock.now()) * 10_000
         exchange = venue.paper_exchange(clock, config.paper, config.paper.balances or {}, first_id)
-        self._market = MovingMarket(exchange, seed, (rule.symbol for rule in config.rules))
+        markets = (plan.priced_by or f"{plan.coin.lower()}usd" for plan in config.withdraw)
+        self._market = MovingMarket(exchange, seed, (*(rule.symbol for rule in config.rules), *markets))
         if config.paper.balances is None:
             traded = (each for market in exchange.markets.values() for each in (market.base, market.quote))
             for currency in dict.fromkeys(traded):
                 exchange.deposit(currency, Decimal(f"{_FUNDS / dollars(currency):.1g}"))
         self._face = venue.face(exchange, clock, nonce)
+        if transfers := self._face.transfers:
+            transfers.approve("bitcoin", ADDRESS)
+            for plan in config.withdraw:
+                transfers.approve(plan.network, plan.address)
 
     def __call__(
         self, method: str, url: str, headers: Mapping[str, str], timeout: float, body: bytes = b""
@@ -74,7 +94,7 @@ class Practice:
         return self._face.transport(method, url, headers, timeout, body)
 
     def config_text(self, url: str, state_dir: Path, plan: str | None = None) -> str:
-        return _CONFIG.format(
+        text = _CONFIG.format(
             url=url,
             key=self._face.credentials.key,
             secret=self._face.credentials.secret,
@@ -83,3 +103,6 @@ class Practice:
             table=self._face.config_table(url),
             plan=plan or _PLAN,
         )
+        if key := self._face.withdraw_key:
+            text += _WITHDRAWAL.format(key=key, secret=self._face.credentials.secret, address=ADDRESS)
+        return text

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from random import Random
-from typing import Literal, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, Self
 
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
@@ -16,6 +16,10 @@ from pyca.exchange.http import Transport
 from pyca.exchange.http.recording import Unpack
 from pyca.exchange.paper.exchange import FIRST_ID, PaperExchange
 from pyca.model import FeeRates
+
+if TYPE_CHECKING:
+    from pyca.exchange.paper.transfers import PaperTransfers
+    from pyca.exchange.transfers import ConnectTransfers
 
 NonceMode = Literal["increasing", "time", "either"]
 
@@ -59,6 +63,8 @@ class Face(NamedTuple):
     credentials: Credentials
     note: str  # on other ways to log in
     config_table: Callable[[str], str]  # from its URL
+    transfers: "PaperTransfers | None" = None
+    withdraw_key: str | None = None  # it has the same secret
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +80,9 @@ class Venue:
     unpack: Unpack
     face: Callable[[PaperExchange, Clock, NonceMode], Face]
     is_paper: bool = False
+    transfers: "Callable[[], ConnectTransfers] | None" = (
+        None  # it imports them; None where pyca cannot withdraw
+    )
 
     def on_paper(self) -> Self:
         """A paper account answers at once and forgets its orders at a restart, so nothing has to settle."""

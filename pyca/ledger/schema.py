@@ -148,12 +148,16 @@ def version_of(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def migrate(connection: sqlite3.Connection, migrations: Sequence[str] = MIGRATIONS) -> None:
+def migrate(
+    connection: sqlite3.Connection,
+    migrations: Sequence[str] = MIGRATIONS,
+    application_id: int = APPLICATION_ID,
+) -> None:
     """Each step is one transaction, so a crash leaves a whole ledger of some version."""
     for version in range(version_of(connection), len(migrations)):
         try:
             connection.executescript(
-                f"BEGIN IMMEDIATE; {migrations[version]}; PRAGMA application_id = {APPLICATION_ID};"
+                f"BEGIN IMMEDIATE; {migrations[version]}; PRAGMA application_id = {application_id};"
                 f"PRAGMA user_version = {version + 1}; COMMIT;"
             )
         finally:

@@ -66,7 +66,7 @@ class Caution:
 
 def cautions(config: Config, now: float, known: LastKnown) -> list[Caution]:
     tables = outlooks(config, now, known)
-    if not tables:
+    if not tables and not config.withdraw:
         cause = "no rule is enabled, so nothing will trade but what `pyca buy` and `pyca sell` ask for"
         return [Caution(Kind.NO_RULES, None, cause, "add or enable one")]
     return [

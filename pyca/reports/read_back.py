@@ -5,9 +5,11 @@ from typing import Any
 
 from pyca import text
 from pyca.config.settings import Config
+from pyca.config.withdrawals import Withdraw
 from pyca.reports import plan
 from pyca.reports.last_known import LastKnown
 from pyca.reports.outlook import Outlook
+from pyca.withdrawals.addresses import Verdict, verify_addresses
 
 
 def plan_document(config: Config, now: float, known: LastKnown) -> dict[str, Any]:
@@ -39,15 +41,36 @@ def plan_document(config: Config, now: float, known: LastKnown) -> dict[str, Any
         for table in tables
         if table.rule.basket
     ]
-    return {"rules": rules, "baskets": baskets}
+    withdrawals = [
+        {"coin": each.coin, "address": each.address, "verified": verdict.is_verified, "plan": lines}
+        for each, verdict, lines in _withdrawals(config)
+    ]
+    return {"rules": rules, "baskets": baskets, "withdrawals": withdrawals}
 
 
 def plan_in_words(config: Config, now: float, known: LastKnown) -> Iterator[str]:
     for table in _outlooks(config, now, known):
         yield from ("", f"{table.name}: {plan.table_headline(table.rule, config)}")
         yield from (f"  {line}" for line in _lines(table, config, now, known))
+    for each, _, (headline, *details) in _withdrawals(config):
+        yield from ("", f"withdraw {each.coin}: {headline}", *(f"  {line}" for line in details))
     yield ""
     yield from (f"{line[0].upper()}{line[1:]}." for line in plan.limit_lines(config))
+
+
+def _withdrawals(config: Config) -> Iterator[tuple[Withdraw, Verdict, list[str]]]:
+    verdicts = verify_addresses(config)
+    for each in config.withdraw:
+        memo = f", with the memo {each.memo}" if each.memo else ""
+        kept = f"leaves {text.money(each.keep, each.coin)} on the exchange, and " if each.keep else ""
+        lines = [
+            f"send it to {each.address} on {each.network}{memo}",
+            f"the address: {verdicts[each.coin]}. Only you can check that it is yours",
+            f"goes once more than {text.money(*each.above)} can be sent, and at most once a day",
+            f"{kept}waits while the fee is more than {text.percent(each.max_fee)} of what is sent",
+            "`pyca withdraw` does this, with a key of its own; `pyca run` never does",
+        ]
+        yield each, verdicts[each.coin], lines
 
 
 def _outlooks(config: Config, now: float, known: LastKnown) -> list[Outlook]:

@@ -19,8 +19,10 @@ def check(
     from pyca.reports.edits import changes
     from pyca.reports.last_known import LastKnown
     from pyca.reports.read_back import plan_document, plan_in_words
+    from pyca.withdrawals.addresses import verify_addresses
 
     settings = required_config(config)
+    verify_addresses(settings)
     paths = state_paths(settings, state_dir, dry_run=dry_run)
     known = LastKnown.in_folder(settings, paths)
     now = time.time()

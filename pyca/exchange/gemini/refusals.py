@@ -17,16 +17,37 @@ from pyca.exchange import (
 )
 
 
+class KeyWords(NamedTuple):
+    """How the owner knows a key. They fill the braces in a fault's words."""
+
+    name: str
+    role: str
+    new_key: str
+    nonce: str
+
+
+TRADING_KEY = KeyWords(
+    "API key", "Trader", "set PYCA_API_KEY and PYCA_API_SECRET (or the files api_key and api_secret)", "nonce"
+)
+WITHDRAWAL_KEY = KeyWords(
+    "withdrawal key",
+    "Fund Manager",
+    "set PYCA_WITHDRAW_KEY and PYCA_WITHDRAW_SECRET (or the files withdraw_key and withdraw_secret)",
+    "withdraw_nonce",
+)
+
+
 class _KeyFault(NamedTuple):
     kind: type[KeyRefused]
     cause: str
     fix: str
 
-    def refusal(self, reason: str) -> KeyRefused:
-        return self.kind(reason, f"Gemini refused the API key ({reason}): {self.cause}", fix=self.fix)
+    def refusal(self, reason: str, words: KeyWords) -> KeyRefused:
+        cause, fix = (text.format_map(words._asdict()) for text in (self.cause, self.fix))
+        return self.kind(reason, f"Gemini refused the {words.name} ({reason}): {cause}", fix=fix)
 
 
-_NEW_KEY = "set PYCA_API_KEY and PYCA_API_SECRET (or the files api_key and api_secret)"
+_NEW_KEY = "{new_key}"
 _SAME_SITE = "sandbox and live keys differ, so check gemini.environment too"
 _NAME_ACCOUNT = 'set gemini.account to the account\'s name, usually account = "primary" under [gemini]'
 _UNTRUSTED_ADDRESS = _KeyFault(
@@ -45,7 +66,7 @@ _KEY_FAULTS = {
         KeyRefused, "the key is unknown, expired or revoked", f"make a new key and {_NEW_KEY}; {_SAME_SITE}"
     ),
     "MissingRole": _KeyFault(
-        RoleMissing, "the key lacks the Trader role", "give it that role in Gemini's API settings"
+        RoleMissing, "the key lacks the {role} role", "give it that role in Gemini's API settings"
     ),
     "MissingAccounts": _KeyFault(AccountUnusable, "this is a master key", _NAME_ACCOUNT),
     "InvalidAccountName": _KeyFault(AccountUnusable, "the key has no account of that name", _NAME_ACCOUNT),
@@ -70,11 +91,13 @@ _KEY_FAULTS = {
         KeyRefused, "the request gained a second login", "check any proxy on the way"
     ),
 }
-_WANTS_TIME = _KeyFault(NoncesUnusable, "the key uses time-based nonces", 'set nonce = "time" under [gemini]')
+_WANTS_TIME = _KeyFault(
+    NoncesUnusable, "the key uses time-based nonces", 'set {nonce} = "time" under [gemini]'
+)
 _WANTS_INCREASING = _KeyFault(
     NoncesUnusable,
     "the key does not take time-based nonces",
-    'set nonce = "increasing" under [gemini], or make a new key with time-based nonces',
+    'set {nonce} = "increasing" under [gemini], or make a new key with time-based nonces',
 )
 _FLOOR_TOO_HIGH = _KeyFault(
     NoncesUnusable,
@@ -91,6 +114,7 @@ _CLEAR_REASONS = frozenset(
         *("ConflictingOptions", "UnsupportedOption", "OptionsMustBeArray", "MissingOrderField"),
         *("InvalidNonce", "MissingNonce", "InvalidJson", "MissingPayloadKey", "EndpointMismatch"),
         *("InvalidTimestampInPayload", "InvalidParameterValue", "NoSSL", "OrderNotFound", "EndpointNotFound"),
+        "CryptoAddressWhitelistsNotEnabled",
     }
 )
 
@@ -114,14 +138,14 @@ def turns_down(status: int) -> bool:
     return 400 <= status < 500 and status not in (408, 429)
 
 
-def refusal(reason: str, said: str, settings: Gemini) -> Refused | None:
+def refusal(reason: str, said: str, settings: Gemini, words: KeyWords = TRADING_KEY) -> Refused | None:
     """None unless the reason proves that Gemini did nothing. It and `said`, the message, are safe to show."""
     if (usual := _USUAL_WORDS.get(_spelling(reason))) is None:
         return None
     if usual in _KEY_FAULTS:
-        return _KEY_FAULTS[usual].refusal(reason)
+        return _KEY_FAULTS[usual].refusal(reason, words)
     if usual == "InvalidNonce" and settings.nonce == "increasing" and "is not within" in said:
-        return _WANTS_TIME.refusal(reason)
+        return _WANTS_TIME.refusal(reason, words)
     kind = {"InvalidNonce": NonceRefused, "OrderNotFound": OrderNotFound}.get(usual, Refused)
     return kind(reason, _in_its_words(reason, said))
 
@@ -134,10 +158,10 @@ def _in_its_words(reason: str, said: str) -> str:
     return f"Gemini refused: {reason}" + (f" ({said})" if said else "")
 
 
-def nonce_out_of_reach(settings: Gemini) -> KeyRefused:
+def nonce_out_of_reach(settings: Gemini, words: KeyWords = TRADING_KEY) -> KeyRefused:
     """For a key that refused every nonce that pyca can safely send."""
-    return (_WANTS_INCREASING if settings.nonce == "time" else _FLOOR_TOO_HIGH).refusal("InvalidNonce")
+    return (_WANTS_INCREASING if settings.nonce == "time" else _FLOOR_TOO_HIGH).refusal("InvalidNonce", words)
 
 
 def no_key() -> KeyRefused:
-    return KeyRefused("MissingApikeyHeader", "this call needs an API key", fix=_NEW_KEY)
+    return KeyRefused("MissingApikeyHeader", "this call needs an API key", fix=TRADING_KEY.new_key)

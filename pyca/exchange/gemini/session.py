@@ -14,7 +14,7 @@ from pyca.config.settings import Gemini
 from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, NonceRefused, OutcomeUnknown, RetryLater
 from pyca.exchange.gemini import refusals, replies
 from pyca.exchange.gemini.nonces import Nonces
-from pyca.exchange.gemini.wire import NEW_ORDER, signature
+from pyca.exchange.gemini.wire import NEW_ORDER, WITHDRAW, signature
 from pyca.exchange.http import Reply, Transport, TransportError
 from pyca.exchange.http.pacing import RateLimiter, ServerClock
 from pyca.exchange.http.recording import Unpacked
@@ -38,8 +38,10 @@ class Session:
         credentials: Credentials | None,
         transport: Transport,
         nonce_file: Path | None,
+        key_words: refusals.KeyWords = refusals.TRADING_KEY,
     ) -> None:
         self._settings = settings
+        self._key_words = key_words
         self._url = settings.url
         self._clock = clock
         self._credentials = credentials
@@ -91,7 +93,7 @@ class Session:
         self._clock.sleep(_DATE_RESOLUTION)
         with suppress(NonceRefused):
             return self.post_once(path, parameters, parse, doubt, lead)
-        raise refusals.nonce_out_of_reach(self._settings)
+        raise refusals.nonce_out_of_reach(self._settings, self._key_words)
 
     def post_once(
         self, path: str, parameters: Mapping[str, object], parse: Parser[Result], doubt: Doubt, lead: int = 0
@@ -146,9 +148,13 @@ class Session:
         is_turned_down = refusals.turns_down(reply.status)
         if error := replies.error(document):
             reason, said = map(self._quotable, error)
-            if is_turned_down and (refused := refusals.refusal(reason, said, self._settings)):
+            if is_turned_down and (
+                refused := refusals.refusal(reason, said, self._settings, self._key_words)
+            ):
                 return refused
-            if is_turned_down and path == NEW_ORDER:
+            if is_turned_down and (
+                path == NEW_ORDER or (path.startswith(WITHDRAW) and doubt is OutcomeUnknown)
+            ):
                 return refusals.unclear(reason, said)
             said = self._quotable(f"{reason} {said}")
         else:

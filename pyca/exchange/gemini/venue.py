@@ -1,6 +1,7 @@
 """Gemini as a Venue."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from pyca.clock import Clock
 from pyca.config.settings import Gemini
@@ -11,6 +12,9 @@ from pyca.exchange.gemini.wire import CANDLE_FRAMES, book_of
 from pyca.exchange.holds import with_larger_fee
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.venue import Face, NonceMode, Venue
+
+if TYPE_CHECKING:
+    from pyca.exchange.transfers import ConnectTransfers
 
 
 def gemini(settings: Gemini) -> Venue:
@@ -25,6 +29,7 @@ def gemini(settings: Gemini) -> Venue:
         candle_counts={seconds: frame.rows for seconds, frame in CANDLE_FRAMES.items()},
         unpack=unpack,
         face=_face,
+        transfers=partial(_transfers, settings),
     )
 
 
@@ -36,3 +41,9 @@ def _face(exchange: PaperExchange, clock: Clock, nonce: NonceMode) -> Face:
     from pyca.exchange.gemini.practice.face import face  # a daemon never needs it
 
     return face(exchange, clock, nonce)
+
+
+def _transfers(settings: Gemini) -> "ConnectTransfers":
+    from pyca.exchange.gemini.transfers import GeminiTransfers  # the trading process must not hold this code
+
+    return partial(GeminiTransfers, settings)

@@ -8,6 +8,7 @@ from pyca.currencies import pair_of
 from pyca.model import DAY, HOUR, MINUTE
 
 NEW_ORDER = "/v1/order/new"
+WITHDRAW = "/v2/withdraw/"
 PAGE_SIZE = 500
 TRANSFERS_PAGE = 50
 # A `timestamp` parameter may be in seconds or in milliseconds, and only its size says which.

@@ -2,7 +2,7 @@
 
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
-from pyca.exchange.gemini.practice.api import KEY, MASTER_KEY, SECRET, PracticeApi
+from pyca.exchange.gemini.practice.api import KEY, MASTER_KEY, SECRET, WITHDRAW_KEY, PracticeApi
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.venue import Face, NonceMode
 
@@ -16,9 +16,12 @@ settle_time = "2s"
 
 
 def face(exchange: PaperExchange, clock: Clock, nonce: NonceMode) -> Face:
+    api = PracticeApi(exchange, clock, nonce=nonce, other_keys=(MASTER_KEY,))
     return Face(
-        PracticeApi(exchange, clock, nonce=nonce, other_keys=(MASTER_KEY,)),
+        api,
         Credentials(KEY, SECRET),
         note=f"For a master key, use PYCA_API_KEY={MASTER_KEY} and uncomment `account`.",
         config_table=lambda url: _TABLE.format(url=url, nonce="time" if nonce == "time" else "increasing"),
+        transfers=api.transfers.account,
+        withdraw_key=WITHDRAW_KEY,
     )
