@@ -8,6 +8,7 @@ from pyca.config.settings import Config
 from pyca.config.state import Mode, StatePaths, default_state_dir, with_home
 from pyca.daemon.ownership import hand_back_at_exit
 from pyca.errors import ConfigError, PycaError, UsageError
+from pyca.ledger.requests import RequestFiles
 from pyca.signals.validation import validate_signals
 
 DEFAULT_PLAN = {"buy": [{"name": "daily-btc", "symbol": "btcusd", "amount": 25, "every": "1d"}]}
@@ -93,7 +94,7 @@ def ledger_despite_mistakes(
     """The daemon trades on after a bad edit, so a mistake in a rule must not stand in the way of `pause`."""
     try:
         paths = located_ledger(config, state_dir, dry_run=dry_run, demo=demo)
-        return existing_ledger(paths, offers_demo=False), None
+        return paths if RequestFiles(paths).read() else existing_ledger(paths, offers_demo=False), None
     except ConfigError as mistake:
         path = find_config(config)
         assert path  # only a file can have a mistake

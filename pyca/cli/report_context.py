@@ -10,6 +10,7 @@ from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.daemon.ownership import hand_back_at_exit
 from pyca.errors import ConfigError
+from pyca.ledger.requests import RequestFiles
 from pyca.reports.in_force import config_in_force
 from pyca.reports.pulse import read_daemon
 
@@ -22,9 +23,11 @@ def ledger_and_config(
     played = paths.file("config.toml")
     path = played if demo and played.exists() else find_config(config)
     settings = load_config(path) if path else parse_config(DEFAULT_PLAN)
-    if holdings_suffice and settings.holding and not demo and not paths.ledger.exists():
-        warn(f"there is no ledger at {paths.ledger} yet, so this counts only the [[holding]]s")
-        return paths, settings
+    if holdings_suffice and not demo and not paths.ledger.exists():
+        if settings.holding:
+            warn(f"there is no ledger at {paths.ledger} yet, so this counts only the [[holding]]s")
+        if settings.holding or RequestFiles(paths).read():
+            return paths, settings
     return existing_ledger(paths), settings
 
 

@@ -7,7 +7,7 @@ from pyca.engine.owner import Owner
 from pyca.engine.words import requests as words
 from pyca.engine.world import World
 from pyca.events import Trouble
-from pyca.ledger.commands import Command
+from pyca.ledger.commands import Command, withdraws
 from pyca.ledger.requests import DamagedRequest, Requests
 from pyca.ledger.rows import Grant
 from pyca.model import ONE, ZERO
@@ -86,12 +86,7 @@ class OneOffs:
         # Without its file, it ended after this ledger was backed up.
         if book.calendar.last_slot not in filed:
             return Outcome.RESTORED
-        asked_at = book.asked.asked_at or 0
-        in_force = [command for command in commands if command.time <= asked_at][-1:]
-        since = [command for command in commands if command.time > asked_at]
-        if any(each.action == "pause" and each.rule is None for each in in_force) or any(
-            each.action == "pause" and each.rule in (None, book.label, book.name) for each in since
-        ):
+        if withdraws(commands, book):
             return Outcome.WITHDRAWN
         return Outcome.EXPIRED if self._world.clock.now() >= book.asked.expires_at else Outcome.OPEN
 

@@ -62,6 +62,16 @@ def _before_its_time(commands: Sequence[Command], book: Book, names: Collection[
     return len(found) - ((found[-1].action, found[-1].rule) == ("pause", None))
 
 
+def withdraws(commands: Sequence[Command], request: Book) -> bool:
+    """Whether a pause calls a request off: any since it was made, or one of every rule just before."""
+    asked_at = request.asked.asked_at or 0
+    in_force = [command for command in commands if command.time <= asked_at][-1:]
+    since = [command for command in commands if command.time > asked_at]
+    return any(each.action == "pause" and each.rule is None for each in in_force) or any(
+        each.action == "pause" and each.rule in (None, request.label, request.name) for each in since
+    )
+
+
 def is_paused(book: Book, pending: Sequence[Command]) -> bool:
     return pending[-1].action == "pause" if pending else book.control.paused
 

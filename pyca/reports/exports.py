@@ -32,7 +32,7 @@ def write_fills(fills: Iterable[Fill], books: Mapping[int, Book], file: TextIO) 
     """One row a fill, with every digit. `books` is by rule id. Returns the number of rows."""
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(_FILLS_HEADER.split(","))
-    rules = {key: (inert(book.name), inert(book.symbol), book.side.value) for key, book in books.items()}
+    rules = {key: (inert(book.label), inert(book.symbol), book.side.value) for key, book in books.items()}
     count = 0
     for fill in fills:
         numbers = map(text.plain, (fill.price, books[fill.rule_id].coins_of(fill), fill.fee))
@@ -132,7 +132,7 @@ def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Boo
                 inert(sent_currency),
                 text.plain(rounded(received, "received", received_currency)),
                 inert(received_currency),
-                inert(f"pyca rule {book.name}: the amounts count a fee of {fee}"),
+                inert(f"pyca rule {book.label}: the amounts count a fee of {fee}"),
                 inert(fill.trade_id),
             )
             writer.writerow(layout.row(swap))

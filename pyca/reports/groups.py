@@ -13,6 +13,7 @@ from pyca.config.settings import Config
 from pyca.ledger.reader import LedgerReader
 from pyca.model import ZERO, Side
 from pyca.reports.next_slot import NextSum, next_sum
+from pyca.reports.requests import foremost_first, in_words
 from pyca.reports.rule_status import RuleStatus, short_time
 from pyca.rules.book import Book
 from pyca.rules.waits import Wait
@@ -28,7 +29,7 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """A plain rule, a basket or a one-off request."""
+    """A plain rule, a basket or the requests on one side of a market."""
 
     name: str
     rules: tuple[RuleStatus, ...]
@@ -45,11 +46,13 @@ class Group:
 
     def next_step(self, zone: tzinfo, now: float) -> str:
         going = [rule for rule in self.rules if not rule.is_over]
+        if self.rules[0].book.is_request:
+            return "; and ".join(_request_words(rule, zone) for rule in going) or self.rules[0].reason
         if not going:
             return self.rules[0].book.doing.reason or self.rules[0].state
         if all(rule.state in ("paused", "halted") for rule in going):
             return f"nothing while it is {going[0].state}"
-        orders = [_order_words(rule) for rule in going if rule.open_order]
+        orders = [order_words(rule) for rule in going if rule.open_order]
         steps = [", and ".join(orders)] if orders else []
         if self.next_slot and not all(rule.book.doing.reason_kind is Wait.SAVING_UP for rule in going):
             when = f"{'on' if self.next_slot > now else 'was due on'} {short_time(self.next_slot, zone)}"
@@ -57,11 +60,15 @@ class Group:
         return "; then ".join(steps) or going[0].reason
 
 
-def _order_words(rule: RuleStatus) -> str:
+def order_words(rule: RuleStatus) -> str:
     book, order = rule.book, rule.open_order
     assert order
     size, price = text.money(order.unbooked, book.pair.base), text.price(order.price, book.pair.quote)
     return f"an order to {book.side} {size} at {price} is open"
+
+
+def _request_words(rule: RuleStatus, zone: tzinfo) -> str:
+    return in_words(rule.book, zone) + (f"; {order_words(rule)}" if rule.open_order else "")
 
 
 def _slot_words(rules: Sequence[RuleStatus], sums: NextSum, when: str) -> str:
@@ -92,7 +99,8 @@ def groups_of(
     for name, members in tables.items():
         written = all_written.get(name, ())
         shares = _shares(members, written) if members[0].book.basket else ()
-        groups.append(Group(name, tuple(members), shares, next_sum(written, families[name], config, ledger)))
+        ordered = foremost_first(members) if members[0].book.is_request else members
+        groups.append(Group(name, tuple(ordered), shares, next_sum(written, families[name], config, ledger)))
     return tuple(sorted(groups, key=lambda group: group.is_over))
 
 

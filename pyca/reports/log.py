@@ -35,10 +35,16 @@ def books_named(ledger: LedgerReader, name: str | None) -> list[Book]:
     """A rule, by any name that it has had; or a basket's members; or with no name, all."""
     if name is None:
         return list(ledger.read_books().values())
-    by_name = ledger.read_books_by_name()
-    found = {book.id: book for each, book in by_name.items() if name == each or each.startswith(f"{name}/")}
+    by_name = ledger.read_books_by_name() | {
+        book.name: book for book in ledger.read_books().values() if book.is_request
+    }
+    found = {
+        book.id: book
+        for each, book in by_name.items()
+        if name in (each, book.label) or each.startswith(f"{name}/")
+    }
     if not found:
-        names = sorted({book.name for book in by_name.values()})
+        names = sorted({book.label for book in by_name.values()})
         advice = did_you_mean(name, names) or f"; it has {', '.join(names[:20]) or 'none yet'}"
         raise UsageError(f'the ledger has no rule "{name}"{advice}')
     return list(found.values())
@@ -47,7 +53,8 @@ def books_named(ledger: LedgerReader, name: str | None) -> list[Book]:
 def names_of(ledger: LedgerReader, books: Sequence[Book]) -> list[str]:
     """An event bears the name that its rule had then."""
     ids = {book.id for book in books}
-    return [name for name, rule_id in ledger.read_names().items() if rule_id in ids]
+    former = (name for name, rule_id in ledger.read_names().items() if rule_id in ids)
+    return list({*former, *(book.label for book in books)})
 
 
 def event_document(event: Event) -> dict[str, Any]:
@@ -74,9 +81,14 @@ class Day:
         for book in books:
             phases = self.ledger.phases(book.id, self.since, self.until)
             if own := [swap for swap in swaps if swap.book.id == book.id]:
-                answers.append(Answer(book.name, "traded", _traded_words(book, own)))
+                answers.append(Answer(book.label, "traded", _traded_words(book, own)))
+            elif book.is_request:
+                is_of_the_day = any(
+                    phase.since >= self.since or phase.kind not in _STOPPED for phase in phases
+                )
+                answers += self._waits(book, phases) if is_of_the_day else ()
             elif not self._had_begun(book, phases):
-                absent.append(Answer(book.name, "not_begun", self._beginning_words(book)))
+                absent.append(Answer(book.label, "not_begun", self._beginning_words(book)))
             elif [phase.kind for phase in phases] == [Wait.REMOVED]:
                 absent += self._waits(book, phases)
             else:
@@ -129,9 +141,9 @@ class Day:
             upcoming = (
                 f"; the next {'was' if coming < self.now else 'is'} at {self._time(coming)}" if coming else ""
             )
-            yield Answer(book.name, "no_slot", f"no {noun} was due{last}{upcoming}")
+            yield Answer(book.label, "no_slot", f"no {noun} was due{last}{upcoming}")
             return
-        yield Answer(book.name, "slot", words)
+        yield Answer(book.label, "slot", words)
 
     def _outcome(self, book: Book, grant: Grant) -> str:
         parts = [""]
@@ -168,7 +180,7 @@ class Day:
                 firsts.setdefault(phase.kind, phase)
         for phase in firsts.values():
             word = "since" if phase.since < self.since else "from"
-            yield Answer(book.name, "wait", f"{word} {self._time(phase.since)}: {phase.reason}")
+            yield Answer(book.label, "wait", f"{word} {self._time(phase.since)}: {phase.reason}")
 
 
 def _by_basket(answers: Sequence[Answer], books: Sequence[Book]) -> list[Answer]:

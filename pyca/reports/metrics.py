@@ -15,6 +15,7 @@ from pyca.errors import PycaError
 from pyca.ledger.files import read_ledger
 from pyca.reports.in_force import config_in_force
 from pyca.reports.pulse import Daemon, ExchangeFailure, read_daemon
+from pyca.reports.requests import as_rules
 from pyca.reports.status import Status, status_of
 
 _STATES = ("active", "stopped", "paused", "halted", "disabled", "removed", "ended", "finished")
@@ -74,16 +75,20 @@ def _of_daemon(daemon: Daemon) -> Iterator[Metric]:
 def _of_rules(status: Status, last_fills: dict[int, float]) -> Iterator[Metric]:
     states = GaugeMetricFamily("pyca_rule_state", "1 for the rule's state", labels=["rule", "state"])
     ages = GaugeMetricFamily("pyca_rule_last_fill_age_seconds", "Since the rule last traded", labels=["rule"])
-    for rule in status.rules:
+    rules = as_rules(status.rules)
+    for name, rule in {rule.book.label: rule for rule in rules}.items():
         for state in dict.fromkeys((*_STATES, rule.state)):
-            states.add_metric([rule.book.name, state], state == rule.state)
-        if rule.book.id in last_fills:
-            ages.add_metric([rule.book.name], max(status.now - last_fills[rule.book.id], 0))
+            states.add_metric([name, state], state == rule.state)
+    filled = sorted(
+        (last_fills[each.book.id], each.book.label) for each in status.rules if each.book.id in last_fills
+    )
+    for name, moment in {name: moment for moment, name in filled}.items():
+        ages.add_metric([name], max(status.now - moment, 0))
     yield from (states, ages)
     for name, meaning in _SUMS.items():
         sums = GaugeMetricFamily(f"pyca_rule_{name}", meaning, labels=["rule", "side", "symbol", "unit"])
-        for book in (rule.book for rule in status.rules):
-            labels = [book.name, book.side.value, book.symbol, book.unit]
+        for book in (rule.book for rule in rules):
+            labels = [book.label, book.side.value, book.symbol, book.unit]
             sums.add_metric(labels, float(getattr(book.sums, name)))
         yield sums
 

@@ -75,9 +75,9 @@ def _wait_of(rule: RuleStatus, ledger: LedgerReader, incidents: Sequence[Inciden
     book, kind = rule.book, rule.book.doing.reason_kind
     if rule.pending_command == "pause" and not rule.is_over:
         return Need(Wait.PAUSED, rule.reason, None, book.name, is_asked_for=True)
-    if rule.pending_command or kind in _ROUTINE:
+    if rule.pending_command or kind in _ROUTINE or book.asked.outcome:
         return None
-    name = None if kind in _OF_THE_ACCOUNT else book.name
+    name = None if kind in _OF_THE_ACCOUNT else book.label
     subject = str(book.id) if name else ""
     starts = [each.since for each in incidents if (each.kind.value, each.subject) == (kind.value, subject)]
     since = min([*starts, *_beginnings(book, ledger)], default=book.doing.owed_since)

@@ -1,15 +1,15 @@
 """Where one rule stands, from its book."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from decimal import Context, Decimal
 
 from pyca import text
-from pyca.ledger.commands import Command, is_paused
+from pyca.ledger.commands import Command, is_paused, withdraws
 from pyca.ledger.rows import Mark
 from pyca.model import Side, exact_arithmetic
-from pyca.rules.book import Book, Standing
+from pyca.rules.book import Book, Outcome, Standing
 from pyca.rules.orders import Order
 from pyca.rules.waits import Wait
 
@@ -100,6 +100,33 @@ def rule_status(
     elif is_stopped:
         reason = f"pyca is not running; when it stopped: {reason}"
     return RuleStatus(book, state, reason, paused, command, order, mark)
+
+
+def status_of_request(
+    book: Book,
+    commands: Sequence[Command],
+    order: Order | None,
+    mark: Mark | None,
+    is_stopped: bool,
+    now: float,
+) -> RuleStatus:
+    """A pause or the time ends a request even before the daemon has seen to it."""
+    reason = book.doing.reason or "pyca takes it in at its next tick"
+    if book.calendar.standing is Standing.REMOVED:
+        state = Wait.FINISHED if book.asked.outcome is Outcome.DONE else Wait.ENDED
+        return RuleStatus(book, state.value, reason, False, None, order, mark)
+    outcome = book.asked.outcome
+    if not outcome and withdraws(commands, book):
+        outcome, reason = Outcome.WITHDRAWN, "withdrawn by `pyca pause`"
+    elif not outcome and now >= book.asked.expires_at:
+        outcome, reason = Outcome.EXPIRED, "expired"
+    if outcome:
+        reason += "; its order can fill until pyca has cancelled it" if order else ""
+        ended = book.having(replace(book.asked, outcome=outcome))
+        return RuleStatus(ended, Wait.ENDED.value, reason, False, None, order, mark)
+    if is_stopped:
+        reason = "pyca is not running" + (f"; when it stopped: {reason}" if book.doing.reason else "")
+    return RuleStatus(book, "stopped" if is_stopped else "active", reason, False, None, order, mark)
 
 
 def fees_saved(book: Book, taker_rate: Decimal) -> Decimal:

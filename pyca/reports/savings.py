@@ -99,7 +99,7 @@ class Savings:
             yield f"Worth and gain leave out {coins}, which cost {cost}: pyca has no price for it yet."
         for book in self.in_doubt:
             yield (
-                f"These figures leave out up to {book.money(book.sums.written_off)} that {book.name} may have "
+                f"These figures leave out up to {book.money(book.sums.written_off)} that {book.label} may have "
                 "traded: the exchange never said. `pyca gains` lists the orders."
             )
         if self.currency not in CASH:

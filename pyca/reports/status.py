@@ -12,6 +12,7 @@ from typing import Any
 from pyca import text
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
+from pyca.errors import PycaError
 from pyca.events import Trouble
 from pyca.ledger.commands import Command, CommandFile, UnreadableCommands, unapplied
 from pyca.ledger.files import read_ledger_if_any
@@ -23,11 +24,12 @@ from pyca.reports.in_force import config_needs
 from pyca.reports.lots import holding_lots
 from pyca.reports.needs import Need, daemon_needs, needs_of, unrecorded_trouble
 from pyca.reports.pulse import DaemonState, read_daemon
-from pyca.reports.rule_status import RuleStatus, rule_status, short_time
+from pyca.reports.requests import as_rules, filed_books, is_recent, request_document
+from pyca.reports.rule_status import RuleStatus, rule_status, short_time, status_of_request
 from pyca.reports.savings import Savings, savings_of
 from pyca.rules.book import Standing
 
-_MODES = {
+MODES = {
     "live": "real money",
     "sandbox": "a sandbox account, no real money",
     "paper": "a dry run, paper fills",
@@ -60,7 +62,7 @@ class Status:
 
     @property
     def headline(self) -> str:
-        parts = [_MODES[self.paths.mode]]
+        parts = [MODES[self.paths.mode]]
         if self.market:
             parts.append(self.market)
         if self.ended_at is not None:
@@ -97,13 +99,19 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
     names, marks = ledger.read_names(), ledger.marks()
     orders = {order.rule_id: order for order in ledger.read_working_orders()}
     rules = []
-    books = ledger.read_books().values()
+    books = list(ledger.read_books().values())
+    books += filed_books(paths, config, books)
     for book in books:
-        order = orders.get(book.id)
-        if book.calendar.standing is Standing.REMOVED and not book.traded.filled and not order:
+        order, mark = orders.get(book.id), marks.get(book.symbol)
+        if book.calendar.standing is Standing.REMOVED and not (
+            book.traded.filled or order or is_recent(book, now)
+        ):
+            continue
+        if book.is_request:
+            rules.append(status_of_request(book, commands, order, mark, is_stopped, now))
             continue
         pending = unapplied(commands, book, [name for name, owner in names.items() if owner == book.id])
-        rules.append(rule_status(book, pending, order, marks.get(book.symbol), is_stopped))
+        rules.append(rule_status(book, pending, order, mark, is_stopped))
     needs = needs_of(ledger, rules, incidents)
     has_work = paths.mode != "demo" and not all(rule.is_over for rule in rules)
     needs[:0] = [
@@ -127,7 +135,20 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
     )
 
 
+def request_status(paths: StatePaths, config: Config, slot: int) -> RuleStatus:
+    # The files first: a request is in the ledger before its file is removed.
+    filed, commands = filed_books(paths, config, ()), CommandFile(paths).read()
+    with read_ledger_if_any(paths.ledger) as ledger:
+        for book in (*ledger.read_books().values(), *filed):
+            if book.is_request and book.calendar.last_slot == slot:
+                order = next((each for each in ledger.read_working_orders() if each.rule_id == book.id), None)
+                is_stopped = not read_daemon(paths).is_running
+                return status_of_request(book, commands, order, None, is_stopped, time.time())
+    raise PycaError(f"the request's file is gone from {paths.folder}, and the ledger does not have it")
+
+
 def status_document(status: Status) -> dict[str, Any]:
+    rules = as_rules(status.rules)
     return {
         "mode": status.paths.mode,
         "ledger": str(status.paths.ledger),
@@ -144,7 +165,8 @@ def status_document(status: Status) -> dict[str, Any]:
             for group in status.groups
             if group.shares
         ],
-        "rules": [_rule_document(rule) for rule in status.rules],
+        "rules": [_rule_document(rule) for rule in rules],
+        "requests": [request_document(rule) for rule in status.rules if rule.book.is_request],
         "incidents": [
             {"kind": each.kind.value, "since": text.iso(each.since), "message": each.message}
             for each in status.incidents
@@ -171,7 +193,7 @@ def _holding_document(position: Position) -> dict[str, Any]:
 def _rule_document(rule: RuleStatus) -> dict[str, Any]:
     book, order = rule.book, rule.open_order
     return {
-        "name": book.name,
+        "name": book.label,
         "basket": book.basket or None,
         "side": book.side.value,
         "symbol": book.symbol,

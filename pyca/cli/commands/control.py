@@ -79,17 +79,25 @@ def _command(
 ) -> None:
     import time
 
+    from pyca import text
     from pyca.config.settings import did_you_mean
     from pyca.errors import PycaError
     from pyca.ledger.commands import CommandFile
-    from pyca.ledger.files import is_in_use, read_ledger
+    from pyca.ledger.files import is_in_use, read_ledger_if_any
+    from pyca.ledger.requests import Request, RequestFiles
 
     try:
         paths = _ledger(config, state_dir, dry_run)
-        with read_ledger(paths.ledger) as ledger:
+        with read_ledger_if_any(paths.ledger) as ledger:
             baskets = dict.fromkeys(book.basket for book in ledger.read_books().values() if book.basket)
             names = [*baskets, *ledger.read_names()]
+        requests = [each.label for each in RequestFiles(paths).read() if isinstance(each, Request)]
+        names += dict.fromkeys(requests)
         if rule is not None and rule not in names:
+            if rule.startswith("once/"):
+                raise PycaError(
+                    f"no such request is open; open now: {', '.join(dict.fromkeys(requests)) or 'none'}"
+                )
             hint = did_you_mean(rule, names) or f"; it has {', '.join(names) or 'none'}"
             raise PycaError(f'{paths.ledger} has no rule "{rule}"{hint}')
         CommandFile(paths).append(action, rule, time.time())
@@ -99,6 +107,9 @@ def _command(
         raise failure from None
 
     done = f"{action.capitalize()}d {rule or 'every rule'} ({paths.mode})."
+    if action == "pause" and (withdrawn := sum(rule in (None, label) for label in requests)):
+        gone = f"{text.counted(withdrawn, 'request')} for one trade, for good."
+        done = f"Withdrew {gone}" if rule else f"{done} That withdraws {gone}"
     if is_in_use(paths):
         print(done, "The daemon acts on it at its next tick.")
     else:

@@ -11,6 +11,7 @@ from rich.text import Text
 from pyca import text
 from pyca.cli.views.output import console, hanging
 from pyca.reports.groups import Share
+from pyca.reports.requests import as_rules, is_recent
 from pyca.reports.rule_status import RuleStatus, book_figures, figures, notes, short_time
 from pyca.reports.savings import Savings, worth_in_words
 from pyca.reports.status import Status
@@ -40,7 +41,7 @@ def print_status(status: Status, *, verbose: bool = False) -> None:
         screen.print("\nNothing needs you.", style="green")
     if verbose:
         screen.print()
-        for rule in status.rules:
+        for rule in as_rules(status.rules):
             screen.print(_panel(rule, status, is_narrow=screen.width < _WIDTH))
     elif status.rules:
         screen.print("--verbose adds each rule's trades and budget.", style="dim")
@@ -85,7 +86,9 @@ def _share_words(share: Share) -> str:
 
 def _next_steps(status: Status) -> Iterator[Text]:
     for group in status.groups:
-        yield Text.assemble((group.name, "bold"), f": {group.next_step(status.zone, status.now)}")
+        lead = group.rules[0].book
+        if not lead.is_request or not group.is_over or is_recent(lead, status.now):
+            yield Text.assemble((group.name, "bold"), f": {group.next_step(status.zone, status.now)}")
 
 
 def _needs(status: Status, *, asked_for: bool) -> Iterator[Text]:
@@ -100,7 +103,7 @@ def _needs(status: Status, *, asked_for: bool) -> Iterator[Text]:
 
 def _panel(rule: RuleStatus, status: Status, *, is_narrow: bool) -> Panel:
     book = rule.book
-    title = Text.assemble((book.name, "bold"), f": {book.side} {book.symbol}")
+    title = Text.assemble((book.label, "bold"), f": {book.side} {book.symbol}")
     if not (status.is_demo and rule.state == "active"):
         title.append(", ").append(rule.state, _STYLES.get(rule.state, "dim"))
     body = Group(_numbers(rule, is_narrow=is_narrow), Text(), _notes(rule, status))

@@ -46,7 +46,7 @@ def digest_text(ledger: LedgerReader, config: Config, since: float, until: float
             if book.traded.filled
             else ""
         )
-        lines.append(f"{book.name}: {traded}.{in_all} Now: {book.doing.reason or 'not begun'}.")
+        lines.append(f"{book.label}: {traded}.{in_all} Now: {book.doing.reason or 'not begun'}.")
     if more := shown[_MOST_RULES:]:
         traded_count = sum(book.id in coins for book in more)
         lines.append(
