@@ -1,0 +1,39 @@
+"""Kraken as a Venue."""
+
+import operator
+from functools import partial
+
+from pyca.clock import Clock
+from pyca.config.settings import Kraken
+from pyca.exchange.holds import with_larger_fee
+from pyca.exchange.kraken.client import KrakenClient, flight_time
+from pyca.exchange.kraken.client_ids import KrakenClientIds
+from pyca.exchange.kraken.session import unpack
+from pyca.exchange.kraken.wire import CANDLE_LENGTHS, CANDLE_ROWS, TIERS, call_cost
+from pyca.exchange.paper.exchange import PaperExchange
+from pyca.exchange.venue import Face, NonceMode, Venue
+
+_SHARE_FOR_POLLING = 0.4  # of the rate counter; the rest is for placing and cancelling
+
+
+def kraken(settings: Kraken) -> Venue:
+    return Venue(
+        name="Kraken",
+        url=settings.url,
+        connect=partial(KrakenClient, settings),
+        client_ids=KrakenClientIds(),
+        buy_hold=with_larger_fee,  # Kraken does not say whether it holds the fee
+        settle_time=flight_time(settings) + settings.settle_time,
+        is_same_market=operator.eq,
+        candle_counts=dict.fromkeys(CANDLE_LENGTHS, CANDLE_ROWS - 1),
+        unpack=unpack,
+        face=partial(_face, settings),
+        flight_time=flight_time(settings),
+        poll_every=call_cost("OpenOrders") / (TIERS[settings.tier].calls.drain * _SHARE_FOR_POLLING),
+    )
+
+
+def _face(settings: Kraken, exchange: PaperExchange, clock: Clock, nonce: NonceMode) -> Face:
+    from pyca.exchange.kraken.practice.face import face  # a daemon never needs it
+
+    return face(exchange, clock, settings.tier)
