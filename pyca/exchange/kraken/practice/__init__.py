@@ -1,0 +1,1 @@
+"""Kraken's face for the paper exchange."""
