@@ -39,6 +39,7 @@ from pyca.model import DAY, HOUR, MINUTE
 MAX_RULES = 200
 DEFAULT_USD_PER_DAY = Decimal(500)
 _FINEST_AMOUNT = Decimal("1e-12")
+_KRAKEN_FEES = {"maker_fee": "0.40%", "taker_fee": "0.80%"}  # its lowest tier, since July 2026
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -206,6 +207,7 @@ class Config(Table):
     state_dir: LocalPath | None = None
     withdraw_dir: LocalPath | None = None
     gemini: Gemini = Field(default_factory=Gemini)
+    kraken: Kraken | None = None
     limits: dict[fields.Currency, Limit] = Field(default_factory=dict, validate_default=True)
     buy: tuple[BuyTable, ...] = ()
     sell: tuple[SellTable, ...] = ()
@@ -220,6 +222,19 @@ class Config(Table):
     def model_post_init(self, context: Any) -> None:
         if context:
             self._source = _Source(context["path"], context["document"])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_exchange(cls, document: Any) -> Any:
+        if not isinstance(document, dict) or document.get("kraken") is None:
+            return document
+        if "gemini" in document:
+            raise ValueError(
+                "has both [gemini] and [kraken], and a config trades on one exchange; remove one, "
+                "or give each its own config and `state_dir`"
+            )
+        paper = document.get("paper", {})
+        return document | {"paper": _KRAKEN_FEES | paper} if isinstance(paper, dict) else document
 
     @field_validator("seconds_per_tick")
     @classmethod
@@ -358,7 +373,7 @@ class Config(Table):
     @property
     def exchange(self) -> ExchangeTable:
         """The table of the exchange that it trades on."""
-        return self.gemini
+        return self.kraken or self.gemini
 
     def with_exchange(self, **changes: object) -> Self:
         return self.model_copy(update={self.exchange.table: self.exchange.model_copy(update=changes)})

@@ -104,7 +104,9 @@ class Accrual:
         first_step = ladder.ladder_price(
             book.side, best, self._world.tilt(rule).discount, 1, rule.steps, market
         )
-        minimum = ladder.smallest_quantity(market) * book.unit_cost(max(best, first_step), fees.maker)
+        minimum = ladder.smallest_quantity(market, min(best, first_step))
+        minimum *= book.unit_cost(max(best, first_step), fees.maker)
+        minimum += ladder.rounding_room(market, book.side)
         # One absurd quote must not make the rest of a `total` look too small to trade.
         if book.minimum and minimum > self._world.left_of_total(book):
             minimum = min(minimum, 2 * book.minimum)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pyca.engine.world import Backoff, World
 from pyca.rules.orders import Order
 
-POLL_EVERY = 1.0
 PATIENCE = 30  # times settle_time, after which an order in doubt is written off
 # One failed lookup after a long stop says little, and a write-off cannot be taken back.
 _FEWEST_FRUITLESS_LOOKUPS = 3
@@ -45,7 +44,8 @@ class Doubts:
 
     def note_lookup(self, order: Order) -> Doubt:
         doubt = self.of(order)
-        doubt.lookups.extend(self._world, max(self._world.venue.settle_time / 4, POLL_EVERY))
+        venue = self._world.venue
+        doubt.lookups.extend(self._world, max(venue.settle_time / 4, venue.poll_every))
         return doubt
 
     def ask_again_at_once(self) -> None:
@@ -62,8 +62,9 @@ class Doubts:
 
     def is_hopeless(self, order: Order, now: float) -> bool:
         """`now` is the time of day, since the deadline holds across restarts."""
+        venue = self._world.venue
         return (
             order.doubted_at is not None
-            and now >= order.doubted_at + PATIENCE * self._world.venue.settle_time
+            and now >= order.doubted_at + PATIENCE * (venue.settle_time - venue.flight_time)
             and self.of(order).fruitless >= _FEWEST_FRUITLESS_LOOKUPS
         )

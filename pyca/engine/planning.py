@@ -35,7 +35,7 @@ class Draft:
 
     @property
     def smallest(self) -> Decimal:
-        return ladder.smallest_quantity(self.market)
+        return ladder.smallest_quantity(self.market, self.price)
 
     @property
     def is_too_small(self) -> bool:
@@ -94,14 +94,15 @@ class Planner:
             return reasons.PriceUnderStep()
         fees = self._markets.fees(book.symbol)
         unit_cost = book.unit_cost(price, fees.maker)
-        quantity = ladder.quantity_for(self._world.spendable(book), unit_cost, market)
+        cash = self._world.spendable(book) - ladder.rounding_room(market, book.side)
+        quantity = ladder.quantity_for(cash, unit_cost, market)
         is_last = ladder.is_last_step(step, rule.steps, discount)
         return Draft(market, fees, best, price, min(step, rule.steps), is_last, unit_cost, quantity)
 
     def guard(self, book: Book, rule: Rule, draft: Draft) -> Draft | Reason:
         """Cut the order to what every guard allows. The rule's own working order counts as room."""
         book = book.on_market(draft.market.pair)
-        minimum = draft.smallest * draft.unit_cost
+        minimum = draft.smallest * draft.unit_cost + ladder.rounding_room(draft.market, book.side)
         if draft.is_too_small:
             if rule.total is not None and rule.total < minimum and not book.sums.used:
                 return reasons.KeyUnderMinimum("total", minimum)

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from pyca.engine.booking import Booking
-from pyca.engine.doubts import POLL_EVERY, Doubts
+from pyca.engine.doubts import Doubts
 from pyca.engine.learning import Learning
 from pyca.engine.words import notices
 from pyca.engine.world import World
@@ -155,7 +155,7 @@ class Reconciler:
 
     def _follow_orders(self) -> list[Order]:
         """Bring working orders up to date. Returns those that neither lookup showed."""
-        self._next_poll = self._world.clock.monotonic() + POLL_EVERY
+        self._next_poll = self._world.clock.monotonic() + self._world.venue.poll_every
         rows = self._world.exchange.open_orders()
         open_orders = {row.client_id: row for row in rows if isinstance(row, OrderReport)}
         garbled = [self._glimpse(row) for row in rows if isinstance(row, UnreadableRow)]

@@ -75,14 +75,15 @@ class Practice:
         # Ids from the clock, so that a ledger which outlives this exchange meets none of them twice.
         first_id = milliseconds(clock.now()) * 10_000
         exchange = venue.paper_exchange(clock, config.paper, config.paper.balances or {}, first_id)
+        self._face = face = venue.face(exchange, clock, nonce)
         markets = (plan.priced_by or f"{plan.coin.lower()}usd" for plan in config.withdraw)
-        self._market = MovingMarket(exchange, seed, (*(rule.symbol for rule in config.rules), *markets))
+        symbols = (*face.symbols, *(rule.symbol for rule in config.rules), *markets)
+        self._market = MovingMarket(exchange, seed, symbols, face.market)
         if config.paper.balances is None:
             traded = (each for market in exchange.markets.values() for each in (market.base, market.quote))
             for currency in dict.fromkeys(traded):
                 exchange.deposit(currency, Decimal(f"{_FUNDS / dollars(currency):.1g}"))
-        self._face = venue.face(exchange, clock, nonce)
-        if transfers := self._face.transfers:
+        if transfers := face.transfers:
             transfers.approve("bitcoin", ADDRESS)
             for plan in config.withdraw:
                 transfers.approve(plan.network, plan.address)

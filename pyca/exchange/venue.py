@@ -15,6 +15,7 @@ from pyca.exchange.holds import BuyHold
 from pyca.exchange.http import Transport
 from pyca.exchange.http.recording import Unpack
 from pyca.exchange.paper.exchange import FIRST_ID, PaperExchange
+from pyca.exchange.paper.markets import MarketTerms
 from pyca.model import FeeRates
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ class Face(NamedTuple):
     credentials: Credentials
     note: str  # on other ways to log in
     config_table: Callable[[str], str]  # from its URL
+    symbols: tuple[str, ...]  # that `pyca practice` lists
+    market: MarketTerms
     transfers: "PaperTransfers | None" = None
     withdraw_key: str | None = None  # it has the same secret
 
@@ -79,6 +82,10 @@ class Venue:
     candle_counts: Mapping[int, int]  # how many it serves, by their length in seconds
     unpack: Unpack
     face: Callable[[PaperExchange, Clock, NonceMode], Face]
+    flight_time: int = (
+        0  # the part of `settle_time` for which the exchange may still take an order that was sent
+    )
+    poll_every: float = 1.0  # seconds between reads of the open orders, which its rate limit must bear
     is_paper: bool = False
     transfers: "Callable[[], ConnectTransfers] | None" = (
         None  # it imports them; None where pyca cannot withdraw
@@ -86,7 +93,7 @@ class Venue:
 
     def on_paper(self) -> Self:
         """A paper account answers at once and forgets its orders at a restart, so nothing has to settle."""
-        return replace(self, settle_time=0, is_paper=True)
+        return replace(self, settle_time=0, flight_time=0, poll_every=1.0, is_paper=True)
 
     def paper_exchange(
         self, clock: Clock, paper: Paper, balances: Mapping[str, Decimal] | None, first_id: int = FIRST_ID

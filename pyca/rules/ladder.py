@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 from pyca.config.rules import Rule
-from pyca.model import Market, Side
+from pyca.model import ZERO, Market, Side
+
+_ROOM_IN_FEE_STEPS = 10
 
 
 def round_down(value: Decimal, step: Decimal) -> Decimal:
@@ -44,9 +46,15 @@ def passes_bound(price: Decimal, rule: Rule) -> bool:
     return rule.bound is not None and is_worse(price, rule.bound, rule.side)
 
 
-def smallest_quantity(market: Market) -> Decimal:
+def smallest_quantity(market: Market, price: Decimal | None = None) -> Decimal:
+    by_cost = market.cost_min / price if price and market.cost_min else ZERO
     # Some markets state a minimum that is not on their own step.
-    return round_up(max(market.quantity_min, market.quantity_step), market.quantity_step)
+    return round_up(max(market.quantity_min, market.quantity_step, by_cost), market.quantity_step)
+
+
+def rounding_room(market: Market, side: Side) -> Decimal:
+    """What a buy leaves of its budget, since the fee of each of its fills may be rounded up by half a step."""
+    return _ROOM_IN_FEE_STEPS * market.fee_step if side is Side.BUY else ZERO
 
 
 def quantity_for(cash: Decimal, unit_cost: Decimal, market: Market) -> Decimal:

@@ -11,14 +11,13 @@ from typing import TypeVar
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Gemini
-from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong, ExchangeError, NonceRefused, OutcomeUnknown, RetryLater
+from pyca.exchange import MAX_CLOCK_SKEW, ExchangeError, NonceRefused, OutcomeUnknown, RetryLater
 from pyca.exchange.gemini import refusals, replies
 from pyca.exchange.gemini.nonces import Nonces
 from pyca.exchange.gemini.wire import NEW_ORDER, WITHDRAW, signature
 from pyca.exchange.http import Reply, Transport, TransportError
-from pyca.exchange.http.pacing import RateLimiter, ServerClock
+from pyca.exchange.http.pacing import RateLimiter, ServerClock, clock_wrong
 from pyca.exchange.http.recording import Unpacked
-from pyca.text import duration
 
 Result = TypeVar("Result")
 Parser = Callable[[object], Result]
@@ -70,12 +69,7 @@ class Session:
                 f"cannot check the clock: Gemini's reply (HTTP {reply.status}) has no Date header"
             )
         if abs(local - server) > MAX_CLOCK_SKEW:
-            raise ClockWrong(
-                f"this machine's clock is {duration(abs(local - server))} "
-                f"{'ahead of' if local > server else 'behind'} Gemini's, and the limit is "
-                f"{MAX_CLOCK_SKEW}s",
-                fix="set the clock, for example with `timedatectl set-ntp true`",
-            )
+            raise clock_wrong(local - server, "Gemini")
         return local, server
 
     def get(self, path: str, parse: Parser[Result]) -> Result:

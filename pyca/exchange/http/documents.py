@@ -104,5 +104,7 @@ class Balances(dict[str, Decimal]):
 
     def __missing__(self, currency: str) -> Decimal:
         if problem := self.problems.get(currency) or self.problems.get(None):
-            raise UnreadableBalance(currency, f"{self._name}'s balance of {currency} is unreadable: {problem}")
+            raise UnreadableBalance(
+                currency, f"{self._name}'s balance of {currency} is unreadable: {problem}"
+            )
         return ZERO

@@ -5,6 +5,8 @@ from email.utils import parsedate_to_datetime
 from functools import lru_cache
 
 from pyca.clock import Clock
+from pyca.exchange import MAX_CLOCK_SKEW, ClockWrong
+from pyca.text import duration
 
 _SLOW_REPLY = 5  # seconds
 
@@ -27,7 +29,7 @@ class RateLimiter:
 
 
 class ServerClock:
-    """The last Date header, carried forward on the monotonic clock, which no wall-clock jump moves."""
+    """The last reading, carried forward on the monotonic clock, which no wall-clock jump moves."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -44,7 +46,18 @@ class ServerClock:
         if date is None or (elapsed > _SLOW_REPLY and self._offset is not None):
             return
         if (moment := _parse_date(date)) is not None:
-            self._offset = moment + 0.5 - self._clock.monotonic()  # the header drops the fraction
+            self.set(moment)
+
+    def set(self, whole_seconds: float) -> None:
+        self._offset = whole_seconds + 0.5 - self._clock.monotonic()  # the reading drops the fraction
+
+
+def clock_wrong(skew: float, exchange_name: str) -> ClockWrong:
+    return ClockWrong(
+        f"this machine's clock is {duration(abs(skew))} {'ahead of' if skew > 0 else 'behind'} "
+        f"{exchange_name}'s, and the limit is {MAX_CLOCK_SKEW}s",
+        fix="set the clock, for example with `timedatectl set-ntp true`",
+    )
 
 
 @lru_cache(maxsize=1)

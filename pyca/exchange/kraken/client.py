@@ -191,7 +191,9 @@ class KrakenClient:
         return self._records.trades(since)
 
     def _wait_for_room(self, symbol: str, cost: int) -> None:
-        self._clock.sleep(self._counters[symbol].charge(cost, self._session.tier.orders, self._clock.monotonic()))
+        self._clock.sleep(
+            self._counters[symbol].charge(cost, self._session.tier.orders, self._clock.monotonic())
+        )
 
 
 def roles_of(key: replies.KeyInfo) -> frozenset[Role]:

@@ -111,7 +111,9 @@ def not_permitted(said: str, call: str) -> RoleMissing:
 
 
 def bad_account(said: str) -> KeyRefused:
-    return KeyRefused(said, f"Kraken refused the account ({said})", fix="sign in to Kraken to see what it needs")
+    return KeyRefused(
+        said, f"Kraken refused the account ({said})", fix="sign in to Kraken to see what it needs"
+    )
 
 
 def nonce_out_of_reach(said: str) -> NoncesUnusable:

@@ -120,7 +120,9 @@ class Session:
         if errors:
             is_refused = refusals.meaning_of(errors) is Meaning.REFUSED
             said = self._quotable(", ".join(errors))
-            raise Refused(said, f"Kraken refused: {said}") if is_refused else RetryLater(_answered(name, said))
+            raise (
+                Refused(said, f"Kraken refused: {said}") if is_refused else RetryLater(_answered(name, said))
+            )
         return _parsed(name, result, parse, RetryLater)
 
     def post(
@@ -136,7 +138,9 @@ class Session:
                 said = refusal.reason
         raise self._rest_after(refusals.nonce_out_of_reach(said))
 
-    def post_once(self, name: str, parameters: Parameters, parse: Parser[Result], expires_in: int = 0) -> Result:
+    def post_once(
+        self, name: str, parameters: Parameters, parse: Parser[Result], expires_in: int = 0
+    ) -> Result:
         """For a call that moves money. Kraken drops it if it arrives over `expires_in` seconds from now."""
         try:
             return self._post(name, parameters, parse, OutcomeUnknown, expires_in=expires_in)
@@ -261,7 +265,9 @@ class Session:
         now = self._clock.monotonic()
         if now - self._began > _FULL_DRAIN:
             if not self._is_wary:
-                _log.warning("Kraken says that pyca calls too often, so it slows down for a day; check kraken.tier")
+                _log.warning(
+                    "Kraken says that pyca calls too often, so it slows down for a day; check kraken.tier"
+                )
             self._wary_until = now + DAY
         with self._key.held():
             self._key.counter.fill(self.tier.calls, now)

@@ -260,6 +260,23 @@ class PaperExchange:
         return [order.report(with_trades=True) for order in self._orders.values()]
 
     @property
+    def orders(self) -> Mapping[str, PaperOrder]:
+        return self._orders
+
+    def orders_under(self, client_id: str) -> Sequence[PaperOrder]:
+        return self._by_client_id.get(client_id, ())
+
+    def trade(self, trade_id: str) -> Trade | None:
+        return self._trades.get(trade_id)
+
+    def listing(self, symbol: str) -> Market:
+        """Also of a market that has been removed."""
+        return self._ever_listed[symbol]
+
+    def resting_count(self, symbol: str) -> int:
+        return len(self._resting[symbol])
+
+    @property
     def trade_count(self) -> int:
         return len(self._trades)
 
@@ -318,7 +335,7 @@ class PaperExchange:
             self._by_client_id.setdefault(order.client_id, []).append(order)
 
     def _close(self, order: PaperOrder, reason: str | None) -> None:
-        order.is_live, order.reason = False, reason
+        order.is_live, order.reason, order.closed_at = False, reason, self.clock.now()
         del self._resting[order.symbol][order.order_id]
 
     def _execute(

@@ -1,9 +1,12 @@
 """Markets for offline use. Online, the exchange's own details always apply."""
 
+from collections.abc import Callable
 from decimal import Decimal
 
 from pyca.currencies import pair_of
 from pyca.model import Market
+
+MarketTerms = Callable[[str, float], Market]  # from a symbol and its price
 
 # Base, quote, quantity step, price step and minimum, as Gemini listed them in October 2023.
 _LISTED = (

@@ -9,7 +9,7 @@ from functools import partial
 from pyca.currencies import CASH, pair_of
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import quote_at
-from pyca.exchange.paper.markets import offline_market
+from pyca.exchange.paper.markets import MarketTerms, offline_market
 from pyca.model import DAY, Candle, Quote
 
 SYMBOLS = (
@@ -33,20 +33,26 @@ _MASK = 2**64 - 1
 
 
 class MovingMarket:
-    """Lists the well-known symbols, and any others given, on the exchange."""
+    """Lists the symbols on the exchange."""
 
-    def __init__(self, exchange: PaperExchange, seed: int, symbols: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        exchange: PaperExchange,
+        seed: int,
+        symbols: Iterable[str] = SYMBOLS,
+        terms: MarketTerms = offline_market,
+    ) -> None:
         self._exchange = exchange
         self._seed = seed
         self._opened_at = exchange.clock.now()
         self._step = 0
         self._history: dict[tuple[str, int], dict[int, Candle]] = {}
         self._opening_levels: dict[str, float] = {}
-        for symbol in dict.fromkeys((*SYMBOLS, *symbols)):
+        for symbol in dict.fromkeys(symbols):
             guess = pair_of(symbol)
             for currency in guess:
                 self._opening_levels[currency] = self._level(currency, 0)
-            exchange.set_market(offline_market(symbol, dollars(guess.base) / dollars(guess.quote)))
+            exchange.set_market(terms(symbol, dollars(guess.base) / dollars(guess.quote)))
             exchange.set_candles(symbol, partial(self._candles, symbol))
             self._set_quote(symbol)
 

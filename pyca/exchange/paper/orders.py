@@ -27,6 +27,7 @@ class PaperOrder:
     is_live: bool = True
     reason: str | None = None  # why it was cancelled
     trades: tuple[Trade, ...] = ()
+    closed_at: float | None = None
 
     def report(self, *, with_trades: bool = False) -> OrderReport:
         return OrderReport(

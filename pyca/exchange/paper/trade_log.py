@@ -22,6 +22,9 @@ class TradeLog:
     def __getitem__(self, trade_id: str) -> Trade:
         return self._by_id[trade_id]
 
+    def get(self, trade_id: str) -> Trade | None:
+        return self._by_id.get(trade_id)
+
     def add(self, trade: Trade) -> None:
         self._by_id[trade.trade_id] = trade
         insort(self._oldest_first, trade, key=lambda each: each.time)

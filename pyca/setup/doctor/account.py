@@ -225,7 +225,7 @@ class Account:
         maker = fees.maker if fees else self._config.paper.maker_fee
         per_coin = 1 if rule.amount.coin else price * (1 + maker if rule.side is Side.BUY else 1)
         unit = rule.amount.coin or market.quote
-        least = ladder.smallest_quantity(market) * per_coin
+        least = ladder.smallest_quantity(market, price) * per_coin
         part = largest_part(rule)
         minimum, amount = text.money(least, unit), text.money(part, unit)
         for key, most in (("max_order", rule.max_order), ("total", rule.total)):

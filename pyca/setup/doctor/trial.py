@@ -34,7 +34,7 @@ def try_an_order(
         cause = f"{market.symbol} has no price to stay well under, so nothing was placed"
         return [Finding(NAME, "fail", cause, "try again later")]
     client_id = venue.client_ids.new_test(SystemRandom())
-    request = OrderRequest(client_id, market.symbol, Side.BUY, price, ladder.smallest_quantity(market))
+    request = OrderRequest(client_id, market.symbol, Side.BUY, price, ladder.smallest_quantity(market, price))
     terms = f"a buy of {text.money(request.quantity, market.base)} at {text.price(price, market.quote)}"
     if not consent(
         f"The test order is {terms}, half the market's price, on {venue.url}. It should not fill, and is "

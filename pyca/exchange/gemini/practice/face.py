@@ -4,6 +4,8 @@ from pyca.clock import Clock
 from pyca.config.credentials import Credentials
 from pyca.exchange.gemini.practice.api import KEY, MASTER_KEY, SECRET, WITHDRAW_KEY, PracticeApi
 from pyca.exchange.paper.exchange import PaperExchange
+from pyca.exchange.paper.markets import offline_market
+from pyca.exchange.paper.moving import SYMBOLS
 from pyca.exchange.venue import Face, NonceMode
 
 _TABLE = """\
@@ -22,6 +24,8 @@ def face(exchange: PaperExchange, clock: Clock, nonce: NonceMode) -> Face:
         Credentials(KEY, SECRET),
         note=f"For a master key, use PYCA_API_KEY={MASTER_KEY} and uncomment `account`.",
         config_table=lambda url: _TABLE.format(url=url, nonce="time" if nonce == "time" else "increasing"),
+        symbols=SYMBOLS,
+        market=offline_market,
         transfers=api.transfers.account,
         withdraw_key=WITHDRAW_KEY,
     )

@@ -30,7 +30,9 @@ _SEEN = {"BTC": ("0.1", "0.00006"), "SOL": ("0.01", "0.06")}
 def market(symbol: str, price: Decimal | float | None = None) -> Market:
     guess = offline_market(symbol, price)
     if guess.quote not in CASH:
-        return replace(guess, quantity_step=Decimal("1e-8"), cost_min=Decimal("2e-5"), fee_step=Decimal("1e-10"))
+        return replace(
+            guess, quantity_step=Decimal("1e-8"), cost_min=Decimal("2e-5"), fee_step=Decimal("1e-10")
+        )
     price_step, least = map(Decimal, _SEEN.get(guess.base, (guess.price_step, guess.quantity_min)))
     terms = (Decimal("1e-8"), price_step, least)
     return Market(symbol, *guess.pair, *terms, cost_min=Decimal("0.45"), fee_step=Decimal("1e-5"))

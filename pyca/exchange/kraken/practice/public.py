@@ -37,7 +37,12 @@ def _candles(exchange: PaperExchange, given: Terms) -> object:
     if (length := int(terms.decimal(given, "interval", 1)) * MINUTE) not in CANDLE_LENGTHS:
         raise terms.invalid("interval")
     start = int(exchange.clock.now()) // length * length
-    finished = [each for each in exchange.candles(market.symbol, length) if each.time < start][1 - CANDLE_ROWS :]
+    finished = [each for each in exchange.candles(market.symbol, length) if each.time < start][
+        1 - CANDLE_ROWS :
+    ]
     price = float(exchange.quote(market.symbol).last or 0)
-    rows = [*(each for each in finished if each.time >= since), Candle(start, price, price, price, price, 0.0)]
+    rows = [
+        *(each for each in finished if each.time >= since),
+        Candle(start, price, price, price, price, 0.0),
+    ]
     return {documents.pair_id(market): documents.candle_rows(rows), "last": start - length}

@@ -52,7 +52,9 @@ class Reading:
         client_id = given.get("cl_ord_id")
         closed = [
             each
-            for each in (self._exchange.orders_under(with_dashes(client_id)) if client_id else orders.values())
+            for each in (
+                self._exchange.orders_under(with_dashes(client_id)) if client_id else orders.values()
+            )
             if each.closed_at is not None
             and start < (each.closed_at if basis == "close" else each.created_at)
             and (each.created_at if basis == "open" else each.closed_at) <= end
@@ -98,7 +100,9 @@ class Reading:
         return [each for each in reports if self._shows(each.created_at) and wanted in ("", each.client_id)]
 
     def _listed(self, trades: Iterable[Trade]) -> list[Trade]:
-        return [] if self._account.oddities.hides_trades else [each for each in trades if self._shows(each.time)]
+        return (
+            [] if self._account.oddities.hides_trades else [each for each in trades if self._shows(each.time)]
+        )
 
     def _order_rows(self, reports: Iterable[OrderReport], given: Terms) -> dict[str, Document]:
         rows = {}
@@ -108,7 +112,9 @@ class Reading:
                 status = self._exchange.order_status(report.order_id)
                 report = status if status and status.executed == report.executed else report
             market, is_post_only = self._exchange.listing(report.symbol), order.option == "maker-or-cancel"
-            row = rows[report.order_id] = documents.order(market, report, order.closed_at, is_post_only=is_post_only)
+            row = rows[report.order_id] = documents.order(
+                market, report, order.closed_at, is_post_only=is_post_only
+            )
             if report.is_live and self._account.oddities.drops_after is not None:
                 row["status"] = "pending"
             if terms.is_on(given, "trades") and (trades := self._listed(report.trades)):
@@ -140,7 +146,9 @@ class Reading:
         self, oldest_first: Sequence[Entry], id_of: Callable[[Entry], str], given: Terms, size: int
     ) -> tuple[list[Entry], Document]:
         entries = list(reversed(oldest_first))
-        if not (self._account.oddities.has_cursors and (terms.is_on(given, "with_cursor") or "cursor" in given)):
+        if not (
+            self._account.oddities.has_cursors and (terms.is_on(given, "with_cursor") or "cursor" in given)
+        ):
             first = int(terms.decimal(given, "ofs", 0))
             return entries[first : first + size], {"count": len(entries)}
         ids = list(map(id_of, entries))

@@ -1,6 +1,5 @@
 """AddOrder and CancelOrder, with each market's rate counter."""
 
-from pyca.exchange.paper.orders import Option
 import re
 from collections import defaultdict
 from datetime import datetime
@@ -11,6 +10,7 @@ from pyca.exchange.kraken.practice import documents, terms
 from pyca.exchange.kraken.practice.account import Account, Meter
 from pyca.exchange.kraken.practice.terms import KrakenError, Terms
 from pyca.exchange.kraken.wire import cancel_cost, with_dashes
+from pyca.exchange.paper.orders import Option
 from pyca.model import ZERO, Market, OrderReport, Side
 
 _REFUSALS = {
