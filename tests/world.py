@@ -1,4 +1,7 @@
-"""The real engine, ledger and Gemini client against the practice exchange, in process, on a virtual clock."""
+"""The real engine, ledger and client against the practice exchange, in process, on a virtual clock.
+
+It is Gemini, unless the settings have a table `kraken`.
+"""
 
 import sqlite3
 import tomllib
@@ -8,15 +11,11 @@ from random import Random
 from urllib.parse import urlsplit
 
 from pyca.clock import VirtualClock
-from pyca.config.credentials import Credentials
 from pyca.config.loading import parse_config
 from pyca.engine.engine import Engine
-from pyca.exchange.gemini.client import GeminiClient
-from pyca.exchange.gemini.practice.api import KEY, SECRET, PracticeApi
 from pyca.exchange.http import Reply, TransportError
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import quote_at
-from pyca.exchange.paper.markets import offline_market
 from pyca.exchange.venues import venue_of
 from pyca.ledger.commands import Command
 from pyca.ledger.requests import Request
@@ -27,6 +26,7 @@ START = 1_767_225_600  # Thursday 2026-01-01 00:00 UTC
 PRICES = {"btcusd": 80_000, "ethusd": 3_000, "shibusd": 0.0000123, "ethbtc": 0.0375}
 FEES = FeeRates(Decimal("0.006"), Decimal("0.012"))
 GEMINI = {"environment": "sandbox", "base_url": "http://127.0.0.1:1", "settle_time": "2m"}
+KRAKEN = GEMINI | {"environment": "live"}
 
 
 class Crash(BaseException):
@@ -72,7 +72,8 @@ def rule(name="btc", **keys):
 def config_of(document):
     if isinstance(document, str):
         document = tomllib.loads(document, parse_float=Decimal)
-    return parse_config(document | {"gemini": GEMINI | document.get("gemini", {})})
+    table, usual = ("kraken", KRAKEN) if "kraken" in document else ("gemini", GEMINI)
+    return parse_config(document | {table: usual | document.get(table, {})})
 
 
 def lose_reply(send):
@@ -107,11 +108,12 @@ class World:
         plenty = {"USD": 10**7, "BTC": 100, "ETH": 1000, "SHIB": 10**12}
         funds = {currency: Decimal(amount) for currency, amount in (balances or plenty).items()}
         self.exchange = self.exchange_type(self.time, FEES, funds)
+        self.document = {"buy": list(buys), "sell": list(sells)} | settings
+        self.venue = venue_of(config_of(self.document))
+        self.face = self.venue.face(self.exchange, self.time, "either")
+        self.api, self.credentials = self.face.transport, self.face.credentials
         for symbol, price in PRICES.items():
             self.list_market(symbol, price)
-        self.api = PracticeApi(self.exchange, self.time)
-        self.credentials = Credentials(KEY, SECRET)
-        self.document = {"buy": list(buys), "sell": list(sells)} | settings
         self.disk = new_disk()
         self.faults = {}  # by path, or "*": a function from `send` to a reply
         self.calls = Counter()
@@ -124,19 +126,19 @@ class World:
         self.starts = 0
         self.restart()
 
-    def transport(self, method, url, headers, timeout):
+    def transport(self, method, url, headers, timeout, *body):
         path = urlsplit(url).path
         self.calls[path] += 1
         self.calls[method] += 1
         fault = self.faults.get(path) or self.faults.get("*")
 
         def send():
-            return self.api(method, url, headers, timeout)
+            return self.api(method, url, headers, timeout, *body)
 
         return fault(send) if fault else send()
 
     def connect(self):
-        return GeminiClient(self.config.gemini, self.clock, self.credentials, self.transport)
+        return venue_of(self.config).connect(self.clock, self.credentials, self.transport)
 
     def read_config(self):
         return config_of(self.document)
@@ -182,7 +184,7 @@ class World:
         return self.requests[slot]
 
     def list_market(self, symbol, price):
-        self.exchange.set_market(offline_market(symbol))
+        self.exchange.set_market(self.face.market(symbol, None))
         self.set_price(symbol, price)
 
     def set_price(self, symbol, price):
@@ -208,7 +210,7 @@ class World:
         return self
 
     def settle(self, fill=False):
-        return self.run(self.config.gemini.settle_time + 1, step=30, fill=fill)
+        return self.run(venue_of(self.config).settle_time + 1, step=30, fill=fill)
 
     def land_an_order_late(self):
         """The first order is held up until pyca has given it up, and has bought the slot with another."""
@@ -225,13 +227,18 @@ class World:
     def fill(self):
         return [self.exchange.fill(order.order_id) for order in self.resting]
 
+    def is_pycas(self, order):
+        return (order.client_id or "").startswith("pyca-") or bool(
+            self.venue.client_ids.parse(order.client_id)
+        )
+
     @property
     def orders(self):
-        return [order for order in self.exchange.all_orders() if (order.client_id or "").startswith("pyca-")]
+        return [order for order in self.exchange.all_orders() if self.is_pycas(order)]
 
     @property
     def resting(self):
-        return [order for order in self.exchange.open_orders() if (order.client_id or "").startswith("pyca-")]
+        return [order for order in self.exchange.open_orders() if self.is_pycas(order)]
 
     def book(self, name="btc"):
         return self.ledger.books[self.ledger.names[name]]

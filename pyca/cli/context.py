@@ -9,6 +9,7 @@ from pyca.config.state import Mode, StatePaths, default_state_dir, with_home
 from pyca.daemon.ownership import hand_back_at_exit
 from pyca.errors import ConfigError, PycaError, UsageError
 from pyca.ledger.requests import RequestFiles
+from pyca.ledger.files import check_exchange
 from pyca.signals.validation import validate_signals
 
 DEFAULT_PLAN = {"buy": [{"name": "daily-btc", "symbol": "btcusd", "amount": 25, "every": "1d"}]}
@@ -52,7 +53,7 @@ def state_paths(
     if os.path.isfile(folder):
         raise PycaError(f"{folder} is a file, and the state folder must be a folder")
     hand_back_at_exit(folder)
-    return StatePaths(folder, mode, config.withdraw_dir)
+    return StatePaths(folder, mode, config.withdraw_dir, config.exchange.table if config.path and not demo else None)
 
 
 def located_ledger(
@@ -72,6 +73,8 @@ def located_ledger(
 
 def existing_ledger(paths: StatePaths, *, offers_demo: bool = True) -> StatePaths:
     if paths.ledger.exists():
+        if paths.exchange:
+            check_exchange(paths.ledger, paths.exchange)
         return paths
     if paths.mode == "demo":
         raise PycaError(f"no ledger at {paths.ledger}. `pyca demo` creates it")
@@ -99,6 +102,8 @@ def ledger_despite_mistakes(
         path = find_config(config)
         assert path  # only a file can have a mistake
         kept = {key: value for key, value in read_document(path).items() if key not in _PLAN_TABLES}
+        if "gemini" in kept:
+            kept.pop("kraken", None)
         paths = state_paths(parse_config(kept, path), state_dir, dry_run=dry_run, demo=demo)
         if not paths.ledger.exists():
             raise

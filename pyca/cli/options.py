@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -28,3 +29,11 @@ SymbolOption = Annotated[str | None, Option("--symbol", metavar="SYMBOL", help="
 YearOption = Annotated[
     int | None, Option(min=1970, max=9998, metavar="YYYY", help="One year, in the config's time zone.")
 ]
+
+
+class ExchangeName(StrEnum):
+    GEMINI = "gemini"
+    KRAKEN = "kraken"
+
+
+ExchangeOption = Annotated[ExchangeName | None, Option(case_sensitive=False, help="Default: Gemini.")]

@@ -1,7 +1,7 @@
 """Where pyca keeps what it remembers."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +10,7 @@ import platformdirs
 from pyca.errors import ConfigError
 
 Mode = Literal["live", "sandbox", "paper", "demo"]
+FIRST_EXCHANGE = "gemini"  # the default, and that of any file from before they were marked
 
 
 def with_home(path: str | Path) -> Path:
@@ -30,6 +31,15 @@ def default_state_dir() -> Path:
         ) from None
 
 
+class OfAnotherExchange(ConfigError):
+    def __init__(self, path: Path, what: str, its: str, wanted: str) -> None:
+        folder = path.parent / wanted
+        super().__init__(
+            f"{path} is {what} of {its.title()}, and this config is for {wanted.title()}, so it has been left as it is",
+            fix=f'give {wanted.title()} a folder of its own, with state_dir = "{folder}" at the top of the config',
+        )
+
+
 @dataclass(frozen=True, slots=True)
 class StatePaths:
     """One mode's files. Modes share a folder and nothing else, but for real candles."""
@@ -37,6 +47,7 @@ class StatePaths:
     folder: Path
     mode: Mode
     withdraw_folder: Path | None = None  # when another user withdraws
+    exchange: str | None = field(default=None, compare=False)  # its table; None with no config to name one
 
     @property
     def ledger(self) -> Path:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import filelock
 
-from pyca.config.state import StatePaths
+from pyca.config.state import FIRST_EXCHANGE, OfAnotherExchange, StatePaths
 from pyca.errors import PycaError
 from pyca.files import is_locked, replacing
 from pyca.ledger.reader import LedgerReader
@@ -52,11 +52,12 @@ def locked(paths: StatePaths) -> Iterator[None]:
 @contextmanager
 def open_ledger(paths: StatePaths) -> Iterator[Ledger]:
     """For the one process that writes. It creates the ledger, or checks and migrates it."""
-    path = paths.ledger
+    path, exchange = paths.ledger, paths.exchange or FIRST_EXCHANGE
     with locked(paths):
         if path.exists():
             _drop_foreign_journal(path)
             verify(path, paths.mode)
+            check_exchange(path, exchange)
         try:
             path.touch(mode=0o600)
             connection = sqlite3.connect(path, check_same_thread=False)
@@ -67,6 +68,7 @@ def open_ledger(paths: StatePaths) -> Iterator[Ledger]:
         except sqlite3.Error as error:
             raise StorageError(f"{path} cannot be written: {error}") from None
         with closing(connection):
+            ledger.set_fact("exchange", exchange)  # first, since a mode alone marks an older ledger
             ledger.set_fact("mode", paths.mode)
             ledger.tally_fills()
             yield ledger
@@ -115,6 +117,19 @@ def verify(path: Path, mode: str) -> None:
             raise PycaError(
                 f"{path} is a {stored} ledger, and cannot serve a {mode} run", fix="move it aside"
             )
+
+
+def exchange_of(path: Path) -> str | None:
+    """None for a ledger that has never been used."""
+    with _snapshot(path) as connection:
+        facts = dict(connection.execute("SELECT name, value FROM facts")) if version_of(connection) else {}
+    return facts.get("exchange", FIRST_EXCHANGE) if facts else None
+
+
+def check_exchange(path: Path, wanted: str) -> None:
+    """Another exchange knows none of its orders, and its fills would count against this one's limits."""
+    if (its := exchange_of(path)) and its != wanted:
+        raise OfAnotherExchange(path, "a ledger", its, wanted)
 
 
 def back_up(path: Path, target: Path) -> None:

@@ -10,7 +10,7 @@ from pyca.config.rules import Rule
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
-from pyca.ledger.files import read_ledger
+from pyca.ledger.files import check_exchange, read_ledger
 from pyca.ledger.ownership import books_of
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Mark
@@ -32,6 +32,7 @@ class LastKnown:
         """From the candle store too. That loads NumPy, so the daemon makes do with its ledger."""
         known = cls()
         if paths.ledger.exists():
+            check_exchange(paths.ledger, config.exchange.table)
             with read_ledger(paths.ledger) as ledger:
                 known = cls.in_ledger(config, ledger)
         oldest_first = sorted([*_last_closes(paths), *known.prices.values()], key=lambda mark: mark.time)

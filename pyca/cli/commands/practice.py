@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from pyca.cli.app import app
+from pyca.cli.options import ExchangeOption
 
 
 class Nonce(StrEnum):
@@ -17,11 +18,12 @@ class Nonce(StrEnum):
 
 @app.command()
 def practice(
+    exchange: ExchangeOption = None,
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="N", help="The port on 127.0.0.1; 0 picks a free one.")
     ] = 8080,
     nonce: Annotated[
-        Nonce, typer.Option(help="The keys' nonce mode; with `either`, a key keeps the one it first uses.")
+        Nonce, typer.Option(help="Gemini's nonce mode; with `either`, a key keeps the one it first uses.")
     ] = Nonce.EITHER,
     seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same prices.")] = 0,
     config: Annotated[
@@ -53,16 +55,19 @@ def practice(
     config = plan or config
     # No search for a config: `pyca practice > pyca.toml` would find that file empty.
     settings = load_config(config) if config else parse_config(DEFAULT_PLAN)
-    exchange = Practice(SystemClock(), settings, seed, nonce.value)
+    if exchange and exchange != settings.exchange.table:
+        kept = {key: value for key, value in settings.document.items() if key != settings.exchange.table}
+        settings = parse_config(kept | {exchange.value: {}}, settings.path)
+    served = Practice(SystemClock(), settings, seed, nonce.value)
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), serve(exchange, port) as url:
+    with suppress(KeyboardInterrupt), serve(served, port) as url:
         # Each start is a new account, which an earlier ledger would not match.
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{url.rpartition(':')[2]}"
         folder = with_home(state_dir).absolute() if state_dir else default_state_dir() / "practice" / name
         rules = rehearsal(settings, time.time()) if plan else None
         with replacing(STDOUT) as file:
-            print(exchange.config_text(url, folder, rules), end="", file=file, flush=True)
+            print(served.config_text(url, folder, rules), end="", file=file, flush=True)
         typer.echo(f"The practice exchange is listening on {url}; Ctrl-C stops it.", err=True)
         while True:
             time.sleep(3600)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from pyca.currencies import pair_of
 from pyca.model import Market
 
-MarketTerms = Callable[[str, float], Market]  # from a symbol and its price
+MarketTerms = Callable[[str, float | None], Market]  # from a symbol and its price
 
 # Base, quote, quantity step, price step and minimum, as Gemini listed them in October 2023.
 _LISTED = (

@@ -9,7 +9,7 @@ from functools import partial
 from pyca.currencies import CASH, pair_of
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.feed import quote_at
-from pyca.exchange.paper.markets import MarketTerms, offline_market
+from pyca.exchange.paper.markets import MarketTerms
 from pyca.model import DAY, Candle, Quote
 
 SYMBOLS = (
@@ -39,8 +39,8 @@ class MovingMarket:
         self,
         exchange: PaperExchange,
         seed: int,
-        symbols: Iterable[str] = SYMBOLS,
-        terms: MarketTerms = offline_market,
+        symbols: Iterable[str],
+        terms: MarketTerms,
     ) -> None:
         self._exchange = exchange
         self._seed = seed

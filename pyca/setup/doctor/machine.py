@@ -20,7 +20,7 @@ from pyca.daemon.ownership import is_state_file
 from pyca.errors import PycaError
 from pyca.history.store import CandleStore, NoCandles
 from pyca.ledger.commands import CommandFile
-from pyca.ledger.files import is_in_use, read_ledger, verify
+from pyca.ledger.files import check_exchange, is_in_use, read_ledger, verify
 from pyca.ledger.ownership import books_of
 from pyca.model import HOUR
 from pyca.reports.cautions import cautions
@@ -118,6 +118,7 @@ def check_ledger(config: Config, paths: StatePaths) -> Iterator[Finding]:
         return
     try:
         verify(paths.ledger, paths.mode)
+        check_exchange(paths.ledger, config.exchange.table)
         CommandFile(paths).read()
         with read_ledger(paths.ledger) as ledger:
             books = books_of(config, ledger)

@@ -28,7 +28,7 @@ class Reading:
         if totals is None:
             currencies = {each for market in self._exchange.markets.values() for each in market.pair}
             totals = available = dict.fromkeys(sorted(currencies), _PLENTY)
-        rows = {}
+        rows: dict[str, Document] = {}
         for currency, total in totals.items():
             rows |= documents.balances(currency, total, available[currency])
             if currency in self._account.oddities.null_balances:
