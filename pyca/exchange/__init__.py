@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from enum import StrEnum
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from pyca.errors import PycaError
 from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade, UnreadableRow
@@ -83,6 +83,15 @@ class Role(StrEnum):
     FUND_MANAGER = "FundManager"  # it can withdraw
 
 
+class Remark(NamedTuple):
+    """On a setting of the key that only its own exchange has. `doctor` shows it."""
+
+    topic: Literal["key", "nonce", "roles", "account"]
+    status: Literal["ok", "warn", "fail"]
+    detail: str
+    fix: str | None = None
+
+
 class Exchange(Protocol):
     def clock_skew(self) -> float:
         """Seconds by which this machine is ahead of the exchange; past the limit it raises ClockWrong.
@@ -131,3 +140,6 @@ class Client(Exchange, Protocol):
     """An exchange that is reached with a key."""
 
     def roles(self) -> frozenset[Role]: ...
+
+    def remarks(self) -> Sequence[Remark]:
+        """Once the exchange has accepted the key. Those on its account hold once a balance has been read."""

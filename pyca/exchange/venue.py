@@ -70,6 +70,13 @@ class Face(NamedTuple):
     withdraw_key: str | None = None  # it has the same secret
 
 
+class Rights(NamedTuple):
+    """What a key needs, in the exchange's words. Each follows "a key with"."""
+
+    to_trade: str
+    to_withdraw: str
+
+
 @dataclass(frozen=True, slots=True)
 class Venue:
     name: str  # as the owner knows it
@@ -80,6 +87,7 @@ class Venue:
     settle_time: int  # the longest that an order may take to show in a lookup
     is_same_market: Callable[[str, str], bool]  # two symbols that share a book can come back as each other
     candle_counts: Mapping[int, int]  # how many it serves, by their length in seconds
+    rights: Rights
     unpack: Unpack
     face: Callable[[PaperExchange, Clock, NonceMode], Face]
     flight_time: int = (

@@ -10,7 +10,16 @@ from urllib.parse import quote as escape
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Gemini
-from pyca.exchange import KeyRefused, NonceRefused, OrderNotFound, OutcomeUnknown, Refused, RetryLater, Role
+from pyca.exchange import (
+    KeyRefused,
+    NonceRefused,
+    OrderNotFound,
+    OutcomeUnknown,
+    Refused,
+    Remark,
+    RetryLater,
+    Role,
+)
 from pyca.exchange.gemini import replies
 from pyca.exchange.gemini.replies import Unreadable
 from pyca.exchange.gemini.session import Session
@@ -33,6 +42,7 @@ class GeminiClient:
         transport: Transport | None = None,
         nonce_file: Path | None = None,
     ) -> None:
+        self._settings = settings
         self._session = Session(settings, clock, credentials, transport or RequestsTransport(), nonce_file)
         self._trades = TradeReader(self._session, self._takes_orders)
 
@@ -63,6 +73,14 @@ class GeminiClient:
 
     def roles(self) -> frozenset[Role]:
         return self._session.post("/v1/roles", {}, replies.roles)
+
+    def remarks(self) -> Sequence[Remark]:
+        account = self._settings.account
+        kind = (
+            f'a master key, on the account "{account}"' if account else "an account key, which needs no name"
+        )
+        nonce = f'the key takes nonce = "{self._settings.nonce}"'
+        return Remark("nonce", "ok", nonce), Remark("account", "ok", kind)
 
     def fee_rates(self, symbol: str) -> FeeRates:
         return self._session.post("/v1/notionalvolume", {"symbol": symbol}, replies.fee_rates)

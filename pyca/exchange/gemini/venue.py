@@ -11,7 +11,7 @@ from pyca.exchange.gemini.session import unpack
 from pyca.exchange.gemini.wire import CANDLE_FRAMES, book_of
 from pyca.exchange.holds import with_larger_fee
 from pyca.exchange.paper.exchange import PaperExchange
-from pyca.exchange.venue import Face, NonceMode, Venue
+from pyca.exchange.venue import Face, NonceMode, Rights, Venue
 
 if TYPE_CHECKING:
     from pyca.exchange.transfers import ConnectTransfers
@@ -27,6 +27,7 @@ def gemini(settings: Gemini) -> Venue:
         settle_time=settings.settle_time,
         is_same_market=_is_same_market,
         candle_counts={seconds: frame.rows for seconds, frame in CANDLE_FRAMES.items()},
+        rights=Rights("the Trader role", "the Fund Manager role"),
         unpack=unpack,
         face=_face,
         transfers=partial(_transfers, settings),

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Kraken
-from pyca.exchange import ExchangeError, OrderNotFound, OutcomeUnknown, Refused, RetryLater, Role
+from pyca.exchange import ExchangeError, OrderNotFound, OutcomeUnknown, Refused, Remark, RetryLater, Role
 from pyca.exchange.http import Transport
 from pyca.exchange.http.transport import RequestsTransport
-from pyca.exchange.kraken import names, replies
+from pyca.exchange.kraken import keys, names, replies
 from pyca.exchange.kraken.counters import Counter
 from pyca.exchange.kraken.records import Records
 from pyca.exchange.kraken.session import MarketRateLimited, Session
@@ -34,8 +34,6 @@ from pyca.model import (
 )
 from pyca.text import duration, plain
 
-TO_READ = ("query-funds", "query-open-trades", "query-closed-trades")
-TO_TRADE = (*TO_READ, "modify-trades")
 _PLACING_COST = 1
 _SHORTEST_FLIGHT, _LONGEST_FLIGHT = 6, 20  # seconds; Kraken takes a deadline from 2 to 60 ahead
 
@@ -80,6 +78,7 @@ class KrakenClient:
         nonce_file: Path | None = None,
     ) -> None:
         self._clock = clock
+        self._tier = settings.tier
         self._flight_time = flight_time(settings)
         self._session, self._names = connect(settings, clock, credentials, transport, nonce_file)
         self._records = Records(self._session, self._names)
@@ -106,11 +105,12 @@ class KrakenClient:
         parameters = {"pair": listing.id, "interval": interval_seconds // MINUTE}
         return self._session.get("OHLC", parameters, partial(replies.candles, listing))
 
-    def key_info(self) -> replies.KeyInfo:
-        return self._session.post("GetApiKeyInfo", {}, replies.key_info)
-
     def roles(self) -> frozenset[Role]:
-        return roles_of(self.key_info())
+        return keys.roles_of(self._session.post("GetApiKeyInfo", {}, replies.key_info))
+
+    def remarks(self) -> Sequence[Remark]:
+        key = self._session.post("GetApiKeyInfo", {}, replies.key_info)
+        return list(keys.remarks_on(key, self._tier))
 
     def fee_rates(self, symbol: str) -> FeeRates:
         listing = self._names.of_symbol(symbol)
@@ -194,11 +194,3 @@ class KrakenClient:
         self._clock.sleep(
             self._counters[symbol].charge(cost, self._session.tier.orders, self._clock.monotonic())
         )
-
-
-def roles_of(key: replies.KeyInfo) -> frozenset[Role]:
-    held = key.permissions
-    roles = {Role.FUND_MANAGER} if "withdraw-funds" in held else set()
-    if held.issuperset(TO_READ):
-        roles.add(Role.TRADER if held.issuperset(TO_TRADE) else Role.AUDITOR)
-    return frozenset(roles)

@@ -123,6 +123,8 @@ def key_info(result: object) -> KeyInfo:
     window, expiry, *dates = (
         finite_number(row.get(key)) or ZERO for key in ("noncewindow", "validuntil", "queryfrom", "queryto")
     )
+    if not 0 <= expiry < _MAX_SECONDS:
+        raise Unreadable("`valid_until` is not a time")
     return KeyInfo(frozenset(map(str, as_list(row.get("permissions")))), window, expiry, any(dates))
 
 
@@ -157,7 +159,8 @@ def order(names: Names, txid: str, document: object) -> OrderReport:
         client_id=client_id(row),
         symbol=listing.symbol if listing else "".join(guessed_pair(pair)).lower(),
         side=side_in(terms, "type"),
-        price=positive_in(terms, "price"),  # the row's own `price` is the average of its fills
+        # The row's own `price` is the average of its fills, which is all that a market order has.
+        price=positive_in(row if terms.get("ordertype") == "market" else terms, "price"),
         quantity=quantity,
         executed=executed,
         is_live=status in _LIVE,

@@ -8,10 +8,12 @@ from pyca.config.settings import Kraken
 from pyca.exchange.holds import with_larger_fee
 from pyca.exchange.kraken.client import KrakenClient, flight_time
 from pyca.exchange.kraken.client_ids import KrakenClientIds
+from pyca.exchange.kraken.keys import TO_TRADE, TO_WITHDRAW
+from pyca.exchange.kraken.refusals import labels
 from pyca.exchange.kraken.session import unpack
 from pyca.exchange.kraken.wire import CANDLE_LENGTHS, CANDLE_ROWS, TIERS, call_cost
 from pyca.exchange.paper.exchange import PaperExchange
-from pyca.exchange.venue import Face, NonceMode, Venue
+from pyca.exchange.venue import Face, NonceMode, Rights, Venue
 
 _SHARE_FOR_POLLING = 0.4  # of the rate counter; the rest is for placing and cancelling
 
@@ -26,6 +28,7 @@ def kraken(settings: Kraken) -> Venue:
         settle_time=flight_time(settings) + settings.settle_time,
         is_same_market=operator.eq,
         candle_counts=dict.fromkeys(CANDLE_LENGTHS, CANDLE_ROWS - 1),
+        rights=Rights(f"the permissions {labels(TO_TRADE)}", f"the permission {labels([TO_WITHDRAW])}"),
         unpack=unpack,
         face=partial(_face, settings),
         flight_time=flight_time(settings),

@@ -118,7 +118,6 @@ class Account:
         return Finding("clock", "ok", f"within {skew + 0.5:.0f}s of {self._venue.url}"), True
 
     def _check_key(self, *, may_sign: bool) -> Iterator[Finding]:
-        gemini = self._config.gemini
         try:
             credentials = load_credentials(self._config.exchange)
         except ConfigError as error:
@@ -132,30 +131,24 @@ class Account:
         # Only a run creates the state folder, and until then no daemon shares the key's nonces.
         nonces = self._paths.nonces if self._paths.folder.is_dir() else None
         self._client = self._venue.connect(self._clock, credentials, self._transport, nonces)
-        roles = self._client.roles()
-        yield Finding("key", "ok", f"{self._name} accepts the key and its secret ({gemini.environment})")
-        yield Finding("nonce", "ok", f'the key takes nonce = "{gemini.nonce}"')
+        roles, rights = self._client.roles(), self._venue.rights
+        environment = self._config.exchange.environment
+        yield Finding("key", "ok", f"{self._name} accepts the key and its secret ({environment})")
+        remarks = [Finding(*remark) for remark in self._client.remarks()]
+        yield from (each for each in remarks if each.name != "account")
         if Role.TRADER not in roles:
-            kind = (
-                "read-only (Auditor)"
-                if roles == {Role.AUDITOR}
-                else " and ".join(sorted(roles)) or "powerless"
-            )
-            cause = f"the key is {kind}: it lacks the Trader role, and cannot place orders"
-            fix = f"give the key the Trader role in {self._name}'s API settings, or make a new key with that role"
+            cause = f"the key {'is read-only, and ' * (roles == {Role.AUDITOR})}cannot place orders"
+            fix = f"give the key {rights.to_trade} in {self._name}'s API settings, or make a new key that has that"
             yield Finding("roles", "fail", cause, fix)
         if Role.FUND_MANAGER in roles:
-            cause = "the key has the Fund Manager role, so whoever gets it can withdraw"
-            yield Finding(
-                "roles", "warn", cause, "use a key with the Trader role alone; pyca never withdraws"
-            )
+            cause = f"the key has {rights.to_withdraw}, so whoever gets it can withdraw"
+            yield Finding("roles", "warn", cause, f"trade with a key that has only {rights.to_trade}")
         elif Role.TRADER in roles:
             yield Finding("roles", "ok", "the key can trade, and cannot withdraw")
         if roles & {Role.TRADER, Role.AUDITOR}:
             self._client.balances()  # a master key may be asked for its roles with no account
             self._has_key, self._may_trade = True, Role.TRADER in roles
-            named = f'a master key, on the account "{gemini.account}"'
-            yield Finding("account", "ok", named if gemini.account else "an account key, which needs no name")
+            yield from (each for each in remarks if each.name == "account")
 
     def _check_fees(self) -> Iterator[Finding]:
         by_rates: defaultdict[FeeRates, list[str]] = defaultdict(list)
