@@ -25,7 +25,9 @@ lint: $(VENV)/installed-dev
 
 soak: $(VENV)/installed-dev
 	$(BIN)/python -m tests.simulation.soak
+	PYCA_FULL_SIZE=1 $(BIN)/pytest -q tests/engine/test_on_kraken.py
 	PYCA_KILLS=200 $(BIN)/pytest -q -s tests/processes/test_kills.py
+	PYCA_KILLS=200 $(BIN)/pytest -q -rP -n 4 tests/processes/test_kills_on_kraken.py
 
 mutants: $(VENV)/installed-mutants
 	$(BIN)/python -m tests.mutation

@@ -1,5 +1,6 @@
 """The engine, unchanged, against each way in which Kraken differs."""
 
+import os
 from dataclasses import replace
 from decimal import Decimal
 from random import Random
@@ -13,6 +14,8 @@ from pyca.rules.waits import Wait
 from tests.world import World, about, lose_reply, lose_request, new_disk, rule
 
 ADD_ORDER = "/0/private/AddOrder"
+# `make soak` runs these two at full size.
+DAYS, OWNERS_ORDERS = (30, 5000) if os.environ.get("PYCA_FULL_SIZE") else (1, 250)
 ODDITIES = [
     Oddities(),
     Oddities(lag=50),
@@ -138,13 +141,13 @@ def test_slots_under_the_least_cost_add_up_first():
     assert world.calls[ADD_ORDER] == 1 and world.debited() >= 20
 
 
-def a_month_of_twenty_rules(tier, idle_step):
+def twenty_rules(tier, idle_step):
     """All are due at once. The price runs away from each order, which fills after some twenty minutes."""
     symbols, random = ["btcusd"] * 12 + ["ethusd"] * 8, Random(1)
     rules = [rule(f"rule-{number}", symbol=symbol, amount=10) for number, symbol in enumerate(symbols)]
     world = on_kraken(*rules, kraken={"tier": tier})
     start, rise = world.time.now(), 1
-    while world.time.now() < start + 29.9 * DAY:
+    while world.time.now() < start + (DAYS - 0.1) * DAY:
         world.engine.tick()
         is_busy = world.ledger.working or world.engine.is_recovering
         gap = 6 if is_busy else idle_step
@@ -158,22 +161,22 @@ def a_month_of_twenty_rules(tier, idle_step):
     return world
 
 
-def test_twenty_rules_run_for_a_month_within_the_starter_tier():
-    world = a_month_of_twenty_rules("starter", idle_step=2 * HOUR)
+def test_twenty_rules_stay_within_the_starter_tier():
+    world = twenty_rules("starter", idle_step=2 * HOUR)
     assert (world.api.rate_errors, world.alerts()) == (0, [])
-    assert world.debited() == about(20 * 10 * 30, "0.1") and ledger_equals_the_record(world)
-    assert len(world.orders) > 20 * 30, "none was repriced"
+    assert world.debited() == about(20 * 10 * DAYS, "0.1") and ledger_equals_the_record(world)
+    assert len(world.orders) > 20 * DAYS, "none was repriced"
 
 
 @pytest.mark.parametrize("oddities", [Oddities(), Oddities(forgets_finished=True, has_cursors=False)])
-def test_recovery_finds_its_orders_among_five_thousand_of_the_owners(oddities):
+def test_recovery_finds_its_orders_among_the_owners(oddities):
     world, random = on_kraken(rule(), oddities=oddities), Random(2)
     world.settle(fill=True)
-    for number in range(5000):
+    for number in range(OWNERS_ORDERS):
         client_id = str(UUID(int=random.getrandbits(128), version=4)) if number % 2 else None
         world.exchange.owner_trade("btcusd", Side.BUY, Decimal(80_000), Decimal("0.0001"), client_id)
-        world.time.sleep(60)
-        if number % 1440 == 1439:
+        world.time.sleep(3.5 * DAY / OWNERS_ORDERS)
+        if number % (OWNERS_ORDERS // 10) == 0:
             world.run(0).fill()
     spent = world.debited()
     assert spent == about(200)

@@ -14,8 +14,11 @@ import tomlkit
 
 from pyca.clock import SystemClock
 from pyca.config.credentials import Credentials
-from pyca.config.settings import Gemini
+from pyca.config.loading import parse_config
+from pyca.config.settings import Gemini, Kraken
 from pyca.exchange.gemini.client import GeminiClient
+from pyca.exchange.kraken.client import KrakenClient
+from pyca.exchange.kraken.practice.api import KEY, SECRET
 from pyca.ledger.files import read_ledger
 from pyca.model import Side
 
@@ -48,6 +51,7 @@ class Rig(ExitStack):
         self.state = folder / "ledgers"
         self.environment = environment | {"PYCA_API_KEY": "account-practice", "PYCA_API_SECRET": "practice"}
         self.url = None
+        self.mode = "sandbox"
         self._runs = 0
 
     def _spawn(self, *arguments, **streams):
@@ -64,20 +68,23 @@ class Rig(ExitStack):
         with printed.open("w") as stdout:
             self._spawn("practice", "--port", "0", *options, stdout=stdout, stderr=subprocess.DEVNULL)
         config = wait_until(printed.read_text)
-        self.url = tomllib.loads(config)["gemini"]["base_url"]
+        self.url = parse_config(tomllib.loads(config)).exchange.url
         return config
 
     def configure(self, buy=(), sell=(), gemini=None, **settings):
         document = {
             "seconds_per_tick": 0.1,
             "state_dir": str(self.state),
-            "gemini": {"environment": "sandbox", "base_url": self.url, "settle_time": "1s"} | (gemini or {}),
+            **self._exchange_table(gemini or {}),
             "limits": {"USD": {"per_day": 10**7}},
             "alerts": {"low_funds": "0s"},
             "buy": list(buy),
             "sell": list(sell),
         }
         (self.folder / "pyca.toml").write_text(tomlkit.dumps(document | settings))
+
+    def _exchange_table(self, keys):
+        return {"gemini": {"environment": "sandbox", "base_url": self.url, "settle_time": "1s"} | keys}
 
     def start_daemon(self, *arguments):
         self._runs += 1
@@ -110,7 +117,7 @@ class Rig(ExitStack):
         }
 
     def first_slot(self, name):
-        with read_ledger(self.state / "sandbox.db") as ledger:
+        with read_ledger(self.state / f"{self.mode}.db") as ledger:
             return ledger.read_books_by_name()[name].begins_at
 
     def record(self, nonce="increasing"):
@@ -148,6 +155,26 @@ class Rig(ExitStack):
             assert money["spent"] == sum(map(cost_of, mine))
             assert money["granted"] == money["spent"] + money["budget"] + money["reserve"] + money["forgone"]
         return trades
+
+
+class KrakenRig(Rig):
+    """On the quickest tier, since its counters drain in real time."""
+
+    def __init__(self, folder, environment):
+        super().__init__(folder, environment)
+        self.environment["PYCA_API_SECRET"] = SECRET
+        self.mode = "live"
+
+    def start_practice(self, *options):
+        self.url = "http://127.0.0.1:1"
+        self.configure([quick_rule("any")])
+        return super().start_practice("--config", "pyca.toml", *options)
+
+    def _exchange_table(self, keys):
+        return {"kraken": {"base_url": self.url, "settle_time": "1s", "tier": "pro"}}
+
+    def record(self, nonce=None):
+        return KrakenClient(Kraken(base_url=self.url, tier="pro"), SystemClock(), Credentials(KEY, SECRET))
 
 
 def cost_of(trade):

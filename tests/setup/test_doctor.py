@@ -74,7 +74,7 @@ def only(faults, name, status, cause, fix):
         ({"last_nonces": {KEY: 10**18}}, {}, ("nonce", "fail", "far larger nonces", "make a new key")),
         ({}, {"account": "primary"}, ("account", "fail", "an account key", "remove gemini.account")),
         ({"roles": ["Auditor"]}, {}, ("roles", "fail", "read-only", "Trader role")),
-        ({"roles": ["Trader", "FundManager"]}, {}, ("roles", "warn", "can withdraw", "Trader role alone")),
+        ({"roles": ["Trader", "FundManager"]}, {}, ("roles", "warn", "can withdraw", "only the Trader role")),
     ],
 )
 def test_faults_of_the_key(rig, doctor, key_has, gemini, finding):
