@@ -74,9 +74,21 @@ def commands(group=None, prefix="pyca"):
             "reference/config.md",
             "## Top level",
             keys_of(settings.Config)
-            - {"gemini", "limits", "buy", "sell", "holding", "withdraw", "analytics", "paper", "alerts"},
+            - {
+                "gemini",
+                "kraken",
+                "limits",
+                "buy",
+                "sell",
+                "holding",
+                "withdraw",
+                "analytics",
+                "paper",
+                "alerts",
+            },
         ),
         ("reference/config.md", "## gemini", keys_of(settings.Gemini)),
+        ("reference/config.md", "## kraken", keys_of(settings.Kraken)),
         ("reference/config.md", "## limits", keys_of(settings.Limit)),
         (
             "reference/config.md",

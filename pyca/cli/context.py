@@ -8,8 +8,8 @@ from pyca.config.settings import Config
 from pyca.config.state import Mode, StatePaths, default_state_dir, with_home
 from pyca.daemon.ownership import hand_back_at_exit
 from pyca.errors import ConfigError, PycaError, UsageError
-from pyca.ledger.requests import RequestFiles
 from pyca.ledger.files import check_exchange
+from pyca.ledger.requests import RequestFiles
 from pyca.signals.validation import validate_signals
 
 DEFAULT_PLAN = {"buy": [{"name": "daily-btc", "symbol": "btcusd", "amount": 25, "every": "1d"}]}
@@ -53,7 +53,9 @@ def state_paths(
     if os.path.isfile(folder):
         raise PycaError(f"{folder} is a file, and the state folder must be a folder")
     hand_back_at_exit(folder)
-    return StatePaths(folder, mode, config.withdraw_dir, config.exchange.table if config.path and not demo else None)
+    return StatePaths(
+        folder, mode, config.withdraw_dir, config.exchange.table if config.path and not demo else None
+    )
 
 
 def located_ledger(

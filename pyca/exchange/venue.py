@@ -90,9 +90,7 @@ class Venue:
     rights: Rights
     unpack: Unpack
     face: Callable[[PaperExchange, Clock, NonceMode], Face]
-    flight_time: int = (
-        0  # the part of `settle_time` for which the exchange may still take an order that was sent
-    )
+    flight_time: int = 0  # the part of `settle_time` in which a sent order may still be taken
     poll_every: float = 1.0  # seconds between reads of the open orders, which its rate limit must bear
     is_paper: bool = False
     transfers: "Callable[[], ConnectTransfers] | None" = (

@@ -171,7 +171,7 @@ class KrakenRig(Rig):
         return super().start_practice("--config", "pyca.toml", *options)
 
     def _exchange_table(self, keys):
-        return {"kraken": {"base_url": self.url, "settle_time": "1s", "tier": "pro"}}
+        return {"kraken": {"environment": "live", "base_url": self.url, "settle_time": "1s", "tier": "pro"}}
 
     def record(self, nonce=None):
         return KrakenClient(Kraken(base_url=self.url, tier="pro"), SystemClock(), Credentials(KEY, SECRET))
