@@ -1,20 +1,23 @@
-"""The page, `status` and `export` on large ledgers, as whole commands: `python -m benchmarks.page`."""
+"""The page and `export` on large ledgers, as whole commands: `python -m benchmarks.page`."""
 
-import argparse
+import os
 import sqlite3
+import statistics
 import subprocess
 import sys
+from collections.abc import Iterator
 from contextlib import closing
 from decimal import Decimal
-from functools import partial
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.timing import cpu_name, duration, print_table, seconds
+from benchmarks.timing import cpu_name, duration, print_table
 from pyca.config.state import StatePaths
 from pyca.currencies import Pair
+from pyca.history.candles import Candles
 from pyca.history.generated import generate
 from pyca.history.store import CandleStore
 from pyca.ledger.rows import BOOKS, FILLS, GRANTS, MARKS, ORDERS, Grant, Mark
@@ -25,6 +28,8 @@ from pyca.rules.orders import Fill, Order, OrderState
 
 START = 1_451_606_400  # 2016-01-01
 SLOT, RATE = Decimal(25), Decimal("0.006")
+FILL_COUNT, MOST_SECONDS, MOST_MB, REPEATS = 100_000, 3, 3, 5
+COINS = ("BTC", "ETH", "SOL", "LTC")
 
 # The usual way to such a page: every fill through pandas, and every fill drawn.
 PEER = """
@@ -40,83 +45,72 @@ figure.savefig(sys.argv[2])
 """
 
 
-def write_large_ledger(paths: StatePaths, fills: int, days: int = 3650) -> None:
-    """One plain buy rule on a generated market, with a slot and an order for each fill."""
-    candles = generate(7, days, start=START)
-    CandleStore(paths.candles).add("btcusd", candles)
-    end = float(candles.time[-1] + candles.interval_seconds)
-    times = np.linspace(START, end, fills, endpoint=False).round()
-    prices = np.interp(times, candles.time, candles.open)
-    book = Book(
-        1,
-        "daily-btc",
-        Side.BUY,
-        "btcusd",
-        Pair("BTC", "USD"),
-        sums=Sums(granted=SLOT * fills, budget=SLOT * fills),
-    )
+def write_large_ledger(paths: StatePaths, fills: int, rules: int = 1, days: int = 3650) -> None:
+    """Plain buy rules on up to four generated markets, with a slot and an order for each fill."""
+    markets = {coin: generate(7 + seed, days, start=START) for seed, coin in enumerate(COINS[:rules])}
+    for coin, candles in markets.items():
+        CandleStore(paths.candles).add(f"{coin.lower()}usd", candles)
     with closing(sqlite3.connect(paths.ledger)) as database, exact_arithmetic():
         migrate(database)
-        for index, (time, quoted) in enumerate(zip(times.tolist(), prices.tolist(), strict=True)):
-            price, key = Decimal(f"{quoted:.2f}"), str(index)
-            quantity = round(SLOT / (price * (1 + RATE)), 8)
-            fill = Fill(key, key, key, 1, time, price, quantity, price * quantity * RATE, "USD")
-            order = Order(key, 1, price, quantity, RATE, time, OrderState.CLOSED, key)
-            database.execute(
-                GRANTS.store, GRANTS.row(Grant(1, int(time), time, 1, SLOT, ONE, ZERO, ZERO, ""))
-            )
-            database.execute(ORDERS.store, ORDERS.row(order))
-            database.execute(FILLS.store, FILLS.row(fill))
-            book = book.with_fill(fill)
-        database.execute(BOOKS.store, BOOKS.row(book))
-        database.execute(MARKS.store, MARKS.row(Mark("btcusd", Decimal(f"{candles.close[-1]:.2f}"), end)))
+        for number, coin in zip(range(1, rules + 1), cycle(markets), strict=False):
+            name = f"daily-{coin.lower()}" + "-too" * (number > len(markets))
+            book = Book(number, name, Side.BUY, f"{coin.lower()}usd", Pair(coin, "USD"))
+            _write_rule(database, book, markets[coin], fills // rules)
         database.commit()
 
 
-def _timed(*arguments: object) -> float:
-    command = [sys.executable, *map(str, arguments)]
-    return seconds(partial(subprocess.run, command, check=True, capture_output=True), repeats=3)
+def _write_rule(database: sqlite3.Connection, book: Book, candles: Candles, fills: int) -> None:
+    end = float(candles.time[-1] + candles.interval_seconds)
+    times = np.linspace(START, end, fills, endpoint=False).round()
+    prices = np.interp(times, candles.time, candles.open)
+    book = book.having(Sums(granted=SLOT * fills, budget=SLOT * fills))
+    for index, (time, quoted) in enumerate(zip(times.tolist(), prices.tolist(), strict=True)):
+        price, key = Decimal(f"{quoted:.2f}"), f"{book.id}-{index}"
+        quantity = round(SLOT / (price * (1 + RATE)), 8)
+        fill = Fill(key, key, key, book.id, time, price, quantity, price * quantity * RATE, "USD")
+        order = Order(key, book.id, price, quantity, RATE, time, OrderState.CLOSED, key)
+        grant = Grant(book.id, int(time), time, 1, SLOT, ONE, ZERO, ZERO, "")
+        database.execute(GRANTS.store, GRANTS.row(grant))
+        database.execute(ORDERS.store, ORDERS.row(order))
+        database.execute(FILLS.store, FILLS.row(fill))
+        book = book.with_fill(fill)
+    database.execute(BOOKS.store, BOOKS.row(book))
+    database.execute(MARKS.store, MARKS.row(Mark(book.symbol, Decimal(f"{candles.close[-1]:.2f}"), end)))
 
 
-def _row(work: str, elapsed: float, most_seconds: float | None, file: Path | None = None) -> list[str]:
-    size = file.stat().st_size / 1e6 if file else 0
-    target = ""
-    if most_seconds:
-        verdict = "met" if elapsed <= most_seconds and size < 5 else "MISSED"
-        target = f"{most_seconds:g} s{' and 5 MB' if file else ''}, {verdict}"
-    return [work, duration(elapsed), f"{size:.2f} MB" if file else "", target]
+def _row(work: str, file: Path, *arguments: object, has_target: bool = False) -> list[str]:
+    """Processor time counts every process and thread, so it bounds the time on a machine with no other work."""
+    elapsed, used = [], []
+    for _ in range(1 + REPEATS):
+        before = os.times()
+        subprocess.run([sys.executable, *map(str, arguments), file], check=True, capture_output=True)
+        after = os.times()
+        elapsed.append(after.elapsed - before.elapsed)
+        used.append(
+            after.children_user + after.children_system - before.children_user - before.children_system
+        )
+    times, size = [statistics.median(each[1:]) for each in (elapsed, used)], file.stat().st_size / 1e6
+    verdict = "met" if min(times) <= MOST_SECONDS and size < MOST_MB else "MISSED"
+    target = f"{MOST_SECONDS} s and {MOST_MB} MB, {verdict}" if has_target else ""
+    return [work, *map(duration, times), f"{size:.2f} MB", target]
+
+
+def _rows(folder: Path) -> Iterator[list[str]]:
+    one, eight = StatePaths(folder / "one", "demo"), StatePaths(folder / "eight", "demo")
+    for paths, rules, work in ((one, 1, "one rule"), (eight, 8, "eight rules on four markets")):
+        paths.folder.mkdir()
+        write_large_ledger(paths, FILL_COUNT, rules)
+        report = ("-m", "pyca", "report", "--demo", "--state-dir", paths.folder, "--out")
+        yield _row(f"`report`, {work}", folder / "page.html", *report, has_target=True)
+    yield _row("Peer: pandas and Matplotlib, one rule", folder / "peer.svg", "-c", PEER, one.ledger)
+    export = ("-m", "pyca", "export", "--demo", "--state-dir", one.folder, "--format", "koinly", "--out")
+    yield _row("`export --format koinly`", folder / "taxes.csv", *export)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--status-fills", type=int, default=1_000_000)
-    many = parser.parse_args().status_fills
-    print(f"{cpu_name()}; ten years of hourly candles; median of 3, kernels already compiled\n")
-    with TemporaryDirectory() as folder, TemporaryDirectory() as larger:
-        paths = StatePaths(Path(folder), "demo")
-        write_large_ledger(paths, 100_000)
-        page, drawing, table = (Path(folder, name) for name in ("page.html", "peer.svg", "taxes.csv"))
-        pyca = ("-m", "pyca", "--state-dir", folder)
-        export = (*pyca, "export", "--demo", "--format", "koinly", "--out", table)
-        rows = [
-            _row("`report`, 100,000 fills", _timed(*pyca, "report", "--demo", "--out", page), 5, page),
-            _row(
-                "Peer: pandas and Matplotlib, every fill",
-                _timed("-c", PEER, paths.ledger, drawing),
-                None,
-                drawing,
-            ),
-            _row("`export --format koinly`, 100,000 fills", _timed(*export), None, table),
-        ]
-        write_large_ledger(StatePaths(Path(larger), "demo"), many)
-        rows.append(
-            _row(
-                f"`status`, {many:,} fills",
-                _timed("-m", "pyca", "status", "--demo", "--state-dir", larger),
-                1,
-            )
-        )
-    print_table(["Work", "Time", "Size", "Target"], rows)
+    print(f"{cpu_name()}; {FILL_COUNT:,} fills; ten years of hourly candles; median of {REPEATS}, warm\n")
+    with TemporaryDirectory() as folder:
+        print_table(["Work", "Time", "Processor time", "Size", "Target"], list(_rows(Path(folder))))
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
             continue
         pending = unapplied(commands, book, [name for name, owner in names.items() if owner == book.id])
         rules.append(rule_status(book, pending, order, mark, is_stopped))
-    needs = needs_of(ledger, rules, incidents)
+    needs = needs_of(ledger, rules, incidents, config.zone)
     has_work = paths.mode != "demo" and not all(rule.is_over for rule in rules)
     needs[:0] = [
         *(daemon_needs(daemon, paths.mode, ledger, now) if has_work else ()),
@@ -157,7 +157,7 @@ def status_document(status: Status) -> dict[str, Any]:
         "ended_at": _iso(status.ended_at),
         "holdings": [_holding_document(each) for savings in status.savings for each in savings.positions],
         "needs": [
-            {"kind": str(need.kind), "rule": need.rule, "since": _iso(need.since), "message": need.message}
+            {"kind": str(need.kind), "rule": need.rule, "since": _iso(need.since), "message": need.words}
             for need in status.needs
         ],
         "baskets": [

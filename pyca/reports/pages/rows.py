@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pyca import text
+from pyca.events import Trouble
 from pyca.model import DAY, HOUR, MINUTE, ZERO, Side
 from pyca.reports import plan
 from pyca.reports.groups import Group
 from pyca.reports.needs import Need, NeedKind
 from pyca.reports.pages.cards import Card, Cards
 from pyca.reports.status import Status
+from pyca.rules.waits import Wait
 
 _OF_THE_DAEMON = (NeedKind.STOPPED, NeedKind.HUNG, NeedKind.TROUBLE)
 
@@ -47,7 +49,7 @@ def row_of(group: Group, cards: Cards) -> Row:
 
 
 def _next_step(group: Group, needs: Sequence[Need], found: Status) -> str:
-    if own := next((need for need in needs if need.rule), None):
+    if own := next((need for need in needs if need.rule and isinstance(need.kind, Wait)), None):
         return own.message if own.rule == group.name else f"{own.rule}: {own.message}"
     return ("" if group.is_over else "Next: ") + group.next_step(found.zone, found.now)
 
@@ -57,19 +59,19 @@ def _holds_up(need: Need, group: Group) -> bool:
         return need.rule in (group.name, *(rule.book.name for rule in group.rules))
     if need.kind in _OF_THE_DAEMON:
         return not group.is_over
-    return any(rule.book.doing.reason_kind == need.kind for rule in group.rules)
+    return any(rule.book.doing.reason_kind is need.kind for rule in group.rules)
 
 
 def _badge(group: Group, needs: Sequence[Need], found: Status) -> Badge:
-    """Green only while nothing holds it up. Faults come first among the needs."""
-    if needs and needs[0].is_asked_for:
+    """Green only while nothing holds it up."""
+    faults = [need for need in needs if not need.is_asked_for]
+    if stops := [need for need in faults if not isinstance(need.kind, Trouble)]:
+        return Badge("alarm", _part(group, stops) + "not trading" + _age(stops[0].since, found.now))
+    if faults:
+        return Badge("alarm", "needs you" + _age(faults[0].since, found.now))
+    if needs:
         state = "paused" if all(rule.paused for rule in group.rules) else "waiting"
         return Badge("waiting", _part(group, needs) + state + _age(needs[0].since, found.now))
-    if faults := [need for need in needs if not need.is_asked_for]:
-        return Badge("alarm", _part(group, faults) + "not trading" + _age(faults[0].since, found.now))
-    subjects = {str(rule.book.id) for rule in group.rules}
-    if own := [incident.since for incident in found.incidents if incident.subject in subjects]:
-        return Badge("alarm", "needs you" + _age(min(own), found.now))
     return Badge("over", group.rules[0].state) if group.is_over else Badge("going", "on plan")
 
 

@@ -15,6 +15,22 @@ from pyca.reports.pages.page import build_page
 from tests.reports.ledgers import saved
 from tests.world import START, World, config_of, rule
 
+SPLIT_NUMBERS = """() => {
+    const split = [], texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+        for (const found of texts.currentNode.data.matchAll(/\\d[\\d,.]*\\d/g)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, found.index);
+            range.setEnd(texts.currentNode, found.index + found[0].length);
+            const boxes = [...range.getClientRects()];
+            const card = texts.currentNode.parentElement.closest(".tiles > div, .figures, .inside, main");
+            const isOutside = boxes.some((box) => box.right > card.getBoundingClientRect().right + 1);
+            if (isOutside || new Set(boxes.map((box) => box.top)).size > 1) split.push(found[0]);
+        }
+    }
+    return split;
+}"""
+
 
 @contextmanager
 def running(paths, config):
@@ -98,3 +114,8 @@ def tiles(page):
     return dict(
         zip(*(page.locator(f".tiles {part}").all_inner_texts() for part in ("dt", ".big")), strict=True)
     )
+
+
+def badges(page):
+    rows = page.locator(".row > summary")
+    return dict(zip(*(rows.locator(part).all_inner_texts() for part in ("h2", ".badge")), strict=True))

@@ -1,5 +1,6 @@
 """Each kind of page, on a phone and a desktop, in light and dark. `visit` fails on any console message."""
 
+import re
 from io import BytesIO
 
 import numpy as np
@@ -7,24 +8,9 @@ import pytest
 from PIL import Image
 
 from tests.reports.pages import scenes
-from tests.reports.pages.scenes import drawn, open_row, readings
+from tests.reports.pages.scenes import SPLIT_NUMBERS, badges, drawn, open_row, readings
 
 SCENES = {"no_fills": "btc", "eight_rules": "shib", "ten_years": "daily-btc"}  # and the row to open
-SPLIT_NUMBERS = """() => {
-    const split = [], texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
-    while (texts.nextNode()) {
-        for (const found of texts.currentNode.data.matchAll(/\\d[\\d,.]*\\d/g)) {
-            const range = new Range();
-            range.setStart(texts.currentNode, found.index);
-            range.setEnd(texts.currentNode, found.index + found[0].length);
-            const boxes = [...range.getClientRects()];
-            const card = texts.currentNode.parentElement.closest(".tiles > div, .figures, .inside, main");
-            const isOutside = boxes.some((box) => box.right > card.getBoundingClientRect().right + 1);
-            if (isOutside || new Set(boxes.map((box) => box.top)).size > 1) split.push(found[0]);
-        }
-    }
-    return split;
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -64,13 +50,9 @@ def test_eight_rules_on_a_phone_show_the_one_out_of_funds(pages, visit):
     page = visit(pages("eight_rules"), 360)
     banner = page.locator("#faults")
     assert banner.bounding_box()["y"] < 200 and "needs you" in page.title()
-    assert banner.locator("li").count() == 1 and "(for 80d" in banner.inner_text()
-    rows = page.locator(".row > summary")
-    badges = dict(zip(*(rows.locator(part).all_inner_texts() for part in ("h2", ".badge")), strict=True))
-    assert badges.pop("trim").startswith("not trading, 80d") and badges.pop("bargains").startswith(
-        "waiting, 100d"
-    )
-    assert list(badges.values()) == ["on plan"] * 6
+    assert re.search(r"trim: .* Deposit ETH .*\(for 80d", banner.inner_text())
+    held_up = {name: words for name, words in badges(page).items() if words != "on plan"}
+    assert held_up == {"trim": "not trading, 80d", "bargains": "not trading, 100d"}
     overview = page.locator("#rules").bounding_box()
     assert overview["y"] + overview["height"] < 2 * page.viewport_size["height"]
 
