@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pyca import text
+from pyca.config.settings import Config
 from pyca.events import Trouble
 from pyca.model import DAY, HOUR, MINUTE, ZERO, Side
 from pyca.reports import plan
@@ -29,23 +30,32 @@ class Row:
     plan: str
     next_step: str
     traded: str
-    cards: list[Card]
+    cards: list[Card]  # none for one-off trades, which are only listed
 
 
 def row_of(group: Group, cards: Cards) -> Row:
-    found, shown = cards.found, [cards.of(rule) for rule in group.rules]
-    book, planned = group.rules[0].book, next((card.planned for card in shown if card.planned), None)
-    symbols = text.listed([rule.book.symbol for rule in group.rules])
+    found, book = cards.found, group.rules[0].book
+    shown = [] if book.is_request else [cards.of(rule) for rule in group.rules]
     cash = sum((rule.cash for rule in group.rules), ZERO)
     needs = [need for need in found.needs if _holds_up(need, group)]
     return Row(
         group,
         _badge(group, needs, found),
-        plan.table_headline(planned, cards.config) if planned else f"{book.side} {symbols}",
+        _plan(group, shown, cards.config),
         _next_step(group, needs, found),
         f"{text.money(cash, book.pair.quote)} {'paid' if book.side is Side.BUY else 'received'}",
         shown,
     )
+
+
+def _plan(group: Group, shown: Sequence[Card], config: Config) -> str:
+    book = group.rules[0].book
+    if book.is_request:
+        count = text.counted(len(group.rules), f"one-off {'buy' if book.side is Side.BUY else 'sale'}")
+        return f"{count} of {book.pair.base}"
+    if planned := next((card.planned for card in shown if card.planned), None):
+        return plan.table_headline(planned, config)
+    return f"{book.side} {text.listed([rule.book.symbol for rule in group.rules])}"
 
 
 def _next_step(group: Group, needs: Sequence[Need], found: Status) -> str:

@@ -1,6 +1,7 @@
 import re
 import sqlite3
 from contextlib import closing
+from decimal import Decimal
 
 import pytest
 from bs4 import BeautifulSoup
@@ -55,3 +56,15 @@ def test_a_plugin_that_dies_or_a_damaged_store_does_not_cost_the_page(tmp_path):
     paths.candles.write_text("not a database, though long enough to be taken for one" * 9)
     page = build_page(paths, world.config, START)
     assert "Prices come from the fills alone" in page and "Cost against value" in page
+
+
+def test_one_off_trades_share_a_row_that_lists_each(tmp_path):
+    world = World().settle()
+    for amount, terms in ((70, {}), (30, {}), (45, {"bound": Decimal(8000)})):
+        world.ask("buy", "btcusd", amount, **terms)
+        world.settle(fill=True).run(60, fill=True)
+    page = BeautifulSoup(page_of(world, tmp_path).read_text(), "html.parser")
+    (row,) = page.select(".row")
+    assert "3 one-off buys of BTC" in row.summary.text and "100.00 USD paid" in row.summary.text
+    assert [each.text for each in row.select("li b")] == ["45.00 USD", "30.00 USD", "70.00 USD"]
+    assert {each.text for each in page.select("#fills li b")} == {"once/buy/btcusd"}
