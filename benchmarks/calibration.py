@@ -15,9 +15,9 @@ from benchmarks.fair_markets import fair_market
 from benchmarks.timing import print_table
 from pyca.backtest.grid import Grid, parse_axes
 from pyca.backtest.results import TuneResult
+from pyca.backtest.spa import SIGNIFICANCE
 from pyca.backtest.study import prepare_study
 from pyca.backtest.tuning import tune
-from pyca.backtest.verdict import SIGNIFICANCE
 from pyca.config.loading import parse_config
 from pyca.history.candles import Candles
 from pyca.model import DAY, HOUR

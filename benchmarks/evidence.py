@@ -76,7 +76,7 @@ def edge_bps(study: Study, grid: Grid, start: int, end: int) -> float:
     candles = {symbol: each.between(start, end) for symbol, each in study.candles.items()}
     window = Study(study.config, candles, study.markets, study.signals)
     edges = period_edges(window, window.config.rules)
-    differences, _ = Search(window, grid, edges[1:]).sweep_differences(np.zeros(1, int))
+    differences, *_ = Search(window, grid, edges[1:]).sweep_differences(np.zeros(1, int))
     return float(Judge(window, window.config.rules, edges).edges_bps(differences)[0])
 
 

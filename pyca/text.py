@@ -38,6 +38,16 @@ def percent(fraction: Decimal | float) -> str:
     return f"{float(fraction) * 100:.4g}%"
 
 
+def signed_percent(percentage: float) -> str:
+    """To hundredths while it is small, which is as finely as a backtest can tell."""
+    digits = f"{abs(percentage):,.{2 if abs(percentage) < 9.995 else 1}f}%"
+    return digits if digits == "0.00%" else f"{'+' if percentage > 0 else '-'}{digits}"
+
+
+def day(moment: float, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(moment, zone):%Y-%m-%d}"
+
+
 def iso(moment: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
 

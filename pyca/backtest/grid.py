@@ -25,11 +25,11 @@ Index = tuple[int, ...]  # a setting: the position of its value on each axis
 
 _RULE_KEYS = (
     *("amount", "every", "spread", "jitter", "catch_up", "max_move", "steps", "reprice_after"),
-    *("reserve", "reserve_per_slot", "total", "max_order", "order_gap"),
+    *("reserve", "reserve_per_slot", "max_reserve", "total", "max_order", "order_gap"),
 )
 # The only keys whose values are checked against each other.
 _PAIRED_KEYS = ({"above", "below"}, {"every", "jitter"}, {"every", "spread"}, {"spread", "jitter"})
-_NOT_WITH_A_TOTAL_BY_END = {"amount", "reserve", "reserve_per_slot"}
+_NOT_WITH_A_TOTAL_BY_END = {"amount", "reserve", "reserve_per_slot", "max_reserve"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +74,17 @@ class Grid:
     def rule(self, name: str, index: Index) -> Rule:
         return next(rule for rule in self.members(self._table_names[name], index) if rule.name == name)
 
-    def members(self, name: str, index: Index) -> tuple[Rule, ...]:
-        """The rules of one table."""
-        side, table = self._tables[name]
-        table = copy.deepcopy(table)
+    def table(self, name: str, index: Index) -> dict[str, Any]:
+        """A rule or basket as it would stand in the config."""
+        table: dict[str, Any] = copy.deepcopy(self._tables[name][1])
         for axis, at in zip(self.axes, index, strict=True):
             if axis.rule == name:
                 set_value(table, axis.path, axis.values[at], dict)
+        return table
+
+    def members(self, name: str, index: Index) -> tuple[Rule, ...]:
+        """The rules of one table."""
+        side, table = self._tables[name][0], self.table(name, index)
         try:
             return parse_config({**self._around, side: [table]}).rules
         except ConfigError as error:

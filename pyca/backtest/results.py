@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pyca.backtest.replay import Replay
 from pyca.backtest.study import Study
+from pyca.backtest.wealth import Wealth
 from pyca.rules.book import Book
 
 BASIS_POINTS = 10_000
@@ -108,6 +109,7 @@ class Verdict(StrEnum):
     NO_EDGE = "no_edge"
     NOT_REPEATED = "not_repeated"  # significant over the whole span, but it lost when walking forward
     NOT_TIMING = "not_timing"  # ahead, but perhaps by drift, by fees on cash left idle, or by the fill model
+    NOT_EVERYWHERE = "not_everywhere"  # it passed on its own market, and did not hold on another
     TOO_LITTLE_HISTORY = "too_little_history"
 
 
@@ -129,6 +131,8 @@ class Fold:
     setting: Setting
     past_edge_bps: float
     edge_bps: float
+    past_lead_percent: float
+    lead_percent: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +142,30 @@ class Neighbour:
     key: str
     value: str
     edge_bps: float
+    lead_percent: float
+
+
+class Showing(StrEnum):
+    """How one setting did on one market."""
+
+    HOLDS = "holds"  # ahead of plain DCA, by more than luck
+    MAY_BE_LUCK = "may_be_luck"
+    NOT_AHEAD = "not_ahead"
+    TOO_LITTLE_HISTORY = "too_little_history"
+
+
+@dataclass(frozen=True, slots=True)
+class MarketResult:
+    """The best setting on one market, or on a basket's markets together."""
+
+    symbol: str
+    chosen_here: bool
+    start: int
+    end: int
+    edge_bps: float
+    lead_percent: float
+    p_value: float
+    showing: Showing
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -145,17 +173,22 @@ class TuneResult:
     study: Study  # with the best setting in its config
     axes: Sequence[AxisValues]
     edges_bps: NDArray[np.float64]  # of every setting over the whole span; one dimension for each axis
+    leads_percent: NDArray[np.float64]  # likewise
     best_index: tuple[int, ...]
     best: Setting
     best_edge_bps: float  # over the whole span: in sample, so flattered by the search
+    best_wealth: Wealth
+    config_lines: Sequence[str]  # the best setting, to paste
     neighbours: Sequence[Neighbour]
     folds: Sequence[Fold]
     edge_bps: float  # out of sample, over all folds
+    lead_percent: float  # likewise
+    detectable_lead_percent: float | None  # what a typical setting needs to pass 4 times in 5
     p_value: float
     periods: int
     verdict: Verdict
-    summary: str  # the verdict in words
     notes: Sequence[str]  # how the settings were run, and what to keep in mind
+    markets: Sequence[MarketResult]
 
     @property
     def beats_plain(self) -> bool:

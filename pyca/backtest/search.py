@@ -40,6 +40,12 @@ class Swept(NamedTuple):
     competes: NDArray[np.bool_]  # it may have met another rule at a limit, which the kernel does not see
 
 
+class Compared(NamedTuple):
+    differences: Floats  # by setting, tuned rule, period and field
+    twin_sums: Floats  # by setting, tuned rule and field
+    competes: NDArray[np.bool_]
+
+
 def run_kernel(tape: Tape, terms: Records, tilts: Floats, device: str) -> tuple[Floats, Floats]:
     if device == "cpu":
         from pyca.backtest import sweep_cpu  # it loads numba
@@ -123,9 +129,9 @@ class Search:
                 competes |= (sum(taken_by_rule, np.zeros(2)) > room).any(axis=(1, 2))
         return Swept(tallies, twins, competes)
 
-    def sweep_differences(self, numbers: Numbers) -> tuple[Floats, NDArray[np.bool_]]:
+    def sweep_differences(self, numbers: Numbers) -> Compared:
         tallies, twins, competes = self.sweep(numbers)
-        return against_twins(tallies, twins), competes
+        return Compared(against_twins(tallies, twins), twins.sum(axis=2), competes)
 
     def _sweep_rule(self, name: str, numbers: Numbers, tallies: Floats, twins: Floats) -> Floats:
         """Fills in `tallies` and `twins`. Returns the peaks of both, by setting, then rule or twin."""
@@ -186,15 +192,22 @@ class Search:
 
     # The engine.
 
-    def replay_differences(self, number: int) -> Floats:
-        """One setting with the whole config around it, by tuned rule, period and field."""
-        study = self.study_at(self.index(number))
-        twin = study.twin()
+    def replay_differences(self, number: int) -> tuple[Floats, Floats]:
+        """One setting with the whole config around it: its differences, and its twin's tallies.
+
+        Both are by tuned rule, period and field.
+        """
+        study, twins = self.study_at(self.index(number)), self.replay_twin(number)
+        is_plain = study.twin().config.rules == study.config.rules
+        return against_twins(twins if is_plain else self._replayed(study), twins), twins
+
+    def replay_twin(self, number: int) -> Floats:
+        twin = self.study_at(self.index(number)).twin()
         key = ("twin", twin.config.rules)
         if key not in self._known:
             self._known[key] = self._replayed(twin)
-        is_plain = twin.config.rules == study.config.rules
-        return against_twins(self._known[key] if is_plain else self._replayed(study), self._known[key])
+        tallies: Floats = self._known[key]
+        return tallies
 
     def replay_apart(self, number: int, progress: Progress = no_progress, until: float = math.inf) -> Floats:
         """The tallies of a setting that competes for no limit, beside only the rules that it could cross."""

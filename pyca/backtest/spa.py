@@ -5,11 +5,14 @@ and loses a lot seldom, and with one fixed spread such skewed scores pass too ea
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 RESAMPLES = 999
+SIGNIFICANCE = 0.05
+_POWER_IN_SPREADS = 0.8416  # a normal variable is above its mean less this many spreads 4 times in 5
 _SETTINGS_AT_ONCE = 256
 # A resample that misses a setting's few large scores has next to no spread, and would swamp the maximum.
 _LEAST_RESAMPLED_VARIANCE = 0.1
@@ -41,11 +44,15 @@ def resample_weights(periods: int, block_length: int, random: np.random.Generato
     return (counts / periods).astype(np.float32)
 
 
-def adjusted_p_values(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each row of period scores, how often luck would give the best of all rows as good a record.
+class Luck(NamedTuple):
+    """Each is by row of period scores."""
 
-    The smallest is the p-value of "no row has a positive mean". The seed is fixed, so results repeat.
-    """
+    p_values: NDArray[np.float64]  # how often luck would give the best of all rows as good a record
+    detectable: NDArray[np.float64]  # the true mean with which a row as noisy would pass 4 times in 5
+
+
+def against_luck(scores: NDArray[np.float64]) -> Luck:
+    """The smallest p-value is that of "no row has a positive mean". The seed is fixed, so results repeat."""
     count, periods = scores.shape
     # Blocks allow for runs of good periods. But where chance had losses won back, as when a price comes
     # back under max_price, blocks understate luck; so single periods are drawn too, and the larger p stands.
@@ -66,6 +73,7 @@ def adjusted_p_values(scores: NDArray[np.float64]) -> NDArray[np.float64]:
         resampled += offsets[part]
         resampled /= np.sqrt(np.maximum(variances, _LEAST_RESAMPLED_VARIANCE, out=variances), out=variances)
         np.maximum(best_by_luck, resampled.max(axis=1), out=best_by_luck)
-    worse = (np.searchsorted(each, ratios) for each in np.sort(best_by_luck.reshape(2, RESAMPLES)))
-    as_good = RESAMPLES - np.minimum(*worse)
-    return np.asarray((as_good + 1) / (RESAMPLES + 1))
+    ranked = np.sort(best_by_luck.reshape(2, RESAMPLES))
+    as_good = RESAMPLES - np.minimum(*(np.searchsorted(each, ratios) for each in ranked))
+    bar = float(ranked[:, -round(SIGNIFICANCE * (RESAMPLES + 1))].max())
+    return Luck((as_good + 1) / (RESAMPLES + 1), spreads * (bar + _POWER_IN_SPREADS / math.sqrt(periods)))

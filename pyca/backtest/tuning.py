@@ -1,13 +1,15 @@
-"""A whole search: sweep, judge, confirm the winner with the engine, and say what it means."""
+"""A whole search: sweep, judge, and confirm the winner with the engine."""
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
 from pyca import text
+from pyca.backtest.editing import config_lines
 from pyca.backtest.grid import Grid, spelled
 from pyca.backtest.replay import Progress, no_progress, part_of
 from pyca.backtest.results import AxisValues, Fold, Neighbour, TuneResult, Verdict
@@ -16,13 +18,11 @@ from pyca.backtest.study import Study
 from pyca.backtest.tape import TALLY_WIDTH, Floats
 from pyca.backtest.verdict import (
     LEAST_EDGE_BPS,
-    LEAST_PERIODS,
-    LEAST_SLOTS_PER_PERIOD,
-    SHORTEST_PERIOD,
     Judge,
     Judgement,
     period_edges,
 )
+from pyca.backtest.wealth import Wealth
 from pyca.backtest.workers import ThisProcess, Workers
 from pyca.config.rules import Rule
 from pyca.errors import PycaError, UsageError
@@ -58,38 +58,61 @@ def tune(
     if confirm and not runner.by_engine[judgement.choice.number]:
         gap = runner.confirm(judge, judgement, part_of(progress, 0.8, 1))
         if gap > LEAST_EDGE_BPS:
-            reason = f"it and the kernel differ by {gap:.1f} bps on the best setting"
+            reason = f"it and the kernel differ by {gap / 100:.2f}% on the best setting"
             runner.notes.clear()
             runner.replay(np.flatnonzero(~runner.by_engine), reason, progress)
             judgement = judge.judge(runner.differences)
 
-    index = search.index(judgement.choice.number)
+    return _result(runner, judge, judgement, edges)
+
+
+def _result(runner: "_Runner", judge: Judge, judgement: Judgement, edges: Sequence[int]) -> TuneResult:
+    search, choice = runner.search, judgement.choice
+    grid, index = search.grid, search.index(choice.number)
     edges_bps = judge.edges_bps(runner.differences).reshape(grid.shape)
+    wealth, twin_wealth = judge.wealth(runner.differences.sum(axis=2) + runner.twin_sums, runner.twin_sums)
+    leads = _leads_percent(wealth, twin_wealth).reshape(grid.shape)
+    folds, forward = [], np.zeros((2, 1))
+    for first, stop, chosen, edge_bps in judgement.steps:
+        twins = runner.twin_tallies(chosen.number)[None]
+        ours = runner.differences[chosen.number] + twins
+        before, then = (
+            judge.wealth(ours[:, :, start:end].sum(axis=2), twins[:, :, start:end].sum(axis=2), end)
+            for start, end in ((0, first), (first, stop))
+        )
+        forward += then
+        setting = grid.setting(search.index(chosen.number))
+        fold_leads = (_leads_percent(*each).item() for each in (before, then))
+        folds.append(Fold(edges[first], edges[stop], setting, chosen.edge_bps, edge_bps, *fold_leads))
+    final, twin = (Decimal(f"{each[choice.number]:.8f}") for each in (wealth, twin_wealth))
+    quote = search.study.markets[search.tuned[0].symbol].quote
     return TuneResult(
         study=search.study_at(index),
         axes=[AxisValues(axis.key, tuple(map(spelled, axis.values))) for axis in grid.axes],
         edges_bps=edges_bps,
+        leads_percent=leads,
         best_index=index,
         best=grid.setting(index),
-        best_edge_bps=judgement.choice.edge_bps,
-        neighbours=list(_neighbours(grid, index, edges_bps)),
-        folds=[
-            Fold(
-                edges[first],
-                edges[stop],
-                grid.setting(search.index(choice.number)),
-                choice.edge_bps,
-                edge_bps,
-            )
-            for first, stop, choice, edge_bps in judgement.steps
-        ],
+        best_edge_bps=choice.edge_bps,
+        best_wealth=Wealth(final, twin, quote),
+        config_lines=config_lines(grid, index),
+        neighbours=list(_neighbours(grid, index, edges_bps, leads)),
+        folds=folds,
         edge_bps=judgement.edge_bps,
-        p_value=judgement.choice.p_value,
+        lead_percent=_leads_percent(*forward).item(),
+        # A score is a share of the money put in at the time, which then grows as the twin's does.
+        detectable_lead_percent=choice.detectable_bps and choice.detectable_bps / 100,
+        p_value=choice.p_value,
         periods=judge.periods,
         verdict=judgement.verdict,
-        summary=_summary(judgement, grid.size),
         notes=[*runner.notes, *_idle_keys(grid, edges_bps)],
+        markets=(),
     )
+
+
+def _leads_percent(wealth: Floats, twin_wealth: Floats) -> Floats:
+    leads: Floats = np.divide(wealth - twin_wealth, twin_wealth, np.zeros_like(wealth), where=twin_wealth > 0)
+    return leads * 100
 
 
 def _first_setting(grid: Grid) -> list[Rule]:
@@ -112,6 +135,7 @@ class _Runner:
         self.differences: Floats = np.empty(
             (search.grid.size, len(search.tuned), len(search.period_ends), TALLY_WIDTH)
         )
+        self.twin_sums: Floats = np.empty((search.grid.size, len(search.tuned), TALLY_WIDTH))
         self.by_engine = np.zeros(search.grid.size, bool)
         self.notes: list[str] = []
         self._workers = workers
@@ -124,8 +148,8 @@ class _Runner:
             return
         done = 0
         search, tasks, place = self._sweep_tasks(everything)
-        for numbers, (differences, competes) in self._workers.map(Search.sweep_differences, search, tasks):
-            self.differences[numbers], self.by_engine[numbers] = differences, competes
+        for numbers, compared in self._workers.map(Search.sweep_differences, search, tasks):
+            self.differences[numbers], self.twin_sums[numbers], self.by_engine[numbers] = compared
             done += len(numbers)
             progress(done / len(everything))
         if swept := int((~self.by_engine).sum()):
@@ -154,10 +178,18 @@ class _Runner:
                 f"and the limit is {MAX_ENGINE_SETTINGS:,}; search a smaller grid"
             )
         results = self._workers.map(Search.replay_differences, self.search, numbers.tolist())
-        for done, (number, differences) in enumerate(results, 1):
+        for done, (number, (differences, twins)) in enumerate(results, 1):
             self.differences[number], self.by_engine[number] = differences, True
+            self.twin_sums[number] = twins.sum(axis=1)
             progress(done / len(numbers))
         self.notes.append(f"{counted} went through the engine, as {reason}.")
+
+    def twin_tallies(self, number: int) -> Floats:
+        """By tuned rule, period and field."""
+        if self.by_engine[number]:
+            return self.search.replay_twin(number)
+        tallies: Floats = self.search.sweep(np.array([number])).twins[0]
+        return tallies
 
     def confirm(self, judge: Judge, judgement: Judgement, progress: Progress) -> float:
         """How far the engine's edge for the best setting is from the kernel's, in bps.
@@ -173,51 +205,21 @@ class _Runner:
         kernel, engine = judge.edges_bps(against_twins(both, swept.twins), 0, None if is_whole else stop)
         span = "" if is_whole else " over its first year"
         self.notes.append(
-            f"The engine confirmed the best setting's edge{span}, within {LEAST_EDGE_BPS:g} bp."
+            f"The engine confirmed the best setting's result{span}, within {LEAST_EDGE_BPS / 100:g}% of what was put in."
         )
         return float(abs(kernel - engine))
 
 
-def _neighbours(grid: Grid, index: tuple[int, ...], edges_bps: Floats) -> Iterator[Neighbour]:
+def _neighbours(grid: Grid, index: tuple[int, ...], edges_bps: Floats, leads: Floats) -> Iterator[Neighbour]:
     for number, axis in enumerate(grid.axes):
         for at in (index[number] - 1, index[number] + 1):
             if 0 <= at < len(axis.values):
-                edge_bps = edges_bps[(*index[:number], at, *index[number + 1 :])]
-                yield Neighbour(axis.key, spelled(axis.values[at]), float(edge_bps))
+                moved = (*index[:number], at, *index[number + 1 :])
+                yield Neighbour(axis.key, spelled(axis.values[at]), edges_bps.item(moved), leads.item(moved))
 
 
 def _idle_keys(grid: Grid, edges_bps: Floats) -> Iterator[str]:
     for number, axis in enumerate(grid.axes):
         if len(axis.values) > 1 and np.ptp(edges_bps, axis=number).max() < 1e-6:
             hint = " A pace above 1 needs a reserve to draw on." if axis.path[-1] == "pace" else ""
-            yield f"{axis.key} made no difference to the edge.{hint}"
-
-
-def _summary(judgement: Judgement, settings: int) -> str:
-    choice = judgement.choice
-    tried = text.counted(settings, "setting")
-    forward = f"Settings chosen on the past made {judgement.edge_bps:+.1f} bps on what came after"
-    return {
-        Verdict.BEATS_PLAIN: (
-            f"The best setting beat plain DCA on these prices (p = {choice.p_value:.3g}, allowing for {tried}). "
-            f"{forward}. That is no promise for the future."
-        ),
-        Verdict.NO_EDGE: (
-            f"No setting beat plain DCA: with {tried} tried, luck explains the best (p = {choice.p_value:.2g}). "
-            f"{forward}."
-        ),
-        Verdict.NOT_REPEATED: (
-            f"No setting beat plain DCA reliably. The best looks significant over the whole span "
-            f"(p = {choice.p_value:.3g}), but choosing it in advance did not pay. {forward}."
-        ),
-        Verdict.NOT_TIMING: (
-            f"No setting beat plain DCA by timing (p = {choice.p_value:.2g}). Some came out ahead, but that may "
-            "rest on fills inside a candle, which a backtest can only assume, or on the market's drift, or on "
-            f"the fees that idle cash does not pay. {forward}."
-        ),
-        Verdict.TOO_LITTLE_HISTORY: (
-            f"Too little history to tell. A verdict needs a rule that runs for at least "
-            f"{LEAST_PERIODS * SHORTEST_PERIOD // DAY} days and {LEAST_PERIODS * LEAST_SLOTS_PER_PERIOD} slots, "
-            "and years are better."
-        ),
-    }[judgement.verdict]
+            yield f"{axis.key} made no difference to the result.{hint}"

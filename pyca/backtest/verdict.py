@@ -9,15 +9,15 @@ import numpy as np
 
 from pyca.backtest.replay import Progress, no_progress
 from pyca.backtest.results import BASIS_POINTS, Verdict
-from pyca.backtest.spa import adjusted_p_values, steadiness
+from pyca.backtest.spa import SIGNIFICANCE, against_luck, steadiness
 from pyca.backtest.study import Study
 from pyca.backtest.tape import AT_CLOSE, COINS, GRANTED, GROSS, GROSS_SECONDS, Floats
 from pyca.config.rules import Rule
 from pyca.model import DAY
 from pyca.rules.schedule import Schedule
 
-SIGNIFICANCE = 0.05
 LEAST_EDGE_BPS = 1.0  # the kernel is held to the engine no closer than this, so less counts as none
+_AS_PLAIN_BPS = 0.01  # a setting whose scores move less trades as its twin does
 FOLDS = 5
 MOST_PERIODS = 60
 LEAST_PERIODS = 20
@@ -43,6 +43,7 @@ class Choice(NamedTuple):
     p_value: float
     p_value_of_whole_gain: float
     has_enough_history: bool
+    detectable_bps: float | None  # for the median of the settings that are not plain
 
 
 class Step(NamedTuple):
@@ -95,6 +96,24 @@ class Judge:
             grants += sums[:, GRANTED] * (price if market.in_coins else 1)
         return gains, grants
 
+    def wealth(self, ours: Floats, twins: Floats, stop: int | None = None) -> tuple[Floats, Floats]:
+        """Final wealth and the twin's, as `backtest.wealth` has them, from tallies summed over periods.
+
+        The tallies are by setting, rule and field. They are valued at `stop`; by default, at the last close.
+        """
+        both = np.stack([ours, twins])
+        wealth = np.zeros(both.shape[:2])
+        for place, market in enumerate(self._markets):
+            price = market.last_close if stop is None else market.prices[stop]
+            coins, gross = both[:, :, place, COINS], both[:, :, place, GROSS]
+            granted = twins[:, place, GRANTED]
+            if market.sign > 0:
+                wealth += np.maximum(granted, gross[0] * (1 + self._fee))
+            else:
+                wealth += price * np.maximum(granted if market.in_coins else coins[1], coins[0])
+            wealth += market.sign * (coins * price - gross) - self._fee * gross
+        return wealth[0], wealth[1]
+
     def scores(self, differences: Floats, stop: int) -> tuple[Floats, Floats]:
         """Each period's gain over the twin, in bps of a period's grants: as it was, and from timing alone.
 
@@ -134,10 +153,14 @@ class Judge:
         active_periods = (differences[:, :, :periods, GRANTED] > 0).any(axis=(0, 1)).sum()
         has_enough_history = bool(active_periods >= LEAST_PERIODS)
         of_whole_gain = p_values = np.ones(len(edges))
+        detectable_bps = None
         if has_enough_history:
-            whole, timing = (adjusted_p_values(each - LEAST_EDGE_BPS) for each in scores)
-            of_whole_gain = np.where(edges > 0, whole, 1.0)
-            p_values = np.maximum(of_whole_gain, timing)
+            whole, timing = (against_luck(each - LEAST_EDGE_BPS) for each in scores)
+            of_whole_gain = np.where(edges > 0, whole.p_values, 1.0)
+            p_values = np.maximum(of_whole_gain, timing.p_values)
+            detectable = np.maximum(whole.detectable, timing.detectable)
+            if (differs := detectable > _AS_PLAIN_BPS).any():
+                detectable_bps = LEAST_EDGE_BPS + float(np.median(detectable[differs]))
 
         p_value = p_values.min()
         if p_value <= SIGNIFICANCE:
@@ -148,7 +171,12 @@ class Judge:
         else:
             number = edges.argmax()
         return Choice(
-            int(number), float(edges[number]), float(p_value), float(of_whole_gain.min()), has_enough_history
+            int(number),
+            float(edges[number]),
+            float(p_value),
+            float(of_whole_gain.min()),
+            has_enough_history,
+            detectable_bps,
         )
 
     def judge(self, differences: Floats, progress: Progress = no_progress) -> Judgement:

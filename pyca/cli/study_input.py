@@ -94,6 +94,11 @@ def load_history(
     return history
 
 
+def further_markets(config: Config, history: Markets) -> list[str]:
+    """Those whose files no rule needs."""
+    return [symbol for symbol in history.candles if symbol not in _traded_symbols(config)]
+
+
 def _traded_symbols(config: Config) -> list[str]:
     return list(dict.fromkeys(rule.symbol for rule in config.rules if rule.enabled))
 

@@ -128,4 +128,6 @@ def _random_rule(random, side, symbol, price, interval, days, in_coins):
         | ({discount_key: random.choice(discounts)} if random.random() < 0.4 else {})
         for test in random.sample(tests, random.randint(0, 3))
     ]
+    if random.random() < 0.5:
+        rule["max_reserve"] = sized(random.choice([0, 30, 120]))
     return rule

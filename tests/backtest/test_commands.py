@@ -78,6 +78,7 @@ def test_tune_writes_only_what_beat_plain_dca(pyca, config):
     short = pyca(*search, "--to", "2020-01-31")
     assert "Too little history to tell" in short.stdout
     assert 'discount = "2%"' in short.stdout
+    assert short.stdout.splitlines()[-1].startswith("Keep plain DCA: ") and "% more" not in short.stdout
     assert "is unchanged" in short.stderr
     assert config.read_text() == CONFIG
 
@@ -88,9 +89,21 @@ def test_tune_writes_only_what_beat_plain_dca(pyca, config):
         True,
     )
     assert document["p_value"] <= 0.05 < 50 < document["edge_bps"]
-    assert document["neighbours"] == [{"key": "daily.discount", "value": "0%", "edge_bps": 0}]
+    assert document["neighbours"] == [
+        {"key": "daily.discount", "value": "0%", "edge_bps": 0, "lead_percent": 0}
+    ]
+    assert document["lead_percent"] > 0.5 and document["advice"].startswith("Set daily.discount to 2% ")
     assert config.read_text() == f'{CONFIG}discount = "2%"\n'
     assert "daily.discount" in config.with_name("page.html").read_text("utf-8")
+
+
+def test_tune_writes_nothing_that_fails_on_another_market(pyca, config, tmp_path):
+    write_csv(fair_market(1, 180, first_price=2000), tmp_path / "fair.csv")
+    prices = ("--prices", "btcusd=cycle.csv", "--prices", "ethusd=fair.csv")
+    printed = pyca("tune", *prices, "--vary", "discount=0%,2%", "--write").stdout
+    assert printed.endswith("Keep plain DCA: the best setting did not hold on ethusd.\n")
+    assert "could have shown a lead of about" in " ".join(printed.split())
+    assert config.read_text() == CONFIG
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_stops_cleanly(config, tmp_path, user_env):

@@ -72,7 +72,7 @@ def test_the_kernel_trades_as_the_engine_does(seed):
     assert_within_a_basis_point(search, kernel.tallies[0], search.replay_apart(0))
     if seed % 2:
         assert_within_a_basis_point(
-            search, search.sweep_differences(np.array([0]))[0][0], search.replay_differences(0)
+            search, search.sweep_differences(np.array([0]))[0][0], search.replay_differences(0)[0]
         )
 
 
@@ -95,12 +95,12 @@ def test_every_kind_of_key_reaches_the_kernel():
             "reserve=0,300",
             "max_price=29000,99000",
         ),
-        *("reprice_after=1h,7h", "max_move=1%,50%"),
+        *("reprice_after=1h,7h", "max_move=1%,50%", "max_reserve=20,1000"),
     )
     search = search_of(study, grid)
     numbers = np.random.default_rng(0).choice(grid.size, 16, replace=False)
     for number, kernel in zip(numbers, search.sweep_differences(numbers)[0], strict=True):
-        assert_within_a_basis_point(search, kernel, search.replay_differences(number))
+        assert_within_a_basis_point(search, kernel, search.replay_differences(number)[0])
 
 
 def test_memory_does_not_grow_with_settings_times_candles():

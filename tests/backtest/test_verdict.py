@@ -7,7 +7,7 @@ from benchmarks.calibration import searched
 from benchmarks.fair_markets import START, fair_market
 from pyca.backtest.comparison import backtest
 from pyca.backtest.results import Verdict
-from pyca.backtest.spa import RESAMPLES, adjusted_p_values, mean_block_length
+from pyca.backtest.spa import RESAMPLES, against_luck, mean_block_length
 from pyca.backtest.tuning import tune
 from pyca.errors import PycaError
 from pyca.model import DAY, HOUR
@@ -92,7 +92,7 @@ def test_the_p_value_agrees_with_the_arch_package():
             np.zeros(300), -scores.T, mean_block_length(300), RESAMPLES, studentize=False, seed=0
         )
         oracle.compute()
-        assert adjusted_p_values(scores).min() == pytest.approx(oracle.pvalues["consistent"], abs=0.05)
+        assert against_luck(scores).p_values.min() == pytest.approx(oracle.pvalues["consistent"], abs=0.05)
 
 
 def test_the_p_value_allows_for_settings_tried_and_for_dependence_in_time():
@@ -100,8 +100,19 @@ def test_the_p_value_allows_for_settings_tried_and_for_dependence_in_time():
     noise = random.normal(size=(100, 60))
     noise -= noise.mean(axis=1, keepdims=True)
     noise[0] += 0.3
-    assert adjusted_p_values(noise[:1])[0] < 0.05 < 0.2 < adjusted_p_values(noise)[0]
-    assert adjusted_p_values(np.sort(noise[:1]))[0] > 0.05  # the same scores, in long runs
+    assert against_luck(noise[:1]).p_values[0] < 0.05 < 0.2 < against_luck(noise).p_values[0]
+    assert against_luck(np.sort(noise[:1])).p_values[0] > 0.05  # the same scores, in long runs
+
+
+def test_a_lead_of_the_detectable_size_passes_about_four_times_in_five():
+    random = np.random.default_rng(2)
+    passes = []
+    for _ in range(100):
+        scores = random.normal(size=(20, 60)) * np.linspace(1, 50, 20)[:, None]
+        size = against_luck(scores).detectable[7]
+        scores[7] += size
+        passes.append(against_luck(scores).p_values[7] <= 0.05)
+    assert 0.7 <= np.mean(passes) <= 0.92
 
 
 def backtest_edges(document, candles, grid):
@@ -185,7 +196,10 @@ def test_a_winner_is_confirmed_to_the_end_and_any_other_for_a_year(cycle, span):
         document, fair_market(1, 600, volatility=0.2, cycle=cycle), "discount=2%", "reprice_after=12h"
     )
     assert result.beats_plain == bool(cycle)
-    assert result.notes[-1] == f"The engine confirmed the best setting's edge{span}, within 1 bp."
+    assert (
+        result.notes[-1]
+        == f"The engine confirmed the best setting's result{span}, within 0.01% of what was put in."
+    )
 
 
 def test_too_many_settings_for_the_engine_are_refused():

@@ -67,9 +67,11 @@ def tune(
     """Search a rule's settings, and test if any beats plain DCA.
 
     Without --vary it tries discounts, waits between steps, and the first pace.
+    Give other markets as --prices SYMBOL=FILE, and the best setting must hold on each of them too.
     """
     from pyca.backtest import tuning, workers
     from pyca.backtest.grid import Grid, default_axes, find_rule, parse_axes
+    from pyca.backtest.markets import on_each_market
     from pyca.backtest.study import prepare_study
     from pyca.cli import study_input
     from pyca.cli.analysis_input import parse_device
@@ -100,6 +102,8 @@ def tune(
             study = prepare_study(settings, history, start, end, variants=variants)
             grid = grid or Grid(document, default_axes(chosen, study.interval))
             result = tuning.tune(study, grid, device=spec, workers=pool, progress=progress)
+            others = study_input.further_markets(settings, history) if prices else []
+            result = on_each_market(result, grid, history, others, start, end)
     for message in result.study.warnings:
         warn(message)
     if out:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pyca import text
+from pyca.backtest import advice
 from pyca.backtest.results import BacktestResult, RuleResult, TuneResult, Verdict
 from pyca.backtest.study import Study
 from pyca.reports import plan
@@ -23,6 +24,7 @@ _VERDICTS = {
     Verdict.NO_EDGE: "No edge",
     Verdict.NOT_REPEATED: "Did not repeat",
     Verdict.NOT_TIMING: "Not by timing",
+    Verdict.NOT_EVERYWHERE: "Not on every market",
     Verdict.TOO_LITTLE_HISTORY: "Too little history",
 }
 
@@ -48,7 +50,15 @@ def write_tune_page(result: TuneResult, path: Path) -> None:
         Tile("p-value", f"{result.p_value:.3f}", "how often luck alone gives so good a best"),
         Tile("Best in sample", signed_bps(result.best_edge_bps), "flattered by the search"),
     ]
-    _write(path, "tune.html", result.study, result=result, tiles=tiles, maps=heat_maps(result))
+    _write(
+        path,
+        "tune.html",
+        result.study,
+        result=result,
+        tiles=tiles,
+        maps=heat_maps(result),
+        summary=advice.summary(result),
+    )
 
 
 def _write(path: Path, template: str, study: Study, **values: Any) -> None:

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from pyca.backtest.comparison import backtest
 from pyca.backtest.results import AxisValues, Fold, TuneResult, Verdict
 from pyca.backtest.study import prepare_study
+from pyca.backtest.wealth import Wealth
 from pyca.history.generated import generate
 from pyca.model import DAY
 from pyca.reports.pages.heat_maps import heat_maps
@@ -40,10 +42,15 @@ def searched(study, edges):
         neighbours=[],
         edge_bps=-4.5,
         p_value=0.42,
-        folds=[Fold(START, START + DAY, best, 9.0, -4.5)],
+        folds=[Fold(START, START + DAY, best, 9.0, -4.5, 0.09, -0.045)],
         periods=20,
         verdict=Verdict.NO_EDGE,
-        summary="It is luck.",
+        leads_percent=edges / 100,
+        best_wealth=Wealth(Decimal(1012), Decimal(1000), "USD"),
+        config_lines=['discount = "2%"'],
+        lead_percent=-0.045,
+        detectable_lead_percent=0.3,
+        markets=[],
         notes=["A note."],
     )
 
