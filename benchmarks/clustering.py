@@ -1,20 +1,38 @@
-"""k-means and mean shift beside their peers: `python -m benchmarks.clustering [cpu] [gpu]`.
+"""k-means and mean shift beside their peers: `python -m benchmarks.clustering [cpu] [bounds] [gpu]`.
 
 The GPU rows need PyTorch and flashlib.
 """
 
 import sys
 import time
+from functools import partial
 
 import numpy as np
 from sklearn.cluster import KMeans, MeanShift
 
-from benchmarks.timing import Row, cpu_name, duration, gpu_name, print_rows, seconds
+from benchmarks.timing import Row, cpu_name, duration, gpu_name, print_rows, print_table, seconds
 from pyca.analytics import kmeans, mean_shift, summary_stats
+from pyca.analytics.kernels.kmeans import cpu
 from pyca.analytics.kernels.mean_shift.api import BANDWIDTH
 from pyca.analytics.kernels.mean_shift.gpu import climb
 
 ITERATIONS = 20
+# (shape, k, the speed-up wanted over flashlib)
+TUNED_SHAPES = [
+    ((2**24, 8), 8, 9),
+    ((512, 17_520, 8), 8, 6),
+    ((2**22, 32), 64, 2),
+    ((10**6, 64), 256, 1),
+    ((10**6, 128), 1024, 0.7),
+]
+# No choice of kernel or tile was made by these.
+NEARBY_SHAPES = [
+    ((12_000_000, 6), 10, 1),
+    ((3_000_000, 24), 50, 1),
+    ((1_500_000, 48), 200, 1),
+    ((700_000, 100), 700, 1),
+    ((300_000, 384), 500, 1),
+]
 
 
 def blobs(n, d, count):
@@ -41,6 +59,24 @@ def cpu_kmeans(n, d, k, dtype, target):
     return Row(work, elapsed, f"scikit-learn {name}", peer, target, f"{ITERATIONS} reads {duration(reading)}")
 
 
+def bounds_rows():
+    """Each algorithm on the CPU, on clusters that overlap and on points with none."""
+    for n, d, k in [
+        (200_000, 8, 8),
+        (100_000, 8, 64),
+        (50_000, 32, 64),
+        (20_000, 128, 16),
+        (20_000, 128, 128),
+    ]:
+        for kind, points in [("clusters", blobs(n, d, k // 2)), ("none", blobs(n, d, 1))]:
+            x = points.astype(np.float32)
+            times = [
+                seconds(partial(kmeans, x, k, init=x[:k], max_iter=50, algorithm=name), repeats=3)
+                for name in ("lloyd", "hamerly", "elkan")
+            ]
+            yield [f"{n:,} x {d}, k = {k}", kind, *map(duration, times), cpu.best_algorithm(n, d, k)]
+
+
 def cpu_mean_shift(n, d):
     x = blobs(n, d, 5)
     start = time.perf_counter()
@@ -57,7 +93,7 @@ def cpu_mean_shift(n, d):
     )
 
 
-def gpu_kmeans(shape, k, target, flops):
+def gpu_kmeans(shape, k, target):
     import cupy
     import torch
     from flashlib import flash_kmeans
@@ -73,14 +109,13 @@ def gpu_kmeans(shape, k, target, flops):
             tensor, k, max_iters=ITERATIONS, tol=0.0, init_centroids=tensor[..., :k, :].clone()
         )
 
-    result, (_, centers, peer_iterations) = ours(), theirs()
+    result, (labels, centers, peer_iterations) = ours(), theirs()
     assert np.all(result.n_iter == ITERATIONS)
     assert peer_iterations == ITERATIONS
-    # flashlib rounds its products to 10 bits, so a few labels differ, and its centers drift a little.
-    assert float(cupy.abs(result.centers - cupy.asarray(centers)).mean()) < 0.02
-    reading = ITERATIONS * seconds(tensor.sum, gpu=True)
-    arithmetic = ITERATIONS * 2 * x.size * k / flops
-    ceiling = f"{ITERATIONS} reads {duration(reading)}; float32 arithmetic {duration(arithmetic)}"
+    # flashlib rounds its products to 10 bits, so some labels differ, and its centers drift.
+    inertia = float((tensor - torch.take_along_dim(centers, labels.long()[..., None], -2)).square().sum())
+    assert abs(inertia / float(np.sum(result.inertia)) - 1) < 2e-3
+    ceiling = f"{ITERATIONS} reads of float32 {duration(ITERATIONS * seconds(tensor.sum, gpu=True))}"
     work = f"k-means, float32, {' x '.join(f'{length:,}' for length in shape)}, k = {k}"
     return Row(work, seconds(ours, gpu=True), "flashlib", seconds(theirs, gpu=True), target, ceiling)
 
@@ -128,9 +163,7 @@ def gpu_rows():
     flops = 2 * 8192**3 / seconds(lambda: square @ square, gpu=True)
     print(f"A float32 matrix product runs at {flops / 1e12:.1f} TFLOP/s.\n")
     return [
-        gpu_kmeans((2**24, 8), 8, 6, flops),
-        gpu_kmeans((512, 17_520, 8), 8, 6, flops),
-        gpu_kmeans((2**22, 32), 64, 1, flops),
+        *(gpu_kmeans(*each) for each in TUNED_SHAPES + NEARBY_SHAPES),
         *gpu_mean_shift_pass(100_000, 8, flops),
     ]
 
@@ -140,10 +173,12 @@ def main(devices):
         print(f"{cpu_name()}; {ITERATIONS} iterations of k-means\n")
         rows = [cpu_kmeans(10**6, 8, 8, dtype, 3) for dtype in (np.float32, np.float64)]
         print_rows([*rows, cpu_kmeans(200_000, 32, 64, np.float32, 1), cpu_mean_shift(3000, 8)])
+    if "bounds" in devices:
+        print_table(["float32", "Structure", "lloyd", "hamerly", "elkan", "auto takes"], bounds_rows())
     if "gpu" in devices and (name := gpu_name()):
         print(f"{name}; {ITERATIONS} iterations of k-means\n")
         print_rows(gpu_rows())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["cpu", "gpu"])
+    main(sys.argv[1:] or ["cpu", "bounds", "gpu"])

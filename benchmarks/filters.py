@@ -16,6 +16,9 @@ from pyca.analytics.device import to_host
 from tests.analytics.kernels import series_references as reference
 from tests.analytics.kernels.series_references import lower_bound, noisy_walks, objective
 
+# No choice of kernel or tile was made by these: batches, channels, times, filters and taps.
+NEARBY_CONVOLUTIONS = [(48, 12, 10_001, 20, 7), (128, 8, 4096, 8, 3), (32, 32, 8192, 32, 5)]
+
 
 def compare(work, xp, ours, peers, check, limit, target=1):
     """Check each peer's result against ours, and keep the fastest peer."""
@@ -180,7 +183,8 @@ def gpu_rows():
     from cupyx.scipy.special import expit
 
     yield conv_row(cupy, 256, 1, 131_072, 8, 64, target=3)
-    yield conv_row(cupy, 64, 16, 8192, 16, 5)
+    yield conv_row(cupy, 64, 16, 8192, 16, 5, target=1.5)
+    yield from (conv_row(cupy, *shape) for shape in NEARBY_CONVOLUTIONS)
     for order in (1, 2):
         yield denoise_row(cupy, 4096, order, 1, target=50)
         # From here on 200 steps fall far short of the optimum, so the peer does only part of the work.

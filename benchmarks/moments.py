@@ -30,6 +30,14 @@ def cpu_rows():
     return [Row("moments of 20 million float64", ours, "scipy.stats.describe", peer, 20, ceiling)]
 
 
+def beside_a_sum(work, x, target):
+    import torch
+
+    ours = seconds(lambda: summary_stats(x), gpu=True, repeats=31)
+    one_sum = min(seconds(array.sum, gpu=True, repeats=31) for array in (x, torch.from_dlpack(x)))
+    return Row(work, ours, "one sum", one_sum, round(target, 3), f"{x.nbytes / ours / 1e9:.0f} GB/s reached")
+
+
 def gpu_rows():
     import cupy
     import torch
@@ -44,10 +52,11 @@ def gpu_rows():
     tensor = torch.as_tensor(x, device="cuda")
     check(summary_stats(x), compiled(tensor))
     work, ours = "moments of 2^28 float64", seconds(lambda: summary_stats(x), gpu=True, repeats=31)
-    one_sum = min(seconds(array.sum, gpu=True, repeats=31) for array in (x, tensor))
     return [
-        Row(work, ours, "one sum", one_sum, 0.8, f"{x.nbytes / ours / 1e9:.0f} GB/s reached"),
+        beside_a_sum(work, x, 1 / 1.1),
         Row(work, ours, "torch.compile", seconds(lambda: compiled(tensor), gpu=True, repeats=31)),
+        beside_a_sum("moments of 200 million float64", x[: 200 * 10**6], 1 / 1.1),
+        beside_a_sum("moments of 2^28 float32", x.astype(np.float32), 1 / 1.1),
     ]
 
 

@@ -4,9 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from pyca.analytics.kernels.common.arrays import Array, to_host
+from pyca.analytics.kernels.common.arrays import Array, as_array, to_host
 from pyca.analytics.kernels.common.cuda import explaining_memory
 
 __all__ = ["CROSSOVER", "Device", "DeviceError", "Gpu", "choose_device", "find_gpus", "to_host"]
@@ -45,7 +43,8 @@ class Device:
             return to_host(x)
         import cupy
 
-        with cupy.cuda.Device(self.gpu.index), explaining_memory(f"an array of shape {np.shape(x)}"):
+        x = as_array(x)
+        with cupy.cuda.Device(self.gpu.index), explaining_memory(f"an array of shape {x.shape}"):
             return cupy.asarray(x)
 
 

@@ -9,7 +9,7 @@ from pyca.analytics import kmeans
 from pyca.analytics.device import to_host
 
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
-each_algorithm = pytest.mark.parametrize("algorithm", ["lloyd", "elkan"])
+each_algorithm = pytest.mark.parametrize("algorithm", ["lloyd", "hamerly", "elkan"])
 
 # (n, d, k): around the edges of vectors, tiles, chunks, shared memory and one-byte labels.
 AWKWARD = [
@@ -55,9 +55,15 @@ def assert_identical(a, b):
     np.testing.assert_allclose(to_host(a.inertia), to_host(b.inertia), rtol=1e-12)
 
 
+def assert_bounds_change_nothing(x, k, **options):
+    expected = kmeans(x, k, algorithm="lloyd", **options)
+    for algorithm in ("hamerly", "elkan"):
+        assert_identical(kmeans(x, k, algorithm=algorithm, **options), expected)
+
+
 @each_dtype
 @pytest.mark.parametrize(("n", "d", "k"), AWKWARD)
-def test_lloyd_matches_the_reference_and_elkan_matches_lloyd(device, n, d, k, dtype):
+def test_lloyd_matches_the_reference_and_bounds_change_nothing(device, n, d, k, dtype):
     x = blobs(n, d, k, dtype, spread=1.5)
     placed = device.put(x)
     result = kmeans(placed, k, init=x[:k], max_iter=4, tol=0, algorithm="lloyd")
@@ -70,7 +76,7 @@ def test_lloyd_matches_the_reference_and_elkan_matches_lloyd(device, n, d, k, dt
     assert result.inertia == pytest.approx(
         squared_distances(x, centers).min(axis=1).sum(), rel=1e-5, abs=1e-20
     )
-    assert_identical(kmeans(placed, k, tol=0, algorithm="elkan"), kmeans(placed, k, tol=0, algorithm="lloyd"))
+    assert_bounds_change_nothing(placed, k, tol=0)
 
 
 @each_dtype
@@ -88,7 +94,7 @@ def test_gpu_short_fit_with_empty_clusters(gpu, n, d, k, dtype):
     init = x[:, :k].copy()
     init[1, -3:] = init[1, 0]
     expected = kmeans(x, k, init=init, max_iter=3)
-    for algorithm in ("lloyd", "elkan"):
+    for algorithm in ("lloyd", "hamerly", "elkan"):
         assert_identical(kmeans(gpu.put(x), k, init=init, max_iter=3, algorithm=algorithm), expected)
     if k < 20:
         assert_identical(kmeans(gpu.put(x), k, max_iter=1), kmeans(x, k, max_iter=1))
@@ -107,10 +113,48 @@ def test_stops_where_scikit_learn_does(device, tol):
 
 
 @each_dtype
-@pytest.mark.parametrize(("d", "k"), [(2, 1), (8, 9), (13, 17)])
-def test_elkan_breaks_ties_as_lloyd_does(device, d, k, dtype):
+@pytest.mark.parametrize(("d", "k"), [(2, 1), (8, 9), (13, 17), (32, 64)])
+def test_bounds_break_ties_as_lloyd_does(device, d, k, dtype):
     x = device.put(np.random.default_rng(1).integers(0, 3, (6, 900, d)).astype(dtype))
-    assert_identical(kmeans(x, k, tol=0, algorithm="elkan"), kmeans(x, k, tol=0, algorithm="lloyd"))
+    assert_bounds_change_nothing(x, k, tol=0)
+
+
+def awkward_points(kind, n, d):
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=(n, d))
+    return {
+        "plain": lambda: x,
+        "whole numbers": lambda: np.rint(x),
+        "all the same": lambda: np.zeros_like(x),
+        "tiny": lambda: x * 1e-9,
+        "huge": lambda: x * 1e15,
+        "heavy tails": lambda: x / generator.normal(size=(n, 1)),
+        "uneven features": lambda: x * np.logspace(-6, 3, d) + 1e4,
+        "tight, distant groups": lambda: x + 3000 * (np.arange(n)[:, None] % 3),
+    }[kind]()
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *("plain", "whole numbers", "all the same", "tiny", "huge"),
+        *("heavy tails", "uneven features", "tight, distant groups"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("n", "d", "k", "dtype"),
+    [
+        (2**20 + 3, 8, 9, np.float32),
+        (2**19, 13, 17, np.float64),
+        (3_000_001, 3, 5, np.float32),
+        (20_011, 32, 64, np.float32),
+        (5000, 67, 300, np.float64),
+    ],
+)
+def test_gpu_half_precision_never_decides_a_label(gpu, kind, n, d, k, dtype):
+    x = awkward_points(kind, n, d).astype(dtype)
+    options = {"init": x[:k], "max_iter": 6, "tol": 0}
+    assert_identical(kmeans(gpu.put(x), k, **options), kmeans(x, k, **options))
 
 
 def test_seeding_is_as_good_as_scikit_learns(device):
@@ -241,11 +285,12 @@ def test_too_many_points_are_refused_at_once():
         kmeans(np.broadcast_to(np.float32(1), (2**31, 1)), 2)
 
 
-def test_bounds_take_memory_in_points_not_points_times_clusters():
-    x = blobs(40_000, 2, 200)
-    kmeans(x[:300], 200, algorithm="elkan")
+@pytest.mark.parametrize(("algorithm", "n", "k"), [("hamerly", 40_000, 200), ("elkan", 140_000, 1000)])
+def test_only_elkans_bounds_take_memory_in_points_times_clusters_and_at_most_a_gibibyte(algorithm, n, k):
+    x = blobs(n, 2, k)
+    kmeans(x[:300], 200, algorithm="hamerly")
     tracemalloc.start()
-    kmeans(x, 200, algorithm="elkan", max_iter=3)
+    kmeans(x, k, init=x[:k], algorithm=algorithm, max_iter=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 4 * x.nbytes
@@ -277,12 +322,12 @@ def test_gpu_takes_huge_arrays(large_gpu, shape):
 @pytest.mark.parametrize(
     ("d", "k", "dtype"), [(8, 9, np.float32), (32, 64, np.float32), (13, 17, np.float64)]
 )
-def test_gpu_elkan_matches_lloyd_when_huge_inputs_fill_every_chunk(large_gpu, d, k, dtype):
+def test_gpu_hamerly_matches_lloyd_when_huge_inputs_fill_every_chunk(large_gpu, d, k, dtype):
     import cupy
 
     x = cupy.random.default_rng(0).standard_normal((2**25, d), dtype=dtype)
-    lloyd, elkan = (kmeans(x, k, max_iter=5, algorithm=algorithm) for algorithm in ("lloyd", "elkan"))
-    assert_identical(lloyd, elkan)
+    lloyd, hamerly = (kmeans(x, k, max_iter=5, algorithm=algorithm) for algorithm in ("lloyd", "hamerly"))
+    assert_identical(lloyd, hamerly)
     sample = x[::1001].get()
     squares = squared_distances(sample, lloyd.centers.get())
     chosen = squares[np.arange(len(sample)), lloyd.labels[::1001].get()]

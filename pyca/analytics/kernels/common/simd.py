@@ -174,6 +174,16 @@ def _unequal(typing: Any, a: Any, b: Any) -> Any:
     return types.intp(a, a), generate
 
 
+def _at_most(typing: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane in which a <= b."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<=", *values), ir.IntType(LANES))
+        return builder.zext(bits, context.get_value_type(types.intp))
+
+    return types.intp(a, a), generate
+
+
 def _lowest_bit(typing: Any, bits: Any) -> Any:
     return bits(bits), lambda context, builder, signature, values: builder.cttz(values[0], cgutils.true_bit)
 
@@ -253,6 +263,7 @@ fma = _numba.intrinsic(_fma)
 where_less = _numba.intrinsic(_where_less)
 half_power = _numba.intrinsic(_half_power)
 unequal = _numba.intrinsic(_unequal)
+at_most = _numba.intrinsic(_at_most)
 lowest_bit = _numba.intrinsic(_lowest_bit)
 prefetch = _numba.intrinsic(_prefetch)
 four_columns = _numba.intrinsic(_four_columns)

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import numpy as np
+
 from pyca.analytics.kernels.common import cuda
 from pyca.analytics.kernels.common.arrays import (
     Array,
@@ -9,7 +11,6 @@ from pyca.analytics.kernels.common.arrays import (
     beside,
     ceil_div,
     namespace,
-    on_gpu,
     require_finite,
     require_integer,
 )
@@ -43,8 +44,6 @@ def conv1d(
     if values.ndim != 3 or 0 in values.shape[1:]:
         raise ValueError(f"x must have shape {_AXES[layout]}, with a channel and a time, not {values.shape}")
     stride = require_integer(stride, "stride", 1)
-    if not on_gpu(values):
-        return _convolve(values, filters, mode, stride, flip, layout == "channels_last")
     with cuda.running_on(values, "conv1d"):
         return _convolve(values, filters, mode, stride, flip, layout == "channels_last")
 
@@ -68,15 +67,17 @@ def _convolve(values: Array, filters: Array, mode: str, stride: int, flip: bool,
     out = xp.empty((batches, times, count) if last else (batches, count, times), x.dtype)
     if out.size == 0:
         return out
-    bank, target = given[:, :, ::-1] if flip else given, out.swapaxes(1, 2) if last else out
+    target = out.swapaxes(1, 2) if last else out
     if stride > 1:  # otherwise every value reaches an output, where the kernels look for NaN
         require_finite(values)
     direct_cost = times * taps * count * channels * x.itemsize
     transform_cost = _TRANSFORM_COST * (length + taps) * (count + channels + count * channels / 4)
-    if taps > _ALWAYS_DIRECT and direct_cost > transform_cost * (8 if on_gpu(x) else 1):
-        finite = transform.correlate(x, bank, first, stride, target)
+    is_direct = taps <= _ALWAYS_DIRECT or direct_cost <= transform_cost * (1 if xp is np else 8)
+    if is_direct and xp is not np:
+        finite = gpu.correlate(x, given, flip, first, stride, target)
     else:
-        finite = (gpu if on_gpu(x) else cpu).correlate(x, bank, first, stride, target)
+        bank = given[:, :, ::-1] if flip else given
+        finite = (cpu if is_direct else transform).correlate(x, bank, first, stride, target)
     if not finite:
         refuse_values(x=values, filters=given)
     return out

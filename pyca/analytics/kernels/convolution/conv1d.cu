@@ -1,11 +1,12 @@
 // Direct correlation. Macros: REAL; THREADS; GROUP, the filters of a block; SPANS, the runs of four
-// outputs that a thread sums for each of them.
+// outputs that a thread sums for each of them; DENSE, if the stride is 1 and times are neighbours in memory.
 //
 // A stride splits each channel into phases, which act as channels of stride 1. A block stages some of
 // these rows at a time, and slides a window of registers along them, four taps to a load.
 
 constexpr int TILE = 4 * SPANS * THREADS;
 constexpr int PITCH = TILE + 4;  // spreads the filters of one time over the banks
+constexpr int MOST_STAGE_TAPS = 256;
 
 struct alignas(16) Four {
     REAL at[4];
@@ -25,6 +26,32 @@ __device__ __forceinline__ void stage(REAL* target, const REAL* source, bool pre
 #else
     *target = present ? *source : 0;
 #endif
+}
+
+// Stages `width` neighbouring values from `time` on, of a series of `length`, 16 bytes at a time where it can.
+__device__ __forceinline__ void stage_dense(REAL* target, const REAL* series, long long time, long long length, int width) {
+    const REAL* source = series + time;
+    const int from = min(max(-time, 0LL), (long long)width), to = min(max(length - time, 0LL), (long long)width);
+#if __CUDA_ARCH__ >= 800
+    constexpr int PACK = 16 / sizeof(REAL);
+    if (reinterpret_cast<size_t>(source) % 16 == 0 && from == 0 && to % PACK == 0) {
+#pragma unroll
+        for (int offset = 0; offset < TILE + MOST_STAGE_TAPS; offset += PACK * THREADS) {
+            const int i = offset + PACK * threadIdx.x;
+            if (offset >= TILE && i >= width) break;
+            const unsigned address = __cvta_generic_to_shared(target + i);
+            if (i < to) asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(source + i));
+            else *reinterpret_cast<int4*>(target + i) = {};
+        }
+        return;
+    }
+#endif
+#pragma unroll
+    for (int offset = 0; offset < TILE + MOST_STAGE_TAPS; offset += THREADS) {
+        const int i = offset + threadIdx.x;
+        if (offset >= TILE && i >= width) break;
+        stage(target + i, source + i, from <= i && i < to);
+    }
 }
 
 __device__ __forceinline__ void finish_stage() {
@@ -62,6 +89,24 @@ __device__ __forceinline__ void accumulate(REAL (&sums)[GROUP][SPANS][4], const 
     if (taps % 4) slide(taps % 4);
 }
 
+// Stores rows of whole Fours straight from the registers. Returns whether the sums were finite.
+__device__ __forceinline__ bool store_aligned(const REAL (&sums)[GROUP][SPANS][4], REAL* out, int filters, int times,
+                                              long long filter_step) {
+    REAL fault = 0;
+#pragma unroll
+    for (int f = 0; f < GROUP; f++)
+#pragma unroll
+        for (int s = 0; s < SPANS; s++) {
+            const int at = s * THREADS + threadIdx.x;
+            if (f >= filters || 4 * at >= times) continue;
+            const REAL* sum = sums[f][s];
+            reinterpret_cast<Four*>(out + f * filter_step)[at] = {sum[0], sum[1], sum[2], sum[3]};
+#pragma unroll
+            for (int t = 0; t < 4; t++) fault += sum[t] * 0;
+        }
+    return fault == 0;
+}
+
 // Passes the sums through shared memory, so that stores coalesce in either layout and at any alignment.
 // Returns whether they were finite.
 __device__ __forceinline__ bool store(const REAL (&sums)[GROUP][SPANS][4], REAL* buffer, REAL* out,
@@ -94,19 +139,28 @@ __device__ __forceinline__ bool store(const REAL (&sums)[GROUP][SPANS][4], REAL*
     return fault == 0;
 }
 
-// The `_step` arguments are strides in values. A stage holds `stage_rows` rows of `stage_taps` taps.
+// The `_step` fields are strides in values. A stage holds `stage_rows` rows of `stage_taps` taps.
+struct Sizes {
+    long long length, x_batch_step, x_channel_step, x_time_step;
+    long long filters, channels, taps, tap_step, first, stride;
+    long long phases, phase_taps, stage_rows, stage_taps;
+    long long times, out_filter_step, out_time_step, groups, tiles;
+};
+
 extern "C" __global__ void __launch_bounds__(THREADS, 512 / THREADS)
-    correlate(const REAL* __restrict__ x, long long length, long long x_batch_step, long long x_channel_step,
-              long long x_time_step, const REAL* __restrict__ bank, long long filters, long long channels,
-              long long taps, long long tap_step, long long first, long long stride, int phases,
-              int phase_taps, int stage_rows, int stage_taps, REAL* __restrict__ out, long long times,
-              long long out_filter_step, long long out_time_step, unsigned groups, unsigned tiles,
-              int* fault) {
+    correlate(const REAL* __restrict__ x, const REAL* __restrict__ bank, REAL* __restrict__ out,
+              long long first_batch, const Sizes sizes, int* fault) {
+    const long long length = sizes.length, filters = sizes.filters, channels = sizes.channels, taps = sizes.taps;
+    const long long stride = DENSE ? 1 : sizes.stride, tap_step = sizes.tap_step, times = sizes.times;
+    const int phases = DENSE ? 1 : sizes.phases, phase_taps = sizes.phase_taps;
+    const int stage_rows = sizes.stage_rows, stage_taps = sizes.stage_taps;
+    const unsigned groups = sizes.groups, tiles = sizes.tiles;
+    if (tap_step < 0) bank += taps - 1;
     extern __shared__ Four memory[];
     const int width = TILE + stage_taps, rows = channels * phases;
     REAL* staged = reinterpret_cast<REAL*>(memory);
     REAL* weights = staged + stage_rows * width;
-    const long long batch = blockIdx.x / groups / tiles;
+    const long long batch = first_batch + blockIdx.x / groups / tiles;
     const long long begin = (long long)(blockIdx.x / groups % tiles) * TILE;
     const long long first_filter = blockIdx.x % groups * GROUP,
                     own_filter = first_filter + threadIdx.x % GROUP;
@@ -117,13 +171,17 @@ extern "C" __global__ void __launch_bounds__(THREADS, 512 / THREADS)
         for (int first_tap = 0; first_tap < phase_taps; first_tap += stage_taps) {
             int channel = first_row / phases, phase = first_row % phases;
             for (int r = 0; r < rows_now; r++) {
-                unsigned long long time = first + (begin + first_tap + threadIdx.x) * stride + phase;
-                const REAL* value =
-                    x + batch * x_batch_step + channel * x_channel_step + (long long)time * x_time_step;
+                const REAL* series = x + batch * sizes.x_batch_step + channel * sizes.x_channel_step;
+                if (DENSE) {
+                    stage_dense(staged + r * width, series, sizes.first + begin + first_tap, length, width);
+                } else {
+                    unsigned long long time = sizes.first + (begin + first_tap + threadIdx.x) * stride + phase;
+                    const REAL* value = series + (long long)time * sizes.x_time_step;
 #pragma unroll 4
-                for (int i = threadIdx.x; i < width; i += THREADS) {
-                    stage(staged + r * width + i, value, time < length);
-                    time += THREADS * stride, value += THREADS * stride * x_time_step;
+                    for (int i = threadIdx.x; i < width; i += THREADS) {
+                        stage(staged + r * width + i, value, time < length);
+                        time += THREADS * stride, value += THREADS * stride * sizes.x_time_step;
+                    }
                 }
                 long long tap = (first_tap + threadIdx.x / GROUP) * stride + phase;
                 const REAL* weight = bank + (own_filter * channels + channel) * taps + tap * tap_step;
@@ -142,9 +200,12 @@ extern "C" __global__ void __launch_bounds__(THREADS, 512 / THREADS)
             __syncthreads();
         }
     }
-    REAL* corner = out + batch * filters * times + first_filter * out_filter_step + begin * out_time_step;
+    const long long filter_step = sizes.out_filter_step, time_step = sizes.out_time_step;
+    REAL* corner = out + batch * filters * times + first_filter * filter_step + begin * time_step;
     const int filters_now = min((long long)GROUP, filters - first_filter);
-    if (!store(sums, staged, corner, filters_now, min((long long)TILE, times - begin), out_filter_step,
-               out_time_step))
-        *fault = 1;
+    const int times_now = min((long long)TILE, times - begin);
+    const bool finite = time_step == 1 && times % 4 == 0
+                            ? store_aligned(sums, corner, filters_now, times_now, filter_step)
+                            : store(sums, staged, corner, filters_now, times_now, filter_step, time_step);
+    if (!finite) *fault = 1;
 }

@@ -7,7 +7,6 @@ centers and labels unchanged.
 """
 
 import math
-from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
@@ -16,6 +15,7 @@ import numpy as np
 
 from pyca.analytics.kernels.common.arrays import (
     Array,
+    adopted,
     as_floats,
     namespace,
     on_gpu,
@@ -24,7 +24,7 @@ from pyca.analytics.kernels.common.arrays import (
     to_host,
 )
 from pyca.analytics.kernels.common.cuda import running_on
-from pyca.analytics.kernels.kmeans.plan import MAX_POINTS, make_plan
+from pyca.analytics.kernels.kmeans.plan import MAX_POINTS, MOST_ELKAN_BYTES, Algorithm, make_plan
 from pyca.analytics.kernels.moments.api import summary_stats
 
 
@@ -45,24 +45,26 @@ def kmeans(
     init: Literal["k-means++"] | Array = "k-means++",
     max_iter: int = 300,
     tol: float = 1e-4,
-    algorithm: Literal["auto", "lloyd", "elkan"] = "auto",
+    algorithm: Literal["auto", "lloyd", "hamerly", "elkan"] = "auto",
     seed: int | None = 0,
 ) -> KMeansResult:
     """Cluster the n points of each (n, d) matrix in `x` around `k` centers. Leading axes are batches.
 
     `init` is "k-means++" or starting centers, (k, d) or (..., k, d). Every batch uses the same draws from
     `seed`, so it gets the result that it would get alone. A fit stops once its centers' squared moves add
-    up to at most `tol` times the mean variance of the features. "elkan" skips the points that
-    triangle-inequality bounds prove unchanged, and returns what "lloyd" does. An empty cluster restarts
-    at the point farthest from its center.
+    up to at most `tol` times the mean variance of the features. "hamerly" keeps two triangle-inequality
+    bounds for each point, and "elkan" one more for each point and center. They skip the distances that
+    these rule out, and return what "lloyd" does. An empty cluster restarts at the point farthest from its
+    center.
     """
     k, max_iter = require_integer(k, "k", 1), require_integer(max_iter, "max_iter", 1)
     seed = None if seed is None else require_integer(seed, "seed", 0)
     if not isinstance(tol, Real) or not 0 <= tol < math.inf:
         raise ValueError(f"tol must be a finite number, 0 or more, not {tol!r}")
-    if algorithm not in ("auto", "lloyd", "elkan"):
-        raise ValueError(f'algorithm must be "auto", "lloyd" or "elkan", not {algorithm!r}')
-    with running_on(x, "kmeans") if on_gpu(x) else nullcontext():
+    if algorithm not in ("auto", "lloyd", "hamerly", "elkan"):
+        raise ValueError(f'algorithm must be "auto", "lloyd", "hamerly" or "elkan", not {algorithm!r}')
+    x = adopted(x)
+    with running_on(x, "kmeans"):
         x = as_floats(x)
         _check_shape(x.shape, k)
         *batch, n, d = x.shape
@@ -72,8 +74,10 @@ def kmeans(
             labels, n_iter = xp.empty((*batch, n), np.int32), xp.empty(batch, np.int32)
             return KMeansResult(xp.empty((*batch, k, d), x.dtype), labels, xp.empty(batch), n_iter)
         x = xp.ascontiguousarray(x)
-        bounded = backend.bounds_pay(n, d, k) if algorithm == "auto" else algorithm == "elkan"
-        plan = make_plan(summary_stats(x, axis=-2), centers, x.dtype, max_iter, float(tol), bounded)
+        chosen: Algorithm = backend.best_algorithm(n, d, k) if algorithm == "auto" else algorithm
+        if chosen == "elkan" and x.nbytes // d * k > MOST_ELKAN_BYTES:
+            chosen = "hamerly"
+        plan = make_plan(summary_stats(x, axis=-2), centers, x.dtype, max_iter, float(tol), chosen)
         points = x.reshape(-1, n, d)
         if centers is None:
             generator = np.random.default_rng(seed)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from pyca.analytics.kernels.common.arrays import Array
+from pyca.analytics.kernels.common.arrays import Array, ceil_div
 from pyca.analytics.kernels.common.jit import in_threads, inner, jit
 from pyca.analytics.kernels.common.simd import (
     LANES,
@@ -22,6 +22,7 @@ from pyca.analytics.kernels.common.simd import (
     where_less,
     write,
 )
+from pyca.analytics.kernels.kmeans.cpu_elkan import nearest_by_bounds
 from pyca.analytics.kernels.kmeans.cpu_seeding import seed_centers
 from pyca.analytics.kernels.kmeans.cpu_tiles import (
     TILE,
@@ -31,15 +32,18 @@ from pyca.analytics.kernels.kmeans.cpu_tiles import (
     read_ahead,
     squared_distance,
 )
-from pyca.analytics.kernels.kmeans.plan import Plan
+from pyca.analytics.kernels.kmeans.plan import Algorithm, Plan
 
-__all__ = ["bounds_pay", "fit", "seed_centers"]
+__all__ = ["best_algorithm", "fit", "seed_centers"]
 
 _LOW_HALF = 0xFFFFFFFF
 
 
-def bounds_pay(n: int, d: int, k: int) -> bool:
-    return k * d >= 256 and n >= 16 * k
+def best_algorithm(n: int, d: int, k: int) -> Algorithm:
+    """As measured by `python -m benchmarks.clustering bounds`."""
+    if k * d < 256 or n < 16 * k:
+        return "lloyd"
+    return "elkan" if d >= 64 and k >= 32 else "hamerly"
 
 
 def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
@@ -58,14 +62,19 @@ def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
     margins = np.array([1 + slack, 1 - slack, math.sqrt(d * np.finfo(x.dtype).tiny)], x.dtype)
     inertia, moves = np.zeros((batches, parts)), np.zeros(batches)
     n_iter = np.zeros(batches, np.int32)
+    lowers, travelled = None, np.zeros((batches, LANES * ceil_div(k, LANES)), x.dtype)
+    if plan.algorithm == "elkan":
+        lowers = np.zeros((batches, n, travelled.shape[1]), x.dtype)
+        lowers[:, :, k:] = np.inf
 
-    def assign(active: Array, inertia: Array, bounds: Array, skip: bool) -> None:
+    def assign(active: Array, inertia: Array, bounds: Array, lowers: Array | None, skip: bool) -> None:
         arrays = (x, active, frozen(centers), plan.scale, labels, sums, inertia, bounds, motion, margins)
-        in_threads(_assign, active.size * parts, *arrays, skip, work=active.size * n * d * (k + 8) / 8)
+        work = active.size * n * d * (k + 8) / 8
+        in_threads(_assign, active.size * parts, *arrays, lowers, travelled, skip, work=work)
 
     active = np.arange(batches)
     for iteration in range(1, plan.max_iter + 1):
-        assign(active, inertia[:0], bounds, skip=plan.bounded and iteration > 1)
+        assign(active, inertia[:0], bounds, lowers, skip=plan.bounded and iteration > 1)
         counts = sums[active, :, :, -1].sum(axis=1)
         if not counts.all():
             for batch in active[(counts == 0).any(axis=1)]:
@@ -74,11 +83,13 @@ def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
         if plan.bounded:
             work = active.size * k * k * d / 8
             in_threads(_measure_gaps, active.size, active, frozen(centers), margins, motion, work=work)
+        if lowers is not None:
+            travelled[:, :k] = (travelled[:, :k] + motion[:, :, 0]) * (1 + 2 * np.finfo(x.dtype).eps)
         n_iter[active] = iteration
         active = active[moves[active] > plan.threshold[active]]
         if not active.size:
             break
-    assign(np.arange(batches), inertia, bounds[:0], skip=False)
+    assign(np.arange(batches), inertia, bounds[:0], None, skip=False)
     return labels, inertia.sum(axis=1), n_iter
 
 
@@ -207,6 +218,8 @@ def _assign(
     bounds: Array,
     motion: Array,
     margins: Array,
+    lowers: Array | None,
+    travelled: Array,
     skip: bool,
 ) -> None:
     """Label the points and keep `sums` in step. `inertia` and `bounds` are filled in unless they are empty."""
@@ -226,7 +239,12 @@ def _assign(
                 for slot in range(count):
                     write(rows, slot, row + slot)
                 row += count
-            _two_nearest(x, rows, count, centers, batch, tile, found, squares)
+            if lowers is None:  # numba compiles only the branch that is taken
+                _two_nearest(x, rows, count, centers, batch, tile, found, squares)
+            else:
+                nearest_by_bounds(
+                    x, rows, count, centers, batch, labels, lowers, travelled, margins, found, squares
+                )
             for first in range(0, count, LANES):
                 lanes = LANES if first + LANES < count else count - first
                 changed = (1 << lanes) - 1

@@ -1,24 +1,24 @@
 """k-means on the GPU. `api.py` describes the method."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from pyca.analytics.kernels.common import cuda
 from pyca.analytics.kernels.common.arrays import Array, ceil_div, namespace
-from pyca.analytics.kernels.common.cuda import DEFAULT_SHARED_BYTES, c_type, kernel, launch, multiprocessors
-from pyca.analytics.kernels.kmeans.plan import Plan
+from pyca.analytics.kernels.common.cuda import c_type, kernel, launch
+from pyca.analytics.kernels.kmeans.gpu_tiling import best_algorithm, chunk_size, tiling
+from pyca.analytics.kernels.kmeans.plan import Algorithm, Plan
+
+__all__ = ["best_algorithm", "fit", "seed_centers"]
 
 _SEED_CHUNK = 1024
-_MAX_CHUNK = 4096
 _SEGMENT = 1 << 18  # values that one block searches for the farthest point
-# The GPU decides when a batch has settled. The host asks only this often, to stop queueing empty launches.
-_ITERATIONS_PER_CHECK = 16
-
-
-def bounds_pay(n: int, d: int, k: int) -> bool:
-    # Otherwise reading and writing the bounds costs about as much as the distances that they save.
-    return k >= max(64, 8 * d) and n >= 10**6
+_FORWARDS, _BACKWARDS, _LAST_PASS = range(3)
+_ITERATIONS_PER_GRAPH = 4
+_SKETCH_BITS = 14  # half precision holds up to 2**16
 
 
 def seed_centers(x: Array, first: int, draws: Array) -> Array:
@@ -40,105 +40,105 @@ def seed_centers(x: Array, first: int, draws: Array) -> Array:
 
 def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
     """Move `centers` until they settle, and return the labels, inertia and iteration counts."""
-    cupy = namespace(x)
-    batches, n, d = x.shape
-    k = centers.shape[1]
-    macros = _row_macros(x) | tiling(d, k, x.itemsize, plan.bounded, int(x.device.compute_capability))
-    assign = kernel("kmeans/kmeans_assign.cu", "assign", **macros)
-    search, update, measure_gaps = (
-        kernel("kmeans/kmeans_update.cu", name, **macros)
-        for name in ("search_segments", "update", "measure_gaps")
+    cupy, batches = namespace(x), len(x)
+    shape = (*x.shape, centers.shape[1], x.itemsize)
+    kernels = _kernels(cuda.current_gpu(), shape, plan.algorithm, **_row_macros(x))
+    zoom = np.ldexp(1.0, _SKETCH_BITS - np.frexp(plan.reach.max(axis=1))[1])
+    known = cupy.asarray(np.concatenate([plan.scale.ravel(), plan.mean.ravel(), plan.threshold, zoom]))
+    features = plan.scale.size
+    starts = (0, features, 2 * features, 2 * features + batches)
+    results = cupy.empty(x.shape[:2], np.int32), cupy.empty(batches), cupy.empty(batches, np.int32)
+    is_done = cuda.Flag()
+    _held, zeroed = cuda.carve(kernels.zeroed_bytes, zeroed=True)
+    _also_held, unset = cuda.carve(kernels.unset_bytes, zeroed=False)
+    state = cuda.struct(  # in the order of `struct Fit`
+        *(x.data.ptr, *(known.data.ptr + 8 * start for start in starts), centers.data.ptr),
+        *(*(array.data.ptr for array in results), is_done.pointer, *zeroed, *unset),
+        *(*x.shape[:2], kernels.padded_n, kernels.segments, min(plan.max_iter, 2**31 - 1)),
     )
-    chunk = _chunk(batches, n, macros)
-    blocks = batches * ceil_div(n, chunk)
-    # Few batches leave the GPU idle during `update`, so each takes a large block.
-    update_threads = 1024 if batches < multiprocessors() else min(1024, 32 * k)
-    segments = min(update_threads, ceil_div(n * d, _SEGMENT))
 
-    known = cupy.asarray(np.concatenate([plan.scale.ravel(), plan.mean.ravel(), plan.threshold]))
-    n_iter, settled = cupy.zeros(batches, np.int32), cupy.zeros(batches, np.int32)
-    labels = cupy.empty((batches, n), np.uint8 if k <= 256 else np.int32)
-    inertia = cupy.empty((batches, blocks // batches))
-    arrays = (  # in the order of `struct Fit`
-        *(x, known, known[batches * d :], known[2 * batches * d :], centers, cupy.empty_like(centers)),
-        cupy.zeros((batches, d + macros["SLAB"], k + macros["TILE"]), x.dtype),
-        labels,
-        cupy.zeros((batches, k, 2 * d + 1), np.int64),
-        cupy.empty((batches, n if plan.bounded else 0, 2), x.dtype),
-        cupy.empty((batches, k, 4), x.dtype),
-        cupy.empty((batches, segments, 2), x.dtype),
-        *(n_iter, settled, inertia),
-    )
-    state = _struct([*(array.data.ptr for array in arrays), n, segments])
+    def iterate() -> None:
+        for iteration in range(min(plan.max_iter, _ITERATIONS_PER_GRAPH)):
+            kernels.assign(state, _FORWARDS if iteration % 2 else _BACKWARDS)
+            kernels.update(state)
 
-    launch(update, batches, update_threads, state, 0)
-    for iteration in range(1, plan.max_iter + 1):
-        launch(assign, blocks, macros["THREADS"], state, chunk, iteration)
-        if segments > 1:
-            launch(search, batches * segments, 256, state)
-        launch(update, batches, update_threads, state, iteration)
-        if plan.bounded:
-            launch(measure_gaps, batches * k, 32, state)
-        # Asking drains the queue, which costs more than the few empty launches near the end.
-        is_worth_asking = (
-            iteration % _ITERATIONS_PER_CHECK == 0 and iteration + _ITERATIONS_PER_CHECK < plan.max_iter
-        )
-        if is_worth_asking and settled.get().all():
-            break
-    launch(assign, blocks, macros["THREADS"], state, chunk, 0)
-    return labels.astype(np.int32, copy=False), inertia.sum(axis=1), n_iter
+    kernels.start(state)
+    cuda.repeat(iterate, ceil_div(plan.max_iter, _ITERATIONS_PER_GRAPH), is_done)
+    kernels.finish(state)
+    cupy.cuda.get_current_stream().synchronize()  # nothing may set the flag once another call has it
+    return results
 
 
-def _struct(fields: list[int]) -> Any:
-    """CuPy passes a one-element structured array by value."""
-    return np.array(fields, np.uint64).view([("fields", np.uint64, len(fields))])
+class _Kernels:
+    """The launches of a fit of one shape, and the memory that they need."""
+
+    def __init__(self, shape: tuple[int, ...], macros: dict[str, Any]) -> None:
+        batches, n, d, k, size = shape
+        self._batches, self._k, self._macros = batches, k, macros
+        tensor, sketched = macros["TENSOR"], macros["TENSOR"] or macros["SKETCH"]
+        padded_k, padded_d = macros["TILE"] * ceil_div(k, macros["TILE"]), macros["PADDED_D"]
+        self._screened = macros["SCREEN_THREADS"] // 2 * macros["STRIPS"] if tensor else 1  # points a block
+        self.padded_n = self._screened * ceil_div(n, self._screened)
+        self.segments = min(1024, ceil_div(n * d, _SEGMENT))
+        self._chunk = chunk_size(batches * n, n, macros, cuda.multiprocessors())
+        self._chunks, self._update_blocks = ceil_div(n, self._chunk), min(1024, ceil_div(padded_k, 8))
+
+        # For one batch, in the order of `struct Fit`.
+        zeroed = [8 * k * (2 * d + 1), 4 * size * k, sketched * 4 * padded_k * padded_d, 4, 4, 4]
+        unset = [
+            *(size * k * d, size * padded_k * (d + 1), n * (1 if k <= 256 else 4)),
+            *(macros["BOUNDS"] * 2 * size * n, macros["ELKAN"] * size * n * k),
+            *(2 * size * self.segments, 8 * max(self._chunks, self._update_blocks)),
+            *(
+                sketched * 2 * self.padded_n * padded_d,
+                tensor * 4 * self.padded_n,
+                4 * padded_k,
+                4 * padded_k,
+            ),
+            *(tensor * 4 * self.padded_n, tensor * 16 * self.padded_n),
+        ]
+        self.zeroed_bytes, self.unset_bytes = ([batches * each for each in part] for part in (zeroed, unset))
+
+        names = {
+            "kmeans/kmeans_assign.cu": ["assign"],
+            "kmeans/kmeans_update.cu": ["restart_empty_clusters", "update", "add_inertia"]
+            + ["measure_gaps"] * macros["BOUNDS"],
+            "kmeans/kmeans_screen.cu": ["sketch_points", "screen"] * tensor,
+        }
+        self._named = {name: kernel(file, name, **macros) for file in names for name in names[file]}
+
+    def start(self, state: Any) -> None:
+        if self._macros["TENSOR"]:
+            launch(self._named["sketch_points"], ceil_div(self._batches * self.padded_n, 128), 256, state)
+        self._launch("update", self._update_blocks, 256, state, self._update_blocks, 1)
+
+    def assign(self, state: Any, direction: int) -> None:
+        if self._macros["TENSOR"]:
+            blocks = self.padded_n // self._screened
+            self._launch("screen", blocks, self._macros["SCREEN_THREADS"], state, direction)
+        self._launch("assign", self._chunks, self._macros["THREADS"], state, self._chunk, direction)
+
+    def update(self, state: Any) -> None:
+        self._launch("restart_empty_clusters", self.segments, 512, state)
+        self._launch("update", self._update_blocks, 256, state, self._update_blocks, 0)
+        if self._macros["BOUNDS"]:
+            self._launch("measure_gaps", self._k, 32, state)
+
+    def finish(self, state: Any) -> None:
+        self.assign(state, _LAST_PASS)
+        self._launch("add_inertia", 1, 256, state, self._chunks)
+
+    def _launch(self, name: str, blocks_per_batch: int, threads: int, *arguments: Any) -> None:
+        launch(self._named[name], self._batches * blocks_per_batch, threads, *arguments)
+
+
+@lru_cache(maxsize=64)
+def _kernels(gpu: int, shape: tuple[int, ...], algorithm: Algorithm, **row_macros: Any) -> _Kernels:
+    batches, n, d, k, size = shape
+    return _Kernels(shape, row_macros | tiling(batches * n, d, k, size, algorithm, cuda.capability()))
 
 
 def _row_macros(x: Array) -> dict[str, Any]:
     """WIDTH is the number of values in the widest load that every row's address allows."""
     d = x.shape[-1]
     return {"REAL": c_type(x.dtype), "D": d, "WIDTH": math.gcd(16, x.data.ptr, d * x.itemsize) // x.itemsize}
-
-
-def tiling(d: int, k: int, itemsize: int, bounded: bool, capability: int) -> dict[str, Any]:
-    """Fit `assign` to the registers and shared memory that a shape needs."""
-    row_bytes = d * itemsize
-    # Screening with dot products saves arithmetic, which matters once that outweighs reading the points.
-    screen = 12 <= d <= 1024 and k >= 16
-    tensor = screen and itemsize == 4 and capability >= 80
-    if tensor and d <= 32:
-        slab, rows, tile, blocks = 16 * ceil_div(d, 16), 1, 16, 4
-    elif tensor:
-        slab, rows, tile, blocks = 16, 1, min(64, 8 * ceil_div(k, 8)), 2 if k > 32 else 3
-    elif row_bytes <= 64:
-        slab, rows, tile, blocks = d, 2 if row_bytes > 16 else 4, 4, 8 if row_bytes <= 32 else 6
-    elif row_bytes <= 128:
-        slab, rows, tile, blocks = d, 3 if screen else 2, 32 // itemsize, 3 if screen else 4
-    else:  # a row does not fit in registers, so it is read again for each tile of centers
-        slab, rows, tile, blocks = 32 // itemsize, 3, min(128 // itemsize, 4 * ceil_div(k, 4)), 2
-    room = DEFAULT_SHARED_BYTES - 4096 - bounded * 2 * _MAX_CHUNK - screen * row_bytes
-    table_rows = 1 + (slab * ceil_div(d, slab) if tensor else d)
-    table_bytes, sums_bytes = table_rows * ceil_div(k, tile) * tile * itemsize, k * (16 * d + 4)
-    shared_table = table_bytes <= room
-    return {
-        "K": k,
-        "LABEL": "unsigned char" if k <= 256 else "int",
-        "BOUNDS": bounded,
-        "SCREEN": screen,  # find centers by dot products, and recheck close calls
-        "TENSOR": tensor,  # on the tensor cores
-        "SLAB": slab,  # features in registers at once
-        "ROWS": rows,  # points a thread
-        "TILE": tile,  # centers at once
-        "THREADS": 128,
-        "BLOCKS": blocks,  # to keep on a multiprocessor, which caps the registers
-        "SHARED_TABLE": shared_table,
-        "SHARED_SUMS": sums_bytes + shared_table * table_bytes <= room,
-    }
-
-
-def _chunk(batches: int, n: int, macros: dict[str, Any]) -> int:
-    """Points a block: enough to repay its set-up, and few enough that the last wave of blocks is short."""
-    stride = int(macros["THREADS"] * macros["ROWS"])
-    wanted = batches * n // (8 * macros["BLOCKS"] * multiprocessors())
-    chunks = ceil_div(n, min(_MAX_CHUNK // stride * stride, max(stride, wanted)))
-    return stride * ceil_div(n, chunks * stride)

@@ -1,15 +1,14 @@
-// What the k-means kernels share. api.py describes the method; gpu.py, the macros.
+// What the k-means kernels share. api.py describes the method; gpu_tiling.py, the macros.
 #include "common/packs.cuh"
 
 using label_t = LABEL;
 using half_sum = unsigned long long;  // two's complement; CUDA adds only the unsigned type atomically
 
 constexpr int PADDED_K = (K + TILE - 1) / TILE * TILE;
-constexpr int PADDED_D = TENSOR ? (D + SLAB - 1) / SLAB * SLAB : D;
 // The table holds the centers in the order that `assign` reads them. With SCREEN it holds -2 (center - mean),
 // then the squared lengths of (center - mean). Padding is infinitely far from every point.
-constexpr int LENGTHS = PADDED_D * PADDED_K;
-constexpr int TABLE = LENGTHS + SCREEN * PADDED_K;
+constexpr int LENGTHS = D * PADDED_K;
+constexpr int TABLE = TENSOR || ELKAN ? 0 : LENGTHS + SCREEN * PADDED_K;
 // For each cluster, the high halves of its features' fixed-point sums, the low halves, then its count.
 constexpr int SUMS = 2 * D + 1;
 
@@ -22,9 +21,9 @@ struct alignas(2 * sizeof(real)) Bounds {
     real upper, lower;
 };
 
-// How far a center moved, how far any other did, and half the way to its nearest neighbour.
+// How far a center moved, how far any other did, half the way to its nearest neighbour, and all its moves so far.
 struct alignas(4 * sizeof(real)) Motion {
-    real own, others, clearance;
+    real own, others, clearance, travelled;
 };
 
 // A point, and its squared distance from its center. The farthest comes first, then the lowest row.
@@ -43,25 +42,42 @@ struct Fit {
     const double* scale;
     const double* mean;
     const double* threshold;
+    const double* zoom;
     real* centers;
+    int* final_labels;
+    double* inertia;
+    int* n_iter;
+    int* is_done;  // on the host: every batch has settled
+    // These start at zero.
+    half_sum* sums;
+    Motion* motion;
+    void* center_sketch;
+    int* settled;
+    unsigned* arrivals;  // of a batch's blocks at the end of a kernel
+    unsigned* settled_batches;
+    // These start unset.
     real* columns;  // the centers, transposed
     real* table;
     label_t* labels;
-    half_sum* sums;
     Bounds* bounds;
-    Motion* motion;
-    Far* far;  // the farthest point of each segment
-    int* n_iter;
-    int* settled;
-    double* inertia;  // of each block of `assign`
-    long long n, segments;
+    real* lowers;  // Elkan's, by point and center
+    Far* far;      // the farthest point of each segment
+    double* parts;  // a sum from each block of a kernel
+    void* sketch;
+    float* point_errors;
+    float* center_starts;
+    float* center_errors;
+    int* proposals;
+    unsigned* shortlists;
+    long long batches, n, padded_n, segments, max_iter;
 };
 
-// For the tensor cores, each block of 16 features by 8 centers is 4 values for each lane of a warp.
-__device__ constexpr int table_index(int feature, int center) {
-    if (!TENSOR) return feature * PADDED_K + center;
-    return center / 8 * 8 * PADDED_D + feature / 16 * 128 + center % 8 * 16 + feature % 16;
-}
+// A pass is one of these. Going back and forth, each starts on the points that the last one left in the cache.
+enum { FORWARDS, BACKWARDS, LAST_PASS };
+
+__device__ inline unsigned block_of(long long pass) { return pass == BACKWARDS ? gridDim.x - 1 - blockIdx.x : blockIdx.x; }
+
+#include "kmeans/kmeans_sketch.cuh"
 
 __device__ inline long long to_fixed(real value, double scale) { return (long long)(value * scale); }
 

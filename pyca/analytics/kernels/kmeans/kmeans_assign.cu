@@ -11,95 +11,70 @@ struct Nearest {
         label = square < best ? center : label;
         best = min(best, square);
     }
+
+    // The same, for centers in any order.
+    __device__ void prefer(real square, int center) {
+        if (BOUNDS) second = min(second, max(square, best));
+        if (square < best || (square == best && center < label)) best = square, label = center;
+    }
+
+    // Every lane gets what the warp found, each lane among centers of its own.
+    __device__ void pool() {
+        for (int gap = 16; gap; gap /= 2) {
+            if (BOUNDS) second = min(second, __shfl_xor_sync(WHOLE_WARP, second, gap));
+            prefer(__shfl_xor_sync(WHOLE_WARP, best, gap), __shfl_xor_sync(WHOLE_WARP, label, gap));
+        }
+    }
 };
 
-// scan_centers finds the two nearest centers of each of a thread's ROWS points. With SCREEN, the results lack
-// the point's squared length about the mean, which goes to `lengths`.
-#if TENSOR
-#include "kmeans/kmeans_tensor.cuh"
+// A block's points.
+struct Chunk {
+    long long batch, start, first;  // the first's row in its batch, and among all
+    int count;
+    const real* x;
+    label_t* labels;
+};
+
+#include "kmeans/kmeans_doubts.cuh"
+#if TENSOR || ELKAN
+#include "kmeans/kmeans_some.cuh"
 #else
 #include "kmeans/kmeans_scan.cuh"
 #endif
 
-// A whole warp finds one point's nearest center, by the exact formula.
-__device__ __noinline__ int exact_label(const real* point, const real* columns) {
-    real best = infinity();
-    int label = 0;
-    for (int center = threadIdx.x % 32; center < K; center += 32) {
-        const real square = squared_distance<D>(point, columns + center, K);
-        if (square < best) best = square, label = center;
-    }
-    for (int gap = 16; gap; gap /= 2) {
-        const real other = __shfl_xor_sync(WHOLE_WARP, best, gap);
-        const int other_label = __shfl_xor_sync(WHOLE_WARP, label, gap);
-        if (other < best || (other == best && other_label < label)) best = other, label = other_label;
-    }
-    return label;
-}
-
-// |x|^2 - 2 x.c + |c|^2 is quick but cancels: it errs by up to SCREEN_ERROR (|x| + |c|)^2, which is at most
-// 5 SCREEN_ERROR (|x|^2 + |x - c|^2). Widen the two distances by that, and where they then overlap, look again.
-__device__ __forceinline__ void confirm(Nearest& nearest, real length, const real* x, int row, const real* columns) {
-    constexpr real MARGIN = 5 * SCREEN_ERROR + SLACK;
-    const real error = MARGIN * length + 4 * UNDERFLOW_ERROR;
-    nearest.best = max(nearest.best + length, real(0)) * (1 + MARGIN) + error;
-    nearest.second = max((nearest.second + length) * (1 - MARGIN) - error, real(0));
-    for (unsigned unsure = __ballot_sync(WHOLE_WARP, nearest.second <= nearest.best); unsure; unsure &= unsure - 1) {
-        const int lane = __ffs(unsure) - 1;
-        const int label = exact_label(x + (long long)__shfl_sync(WHOLE_WARP, row, lane) * D, columns);
-        if (threadIdx.x % 32 == lane) nearest.label = label, nearest.second = 0;
-    }
-}
-
-// Loosen each point's bounds by the centers' moves, and queue those that may have changed cluster.
-__device__ inline void queue_doubtful(int count, const label_t* labels, Bounds* bounds, const Motion* motion,
-                                      unsigned short* queue, int* queued) {
-#pragma unroll 4
-    for (int row = threadIdx.x; row < count; row += THREADS) {
-        const Motion moved = motion[labels[row]];
-        const Bounds old = bounds[row];
-        const Bounds now = {(old.upper + moved.own) * (1 + SLACK), (old.lower - moved.others) * (1 - SLACK)};
-        if (now.upper < max(now.lower, moved.clearance)) bounds[row] = now;
-        else queue[atomicAdd(queued, 1)] = row;
-    }
-}
-
-// A block takes `chunk` points. `iteration` counts from 1.
-// With 0, this is the last pass: it leaves the sums alone and adds up the inertia.
-extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void assign(const Fit fit, long long chunk, long long iteration) {
+// A block takes `chunk_size` points. The last pass leaves the sums alone, and adds up the inertia.
+extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void assign(const Fit fit, long long chunk_size, long long pass) {
     __shared__ Changes changes;
     __shared__ Moves moves_of_warp[THREADS / 32];
     __shared__ __align__(16) real shared_table[SHARED_TABLE ? TABLE : 1];
     // Padded, since the compiler joins neighbouring loads into one of 16 bytes.
-    __shared__ __align__(16) real shared_mean[SCREEN ? (PADDED_D + 3) / 4 * 4 : 1];
-    __shared__ unsigned short queue[BOUNDS ? MAX_CHUNK : 1];
-    __shared__ int queued;
+    __shared__ __align__(16) real shared_mean[SCREEN || SKETCH ? (D + 3) / 4 * 4 : 1];
+    __shared__ Queue queue;
 
-    // Going back and forth, each pass starts on the points that the last one left in the cache.
-    const unsigned block = iteration % 2 ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
-    const unsigned chunks = unsigned(fit.n + chunk - 1) / unsigned(chunk);
-    const long long batch = block / chunks, start = block % chunks * chunk;
-    if (iteration && fit.settled[batch]) return;
-    const real* x = fit.x + (batch * fit.n + start) * D;
+    const unsigned block = block_of(pass), chunks = unsigned(fit.n + chunk_size - 1) / unsigned(chunk_size);
+    const long long batch = block / chunks, start = block % chunks * chunk_size, first_point = batch * fit.n + start;
+    const bool is_last = pass == LAST_PASS, is_first = fit.n_iter[batch] == 0;
+    if (!is_last && fit.settled[batch]) return;
+    const Chunk chunk = {batch, start, first_point, int(min(chunk_size, fit.n - start)), fit.x + first_point * D,
+                         fit.labels + first_point};
+    const real* x = chunk.x;
     const real* table = fit.table + batch * TABLE;
-    label_t* labels = fit.labels + batch * fit.n + start;
-    Bounds* bounds = fit.bounds + batch * fit.n + start;
     half_sum* sums = fit.sums + batch * K * SUMS;
-    int count = min(chunk, fit.n - start);
 
     if (SHARED_TABLE) {
         for (int i = threadIdx.x; i < TABLE; i += THREADS) shared_table[i] = table[i];
         table = shared_table;
     }
-    for (int j = threadIdx.x; SCREEN && j < D; j += THREADS) shared_mean[j] = fit.mean[batch * D + j];
+    for (int j = threadIdx.x; (SCREEN || SKETCH) && j < D; j += THREADS) shared_mean[j] = fit.mean[batch * D + j];
     if (SHARED_SUMS) changes.clear();
-    if (threadIdx.x == 0) queued = 0;
+    if (threadIdx.x == 0) queue.count = 0;
     __syncthreads();
-    const bool skipping = BOUNDS && iteration > 1;
+    int count = chunk.count;
+    const bool skipping = (BOUNDS || SKETCH || TENSOR) && !is_first && !is_last;
     if (skipping) {
-        queue_doubtful(count, labels, bounds, fit.motion + batch * K, queue, &queued);
+        queue_doubtful(fit, chunk, queue);
         __syncthreads();
-        count = queued;
+        count = queue.count;
     }
 
     Moves& moves = moves_of_warp[threadIdx.x / 32];
@@ -108,38 +83,48 @@ extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void assign(const Fit f
     for (int first = threadIdx.x / 32 * 32 * ROWS; first < count; first += THREADS * ROWS) {
         int rows[ROWS], from[ROWS];
         Nearest nearest[ROWS];
-        real lengths[ROWS];
 #pragma unroll
         for (int r = 0; r < ROWS; ++r) {
             const int slot = min(first + r * 32 + int(threadIdx.x % 32), count - 1);
-            rows[r] = skipping ? queue[slot] : slot;
-            from[r] = iteration > 1 ? labels[rows[r]] : K;
-            if (SCREEN && !skipping && slot + THREADS * ROWS < count)
+            rows[r] = skipping ? queue.rows[slot] : slot;
+            from[r] = is_first ? K : chunk.labels[rows[r]];
+            if ((SCREEN || SKETCH) && !skipping && slot + THREADS * ROWS < count)
                 asm volatile("prefetch.global.L2 [%0];" ::"l"(x + (long long)(slot + THREADS * ROWS) * D));
         }
+#if TENSOR || ELKAN
+        nearest[0] = measure_some(fit, chunk, rows[0], from[0]);
+#else
+        real lengths[ROWS];
         scan_centers(x, rows, table, shared_mean, nearest, lengths);
 #pragma unroll
+        for (int r = 0; SCREEN && r < ROWS; ++r) confirm(nearest[r], lengths[r], x, rows[r], fit.columns + batch * K * D);
+#endif
+#pragma unroll
         for (int r = 0; r < ROWS; ++r) {
-            if (SCREEN) confirm(nearest[r], lengths[r], x, rows[r], fit.columns + batch * K * D);
             const bool present = first + r * 32 + threadIdx.x % 32 < count;
             const int to = nearest[r].label;
-            if (present && to != from[r]) labels[rows[r]] = to;
-            if (iteration) {
-                if (BOUNDS && present)
-                    bounds[rows[r]] = {sqrt(nearest[r].best + UNDERFLOW_ERROR) * (1 + SLACK),
-                                       sqrt(nearest[r].second) * (1 - SLACK)};
-                moves.push(waiting, present && to != from[r], rows[r], from[r], to);
-                if (waiting >= 32) moves.apply(waiting, x, fit.scale + batch * D, sums, changes);
-            } else if (present) {
+            if (is_last) {
+                if (!present) continue;
                 const real* center = fit.centers + (batch * K + to) * D;
-                inertia += SCREEN ? packed_distance(x + (long long)rows[r] * D, center) : nearest[r].best;
+                inertia += SCREEN || TENSOR ? packed_distance(x + (long long)rows[r] * D, center) : nearest[r].best;
+                fit.final_labels[first_point + rows[r]] = to;
+                continue;
             }
+#if SKETCH
+            if (is_first && present) sketch_point(fit, chunk, shared_mean, fit.zoom[batch], rows[r]);
+#endif
+            if (present && to != from[r]) chunk.labels[rows[r]] = to;
+            if (BOUNDS && present)
+                fit.bounds[first_point + rows[r]] = {sqrt(nearest[r].best + UNDERFLOW_ERROR) * (1 + SLACK),
+                                                     sqrt(nearest[r].second) * (1 - SLACK)};
+            moves.push(waiting, present && to != from[r], rows[r], from[r], to);
+            if (waiting >= 32) moves.apply(waiting, x, fit.scale + batch * D, sums, changes);
         }
     }
     if (waiting) moves.apply(waiting, x, fit.scale + batch * D, sums, changes);
-    if (!iteration) {
+    if (is_last) {
         inertia = block_sum(inertia);
-        if (threadIdx.x == 0) fit.inertia[block] = inertia;
+        if (threadIdx.x == 0) fit.parts[block] = inertia;
     } else if (SHARED_SUMS) {
         __syncthreads();
         changes.flush(sums);

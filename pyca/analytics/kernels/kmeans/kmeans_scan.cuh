@@ -1,4 +1,5 @@
-// `scan_centers` in plain arithmetic: a thread holds ROWS points against TILE centers at a time.
+// Finding a point's two nearest centers by measuring all: a thread holds ROWS points against TILE centers at a
+// time. With SCREEN, the results lack the point's squared length about the mean, which goes to `lengths`.
 
 constexpr int LOAD = 16 / sizeof(real);
 constexpr real SCREEN_ERROR = SLACK / 2;
@@ -66,5 +67,28 @@ __device__ __forceinline__ void scan_centers(const real* x, const int (&rows)[RO
         for (int c = 0; c < TILE; ++c)
 #pragma unroll
             for (int r = 0; r < ROWS; ++r) nearest[r].consider(squares[r][c], first + c);
+    }
+}
+
+// A whole warp finds one point's nearest center, by the exact formula.
+__device__ __noinline__ int exact_label(const real* point, const real* columns) {
+    Nearest nearest = {infinity(), infinity(), K};
+    for (int center = threadIdx.x % 32; center < K; center += 32)
+        nearest.prefer(squared_distance<D>(point, columns + center, K), center);
+    nearest.pool();
+    return nearest.label;
+}
+
+// |x|^2 - 2 x.c + |c|^2 is quick but cancels: it errs by up to SCREEN_ERROR (|x| + |c|)^2, which is at most
+// 5 SCREEN_ERROR (|x|^2 + |x - c|^2). Widen the two distances by that, and where they then overlap, look again.
+__device__ __forceinline__ void confirm(Nearest& nearest, real length, const real* x, int row, const real* columns) {
+    constexpr real MARGIN = 5 * SCREEN_ERROR + SLACK;
+    const real error = MARGIN * length + 4 * UNDERFLOW_ERROR;
+    nearest.best = max(nearest.best + length, real(0)) * (1 + MARGIN) + error;
+    nearest.second = max((nearest.second + length) * (1 - MARGIN) - error, real(0));
+    for (unsigned unsure = __ballot_sync(WHOLE_WARP, nearest.second <= nearest.best); unsure; unsure &= unsure - 1) {
+        const int lane = __ffs(unsure) - 1;
+        const int label = exact_label(x + (long long)__shfl_sync(WHOLE_WARP, row, lane) * D, columns);
+        if (threadIdx.x % 32 == lane) nearest.label = label, nearest.second = 0;
     }
 }

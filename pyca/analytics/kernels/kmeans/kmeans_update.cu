@@ -33,33 +33,45 @@ __device__ inline bool any_empty(const half_sum* sums) {
     return __syncthreads_or(empty);
 }
 
-// A block a segment, ahead of `update`. It is launched only for batches too large for one block to search.
-extern "C" __global__ void search_segments(const Fit fit) {
-    const long long batch = blockIdx.x / fit.segments;
-    if (fit.settled[batch] || !any_empty(fit.sums + batch * K * SUMS)) return;
-    const Far far = farthest(fit, batch, blockIdx.x % fit.segments, {infinity(), -1});
-    if (threadIdx.x == 0) fit.far[blockIdx.x] = far;
+// Whether this is the last of a batch's `blocks` to get here. That one sees what the others' first threads wrote.
+__device__ inline bool arrives_last(const Fit& fit, long long batch, unsigned blocks) {
+    bool is_last = blocks == 1;
+    if (blocks > 1 && threadIdx.x == 0) {
+        __threadfence();
+        is_last = atomicInc(fit.arrivals + batch, blocks - 1) == blocks - 1;
+        __threadfence();
+    }
+    return __syncthreads_or(is_last);
 }
 
 // Give each empty cluster the point farthest from its center, unless that would empty another.
-// Each thread keeps the farthest point of one segment, and only a winner's segment is read again.
-__device__ void restart_empty_clusters(const Fit& fit, long long batch) {
+// A block finds the farthest point of a segment. The last to do so goes on, and reads only a winner's segment again.
+extern "C" __global__ __launch_bounds__(512) void restart_empty_clusters(const Fit fit) {
+    const long long batch = blockIdx.x / unsigned(fit.segments);
     half_sum* sums = fit.sums + batch * K * SUMS;
+    if (fit.settled[batch] || !any_empty(sums)) return;
+    const Far own = farthest(fit, batch, blockIdx.x % fit.segments, {infinity(), -1});
+    if (threadIdx.x == 0) fit.far[blockIdx.x] = own;
+    if (!arrives_last(fit, batch, fit.segments)) return;
+
     label_t* labels = fit.labels + batch * fit.n;
-    Far own = fit.segments == 1 ? farthest(fit, batch, 0, {infinity(), -1}) : Far{0, -1};
-    if (fit.segments > 1 && threadIdx.x < fit.segments) own = fit.far[batch * fit.segments + threadIdx.x];
+    Far* far = fit.far + batch * fit.segments;
     for (long long cluster = 0; cluster < K;) {
         if (sums[cluster * SUMS + 2 * D]) {
             ++cluster;
             continue;
         }
-        const Far winner = block_farthest(own);
+        Far winner = {0, -1};
+        for (int segment = threadIdx.x; segment < fit.segments; segment += blockDim.x)
+            if (far[segment].before(winner)) winner = far[segment];
+        winner = block_farthest(winner);
         if (winner.row < 0) return;
         const long long donor = labels[winner.row];
         const bool can_give = sums[donor * SUMS + 2 * D] > 1;
         const long long segment = winner.row / ((fit.n + fit.segments - 1) / fit.segments);
         const Far next = farthest(fit, batch, segment, winner);
-        if (own.row == winner.row) own = next;
+        if (threadIdx.x == 0) far[segment] = next;
+        __syncthreads();
         if (!can_give) continue;
         for (int j = threadIdx.x; j < D; j += blockDim.x) {
             const real value = fit.x[(batch * fit.n + winner.row) * D + j];
@@ -87,47 +99,86 @@ __device__ inline real mean_of(const half_sum* cluster, int feature, double scal
     return double(quotient * (1LL << 32) + rest / count) / scale;
 }
 
-// A block a batch, a warp a cluster. With `iteration` 0, it only lays out the starting centers.
-extern "C" __global__ __launch_bounds__(1024) void update(const Fit fit, long long iteration) {
-    const long long batch = blockIdx.x;
-    if (fit.settled[batch]) return;
-    const half_sum* sums = fit.sums + batch * K * SUMS;
+// A warp moves a center, lays it out for the next pass, and returns the square of its move.
+__device__ inline double move_center(const Fit& fit, long long batch, int cluster) {
+    const half_sum* sums = fit.sums + (batch * K + cluster) * SUMS;
     real* table = fit.table + batch * TABLE;
-    if (iteration && any_empty(sums)) restart_empty_clusters(fit, batch);
-    __syncthreads();
-
-    double moves = 0;
-    for (long long cluster = threadIdx.x / 32; cluster < PADDED_K; cluster += blockDim.x / 32) {
-        double move = 0, length = 0;
-        for (int j = threadIdx.x % 32; j < D; j += 32) {
-            if (cluster >= K) {
-                table[table_index(j, cluster)] = SCREEN ? 0 : infinity();
-                continue;
-            }
-            real& center = fit.centers[(batch * K + cluster) * D + j];
-            const real old = center;
-            const real now = sums[cluster * SUMS + 2 * D] ? mean_of(sums + cluster * SUMS, j, fit.scale[batch * D + j]) : old;
-            const real offset = now - real(fit.mean[batch * D + j]);
-            center = now;
-            table[table_index(j, cluster)] = SCREEN ? -2 * offset : now;
-            if (SCREEN) fit.columns[(batch * D + j) * K + cluster] = now;
-            move += (double(now) - old) * (double(now) - old);
-            length += double(offset) * offset;
+    const long long padded = batch * PADDED_K + cluster;
+    const double zoom = fit.zoom[batch];
+    double move = 0, length = 0;
+    Rounder rounder;
+    for (int j = threadIdx.x % 32; j < D; j += 32) {
+        if (cluster >= K) {
+            if (TABLE) table[j * PADDED_K + cluster] = SCREEN ? 0 : infinity();
+            continue;
         }
-        moves += move;
-        if (SCREEN) length = warp_sum(length);
-        if (BOUNDS) move = warp_sum(move);
-        if (threadIdx.x % 32) continue;
-        if (SCREEN) table[LENGTHS + cluster] = cluster < K ? real(length) : infinity();
-        if (BOUNDS && cluster < K) fit.motion[batch * K + cluster].own = sqrt(move) * (1 + SLACK);
+        real& center = fit.centers[(batch * K + cluster) * D + j];
+        const real old = center, now = sums[2 * D] ? mean_of(sums, j, fit.scale[batch * D + j]) : old;
+        const real offset = now - real(fit.mean[batch * D + j]);
+        center = now;
+        if (TABLE) table[j * PADDED_K + cluster] = SCREEN ? -2 * offset : now;
+        if (SCREEN || ELKAN) fit.columns[(batch * D + j) * K + cluster] = now;
+        if (SKETCH) static_cast<float*>(fit.center_sketch)[padded * PADDED_D + j] = -offset * zoom;
+#if TENSOR
+        static_cast<unsigned short*>(fit.center_sketch)[batch * PADDED_K * PADDED_D + center_sketch_index(cluster, j)] =
+            rounder.round(-offset * zoom);
+#endif
+        move += (double(now) - old) * (double(now) - old);
+        length += double(offset) * offset;
+    }
+    move = warp_sum(move), length = warp_sum(length);
+    const double error = TENSOR ? warp_sum(rounder.center_error()) : NARROW_ERROR * (length * zoom * zoom);
+    if (threadIdx.x % 32) return 0;
+    if (SCREEN) table[LENGTHS + cluster] = cluster < K ? real(length) : infinity();
+    if (SKETCH || TENSOR) {
+        fit.center_starts[padded] = cluster < K ? length * zoom * zoom / 2 - error : FAR_SCORE;
+        fit.center_errors[padded] = error;
+    }
+    if (BOUNDS && cluster < K) {
+        Motion& motion = fit.motion[batch * K + cluster];
+        motion.own = sqrt(move) * (1 + SLACK);
+        motion.travelled = (motion.travelled + motion.own) * (1 + 2 * EPSILON);
+    }
+    return move;
+}
+
+// Every thread gets the sum of a batch's `count` parts, taken in a fixed order.
+__device__ inline double sum_of_parts(const Fit& fit, long long batch, long long count) {
+    double sum = 0;
+    for (long long part = threadIdx.x; part < count; part += blockDim.x) sum += fit.parts[batch * count + part];
+    return block_sum(sum);
+}
+
+// `blocks` blocks a batch, a warp a cluster. Before the first pass, it only lays out the starting centers.
+extern "C" __global__ __launch_bounds__(256) void update(const Fit fit, long long blocks, long long is_start) {
+    const long long batch = blockIdx.x / unsigned(blocks);
+    if (fit.settled[batch]) return;
+    double moves = 0;
+    for (int cluster = blockIdx.x % unsigned(blocks) * 8 + threadIdx.x / 32; cluster < PADDED_K; cluster += 8 * blocks)
+        moves += move_center(fit, batch, cluster);
+    if (is_start) {
+        if (threadIdx.x == 0) fit.n_iter[batch] = 0;
+        return;
     }
     moves = block_sum(moves);
-    if (threadIdx.x == 0 && iteration) {
-        fit.n_iter[batch] = iteration;
-        fit.settled[batch] = moves <= fit.threshold[batch];
+    if (blocks > 1) {
+        if (threadIdx.x == 0) fit.parts[blockIdx.x] = moves;
+        if (!arrives_last(fit, batch, blocks)) return;
+        moves = sum_of_parts(fit, batch, blocks);
+    }
+    if (threadIdx.x == 0 && (++fit.n_iter[batch] == fit.max_iter || moves <= fit.threshold[batch])) {
+        fit.settled[batch] = 1;
+        if (atomicAdd(fit.settled_batches, 1) == fit.batches - 1) *fit.is_done = 1;
     }
 }
 
+// A block a batch, after the last pass, which had `chunks` blocks for each.
+extern "C" __global__ __launch_bounds__(256) void add_inertia(const Fit fit, long long chunks) {
+    const double inertia = sum_of_parts(fit, blockIdx.x, chunks);
+    if (threadIdx.x == 0) fit.inertia[blockIdx.x] = inertia;
+}
+
+#if BOUNDS
 // A warp a center: complete its Motion, rounded to the safe side.
 extern "C" __global__ void measure_gaps(const Fit fit) {
     const long long batch = blockIdx.x / K, center = blockIdx.x % K;
@@ -146,3 +197,4 @@ extern "C" __global__ void measure_gaps(const Fit fit) {
     }
     if (threadIdx.x == 0) motion[center].others = others, motion[center].clearance = sqrt(nearest) * (1 - SLACK) / 2;
 }
+#endif

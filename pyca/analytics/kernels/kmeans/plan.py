@@ -1,7 +1,7 @@
 """What the CPU and the GPU must agree on before a k-means fit."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from pyca.analytics.kernels.moments.api import SummaryStats
 
 # A coordinate becomes a 63-bit integer, summed as two 32-bit halves in 64 bits each.
 MAX_POINTS = 2**31 - 1
+MOST_ELKAN_BYTES = 2**30  # of bounds, one for each point and center
+
+Algorithm = Literal["lloyd", "hamerly", "elkan"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,12 +22,17 @@ class Plan:
     scale: Array  # (batches, d): the power of two that takes each feature to fixed point
     mean: Array  # (batches, d)
     threshold: Array  # (batches,): a fit ends when its centers' squared moves add up to no more
+    reach: Array  # (batches, d): no two points or centers differ by more
     max_iter: int
-    bounded: bool  # whether to keep triangle-inequality bounds
+    algorithm: Algorithm
+
+    @property
+    def bounded(self) -> bool:
+        return self.algorithm != "lloyd"
 
 
 def make_plan(
-    features: SummaryStats, init: Array | None, dtype: Any, max_iter: int, tol: float, bounded: bool
+    features: SummaryStats, init: Array | None, dtype: Any, max_iter: int, tol: float, algorithm: Algorithm
 ) -> Plan:
     low, high, mean, variance = to_host(features._records[6:10])  # one copy from a GPU, not four
     d = low.shape[-1]
@@ -34,11 +42,13 @@ def make_plan(
     reach = high - low
     if reach.min() < smallest and ((reach.max(axis=-1) < smallest) & reach.any(axis=-1)).any():
         raise ValueError(f"the points are so close that squared distances underflow {dtype}; rescale them")
-    if init is not None and max(high.max(), init.max()) - min(low.min(), init.min()) > largest:
+    if init is not None:
         reach = np.maximum(high, init.max(axis=-2)) - np.minimum(low, init.min(axis=-2))
     if reach.max() > largest:
         raise ValueError(f"values are so far apart that squared distances overflow {dtype}; rescale them")
     exponent = np.frexp(np.maximum(-low, high))[1]
     scale = np.ldexp(1.0, np.minimum(62 - exponent, 1000))
     threshold = tol / d * variance.reshape(-1, d).sum(axis=1)
-    return Plan(scale.reshape(-1, d), mean.reshape(-1, d), threshold, max_iter, bounded)
+    return Plan(
+        scale.reshape(-1, d), mean.reshape(-1, d), threshold, reach.reshape(-1, d), max_iter, algorithm
+    )

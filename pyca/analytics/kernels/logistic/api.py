@@ -1,7 +1,7 @@
 """The logistic function, its gradient, and the two functions that keep small returns exact."""
 
 from pyca.analytics.kernels.common import cuda
-from pyca.analytics.kernels.common.arrays import Array, as_floats, namespace, on_gpu
+from pyca.analytics.kernels.common.arrays import Array, adopted, as_floats, namespace, on_gpu
 from pyca.analytics.kernels.logistic import cpu, gpu
 
 
@@ -17,11 +17,13 @@ def sigmoid_grad(x: Array) -> Array:
 
 def log1p(x: Array) -> Array:
     """Return log(1 + x), accurate near 0: NumPy's own or CuPy's own."""
+    x = adopted(x)
     return namespace(x).log1p(x)
 
 
 def expm1(x: Array) -> Array:
     """Return exp(x) - 1, accurate near 0: NumPy's own or CuPy's own."""
+    x = adopted(x)
     return namespace(x).expm1(x)
 
 

@@ -1,7 +1,6 @@
 """Mean shift: every point climbs a Gaussian density estimate, and those that meet share a mode."""
 
 import math
-from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Real
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from pyca.analytics.kernels.common.arrays import (
     Array,
+    adopted,
     as_floats,
     namespace,
     on_gpu,
@@ -45,7 +45,8 @@ def mean_shift(
     if not isinstance(tol, Real) or not 0 <= tol < math.inf:
         raise ValueError(f"tol must be a finite number, 0 or more, not {tol!r}")
     max_iter = require_integer(max_iter, "max_iter", 1)
-    with running_on(x, "mean_shift") if on_gpu(x) else nullcontext():
+    x = adopted(x)
+    with running_on(x, "mean_shift"):
         x = as_floats(x)
         if x.ndim not in (1, 2) or x.size == 0:
             raise ValueError(f"x must have shape (points, features) or (points,), not empty, not {x.shape}")

@@ -15,6 +15,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from pyca.analytics.kernels.common.arrays import (
     Array,
+    adopted,
     as_floats,
     namespace,
     on_gpu,
@@ -22,6 +23,7 @@ from pyca.analytics.kernels.common.arrays import (
     require_integer,
 )
 from pyca.analytics.kernels.common.cuda import running_on
+from pyca.analytics.kernels.moments import gpu
 
 _RECORD = 8
 
@@ -67,6 +69,7 @@ class SummaryStats:
 def summary_stats(x: Array, axis: int | tuple[int, ...] | None = None, ddof: int = 0) -> SummaryStats:
     """Return the count, range and first four moments of `x` along `axis` (by default, of all of it)."""
     ddof = require_integer(ddof, "ddof", 0)
+    x = adopted(x)
     backend, context = _backend(x)
     with context:
         x = as_floats(x)
@@ -86,8 +89,6 @@ def summary_stats(x: Array, axis: int | tuple[int, ...] | None = None, ddof: int
 
 def _backend(x: Array) -> tuple[Any, AbstractContextManager[None]]:
     if on_gpu(x):
-        from pyca.analytics.kernels.moments import gpu
-
         return gpu, running_on(x, "summary_stats")
     from pyca.analytics.kernels.moments import cpu
 

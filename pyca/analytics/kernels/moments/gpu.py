@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pyca.analytics.kernels.common.arrays import Array, ceil_div, namespace
-from pyca.analytics.kernels.common.cuda import c_type, kernel, launch, multiprocessors
+from pyca.analytics.kernels.common.cuda import Flag, c_type, kernel, launch, multiprocessors
 
 _THREADS = 256
 _VALUES_PER_THREAD = 512
@@ -42,9 +42,14 @@ def _reduce(
         out = cupy.empty((13 if parts == 1 else 8, outer * parts * inner))
         blocks = ceil_div(outer * parts, groups) * ceil_div(inner, columns)
         sizes = (outer, length, inner, lanes * share, ddof)
-        not_finite = cupy.zeros((), np.int32) if parts == 1 else 0  # only the last launch uses this pointer
-        launch(function, blocks, (columns, lanes, groups), *source, *sizes, out, not_finite)
         if parts == 1:
+            not_finite = Flag()
+            launch(function, blocks, (columns, lanes, groups), *source, *sizes, out, not_finite.pointer)
             return out, not_finite
+        launch(function, blocks, (columns, lanes, groups), *source, *sizes, out, 0)
         function = kernel("moments/moments.cu", "reduce_records", REAL=c_type(dtype))
-        source, length, share = [out], parts, _RECORDS_PER_THREAD
+        source, length = [out], parts
+        # Merges are slow in a row, so a few records are spread over all of a block's threads.
+        share = min(
+            _RECORDS_PER_THREAD, ceil_div(length * outer * ceil_div(inner, columns), _THREADS // columns)
+        )

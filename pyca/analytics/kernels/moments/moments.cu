@@ -96,7 +96,7 @@ __device__ inline void write_group(Record r, const Place& place, long long outer
 #pragma unroll
     for (int i = 0; i < 8; ++i) out[i * gap] = fields[i];
     if (parts > 1) return;
-    if (!isfinite(r.s4)) atomicOr(not_finite, 1);
+    if (!isfinite(r.s4)) *not_finite = 1;
     const double to_mean = r.s1 / r.n;
     move_pivot(r, -to_mean);
     const double variance = r.n > ddof ? r.s2 / (r.n - ddof) : not_a_number();

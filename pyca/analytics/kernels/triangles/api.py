@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pyca.analytics.kernels.common import cuda
-from pyca.analytics.kernels.common.arrays import Array, namespace, on_gpu, require_finite
+from pyca.analytics.kernels.common.arrays import Array, as_array, namespace, on_gpu, require_finite
 from pyca.analytics.kernels.triangles import cpu, gpu
 
 _MOST_EDGES = 400_000_000  # places in the GPU's hash tables fit 32 bits
@@ -29,7 +29,7 @@ def count_triangles(edges: Array) -> TriangleCounts:
     An edge that repeats, in either direction, is one edge, and each of its rows gets that edge's count.
     A loop is in no triangle.
     """
-    pairs = edges if on_gpu(edges) else np.asarray(edges)
+    pairs = as_array(edges, "edges")
     if pairs.shape in ((0,), (0, 2)):
         return TriangleCounts(0, namespace(pairs).zeros_like(pairs, dtype=np.int64, shape=0))
     if pairs.ndim != 2 or pairs.shape[1] != 2:

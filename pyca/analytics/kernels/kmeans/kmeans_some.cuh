@@ -1,0 +1,70 @@
+// Finding a point's nearest center by measuring only some centers. Each lane brings a point, and the warp
+// helps with any that has many to measure.
+
+#if TENSOR
+
+// Only those that `screen` could not rule out. `best` is not set.
+__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label) {
+    const long long at = chunk.batch * fit.padded_n + chunk.start + row;
+    Nearest nearest = {infinity(), 0, fit.proposals[at]};
+    unsigned whole_quarters = 0;
+    if (nearest.label == UNDECIDED) {
+        const ulonglong2 list = reinterpret_cast<const ulonglong2*>(fit.shortlists)[at];
+        auto entry = [&](int slot) { return unsigned((slot < 4 ? list.x : list.y) >> slot % 4 * 16) & 0xffff; };
+        unsigned slots = 0;
+#pragma unroll
+        for (int slot = 0; slot < 8; ++slot) {
+            slots |= (entry(slot) < WHOLE_QUARTER) << slot;
+            whole_quarters |= (entry(slot) == WHOLE_QUARTER) << slot / 2;
+        }
+        for (; slots; slots &= slots - 1) {
+            const int slot = __ffs(slots) - 1, center = center_in_quarter(slot / 2, entry(slot));
+            nearest.prefer(packed_distance(chunk.x + (long long)row * D, fit.centers + (chunk.batch * K + center) * D), center);
+        }
+    }
+    const int lane = threadIdx.x % 32;
+    for (unsigned asking = __ballot_sync(WHOLE_WARP, whole_quarters); asking; asking &= asking - 1) {
+        const int asker = __ffs(asking) - 1;
+        const real* point = chunk.x + (long long)__shfl_sync(WHOLE_WARP, row, asker) * D;
+        Nearest found = {infinity(), 0, K};
+        for (unsigned left = __shfl_sync(WHOLE_WARP, whole_quarters, asker); left; left &= left - 1)
+            for (int center = center_in_quarter(__ffs(left) - 1, lane); center < K; center += 128)
+                found.prefer(packed_distance(point, fit.centers + (chunk.batch * K + center) * D), center);
+        found.pool();
+        if (lane == asker) nearest.prefer(found.best, found.label);
+    }
+    return nearest;
+}
+
+#else
+
+// Elkan's bounds: only those that may have come as near as the point's own. A bound is kept with its center's
+// `travelled` added, so it loosens without being written. `label` is K in the first iteration.
+__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label) {
+    const int lane = threadIdx.x % 32;
+    const real* own_center = fit.centers + (chunk.batch * K + min(label, K - 1)) * D;
+    const real own = sqrt(packed_distance(chunk.x + (long long)row * D, own_center) + UNDERFLOW_ERROR) * (1 + SLACK);
+    Nearest nearest;
+    for (int asker = 0; asker < 32; ++asker) {
+        const long long point = __shfl_sync(WHOLE_WARP, row, asker);
+        const real upper = __shfl_sync(WHOLE_WARP, own, asker);
+        real* lowers = fit.lowers + (chunk.first + point) * K;
+        Nearest found = {infinity(), infinity(), K};
+        for (int center = lane; center < K; center += 32) {
+            const real travelled = fit.motion[chunk.batch * K + center].travelled;
+            const real lower = label < K ? (lowers[center] - travelled) * (1 - SLACK) : 0;
+            if (lower > upper) {
+                found.second = min(found.second, lower * lower);
+                continue;
+            }
+            const real square = squared_distance<D>(chunk.x + point * D, fit.columns + chunk.batch * K * D + center, K);
+            lowers[center] = (sqrt(square) + travelled) * (1 - SLACK);
+            found.prefer(square, center);
+        }
+        found.pool();
+        if (lane == asker) nearest = found;
+    }
+    return nearest;
+}
+
+#endif
