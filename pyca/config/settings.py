@@ -284,7 +284,7 @@ class Config(Table):
     @model_validator(mode="after")
     def _check_withdrawals(self) -> Self:
         for plan in self.withdraw:
-            if self.exchange.needs_network and "network" not in plan.model_fields_set:
+            if self.exchange.needs_network and plan.named_network is None:
                 example = "ethereum" if plan.network == SAVED_NETWORK else plan.network
                 raise ValueError(
                     f"withdraw {plan.coin}: `network` is missing, and {self.exchange.name} needs it; "

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 from difflib import get_close_matches
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
@@ -50,10 +50,6 @@ def _homes(coin: object) -> list[str]:
     return [name for name, network in NETWORKS.items() if network.coin == coin]
 
 
-def _usual_network(keys: dict[str, Any]) -> str:
-    return [*_homes(keys.get("coin")), SAVED_NETWORK][0]
-
-
 def _network(name: str) -> str:
     if (name := name.strip().lower()) in NETWORKS:
         return name
@@ -98,7 +94,7 @@ def _threshold(value: object) -> Threshold:
 
 class Withdraw(Table):
     coin: fields.Currency
-    network: Annotated[str, AfterValidator(_network)] = Field(default_factory=_usual_network)
+    named_network: Annotated[str, AfterValidator(_network)] | None = Field(None, alias="network")
     address: Annotated[str, PlainValidator(_address)]
     memo: Annotated[str | None, PlainValidator(_memo)] = None
     above: Annotated[Threshold, PlainValidator(_threshold)]
@@ -125,6 +121,10 @@ class Withdraw(Table):
                 f'has `above` in {self.above.currency}; give it in {self.coin}, or in cash such as "2000 USD"'
             )
         return self
+
+    @property
+    def network(self) -> str:
+        return self.named_network or [*_homes(self.coin), SAVED_NETWORK][0]
 
     @property
     def step(self) -> Decimal:

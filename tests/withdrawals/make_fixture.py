@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pyca.model import DAY, HOUR
 from pyca.withdrawals.journal import MIGRATIONS
-from tests.withdrawals.world import SEND, Wallets
+from tests.withdrawals.gemini import SEND
+from tests.withdrawals.world import Wallets
 from tests.world import lose_request
 
 FIXTURES = Path(__file__).parent / "fixtures"

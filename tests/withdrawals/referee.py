@@ -45,18 +45,17 @@ class Referee:
     def table_of(self, coin):
         return next(each for each in self.wallets.document["withdraw"] if each["coin"] == coin)
 
-    def on_request(self, path, payload):
+    def on_request(self, asked):
         """As it leaves the machine, whether or not it arrives."""
-        *_, network, ticker = path.split("/")
-        coin, wallets, now = ticker.upper(), self.wallets, self.wallets.time.now()
-        table, amount = self.table_of(coin), Decimal(payload["amount"])
+        coin, amount, wallets, now = asked.coin, asked.amount, self.wallets, self.wallets.time.now()
+        table = self.table_of(coin)
         require(
-            (network, payload["address"]) == (table["network"], table["address"]),
+            (asked.network, asked.address) == (table["network"], table["address"]),
             "an address outside the config",
         )
-        approvals = [each for each in wallets.transfers.addresses if each.address == payload["address"]]
+        approvals = [each for each in wallets.transfers.addresses if each.address == asked.address]
         require(any(each.active_from <= now for each in approvals), "an address that is not active")
-        require(self._is_committed(payload), "a request that is not in the journal")
+        require(transfer_id := self._committed_id(asked), "a request that is not in the journal")
 
         balance, fee = wallets.exchange.balances()[coin], self.estimates[coin]
         free = balance - wallets.transfers.uncleared[coin]
@@ -65,16 +64,18 @@ class Referee:
         require(amount * (1 if unit == coin else PRICES[coin]) > Decimal(least), "a sum under the threshold")
         require(fee * 100 <= amount * Decimal(table["max_fee"].rstrip("%")), "a fee over max_fee")
 
-        request = Request(coin, payload["clientTransferId"], now, self.journal, self.list_read_at, balance)
+        request = Request(coin, transfer_id, now, self.journal, self.list_read_at, balance)
         self._check_retry(request)
         self.requests.append(request)
         return request
 
-    def _is_committed(self, payload):
+    def _committed_id(self, asked):
         with closing(sqlite3.connect(f"{self.wallets.paths.journal.as_uri()}?mode=ro", uri=True)) as disk:
-            query = "SELECT amount FROM attempts WHERE transfer_id = ? AND fate = 'sending'"
-            rows = disk.execute(query, (payload["clientTransferId"],))
-            return Decimal(payload["amount"]) in [Decimal(amount) for (amount,) in rows]
+            query = "SELECT transfer_id, amount FROM attempts WHERE coin = ? AND fate = 'sending'"
+            for transfer_id, amount in disk.execute(query, (asked.coin,)).fetchall():
+                if Decimal(amount) == asked.amount and asked.transfer_id in (None, transfer_id):
+                    return transfer_id
+        return None
 
     def _check_retry(self, request):
         earlier = [
@@ -112,7 +113,7 @@ class Referee:
             return "unlisted for an hour, with the balance refilled"
         return None
 
-    def check_books(self, *, can_relearn):
+    def check_books(self):
         """Once everything is listed, the journal holds what was paid, once each, and the owner has heard."""
         wallets = self.wallets
         recorded = Counter((each.coin, each.address, each.amount, each.fee) for each in wallets.recorded())
@@ -123,7 +124,7 @@ class Referee:
         require(not recorded - terms(wallets.paid), "the journal holds a withdrawal that was not paid")
         mine = [each.payment for each in self.requests if each.payment and each.journal == self.journal]
         require(not terms(mine) - recorded, "a withdrawal is not in the journal")
-        if can_relearn:
+        if wallets.wire.can_relearn:
             home = [each for each in wallets.paid if each.address == self.table_of(each.coin)["address"]]
             require(not terms(home) - recorded, "a withdrawal was not learned from the list")
         told = "\n".join(wallets.alerts)

@@ -1,7 +1,6 @@
 """Passes under faults, drawn from a seed. `python -m tests.withdrawals.simulation` runs the soak."""
 
 import argparse
-import json
 import logging
 import sqlite3
 import tempfile
@@ -10,16 +9,16 @@ from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from random import Random
-from urllib.parse import urlsplit
 
 from pyca.config.state import StatePaths
 from pyca.exchange import Refused
 from pyca.exchange.http import Reply, TransportError
 from pyca.model import DAY, HOUR, MINUTE, OrderRequest, Side
-from tests.exchange.world import payload_of
+from tests.withdrawals.gemini import GeminiWire
 from tests.withdrawals.referee import Broken, Referee, require
-from tests.withdrawals.world import ELSEWHERE, GEMINI, LIST, PRICES, Wallets, eth_table, table
+from tests.withdrawals.world import ELSEWHERE, PRICES, Wallets, eth_table, table
 
+WIRES = {"gemini": GeminiWire}
 PASSES = 24
 GAPS = (1, 20, 10 * MINUTE, 59 * MINUTE, HOUR + 30, HOUR + 30, 5 * HOUR, DAY - 5, DAY + MINUTE, DAY + MINUTE)
 ANY_REQUEST = (
@@ -56,22 +55,17 @@ class WithoutNonceFile(StatePaths):
 
 
 class Simulation(Wallets):
-    def __init__(self, seed, folder):
+    def __init__(self, seed, folder, wire):
         self.draw = draw = Random(seed)
         tables = [self._terms(table(), "BTC"), self._terms(eth_table(), "ETH")][: draw.choice((1, 1, 2))]
-        nonce = draw.choice(("increasing", "time"))
-        super().__init__(folder, *tables, balances={"BTC": "0.2", "ETH": 5}, gemini=GEMINI | {"nonce": nonce})
+        super().__init__(folder, *tables, balances={"BTC": "0.2", "ETH": 5}, wire=wire, draw=draw)
         self.random = Random(seed)
         if seed % 10:
             self.paths = WithoutNonceFile(folder, self.paths.mode)
         self.transfers.approve("bitcoin", "the owner's other wallet")
         self.transfers.approve("ethereum", "the owner's other wallet")
-        self.transfers.honours_ids = draw.random() < 0.3
         self.transfers.confirmation_time = draw.choice((MINUTE, 10 * MINUTE, 3 * HOUR, 30 * HOUR))
-        paths = self.api.transfers
-        paths.shows_pending, paths.pages_forward = draw.random() < 0.5, draw.random() < 0.8
-        paths.left_out = draw.choice((set(), set(), {"destination"}, {"withdrawalId"}))
-        self.can_relearn = paths.pages_forward and "destination" not in paths.left_out
+        self.transfers.listing_delay = draw.choice((30, 30, 3 * HOUR, 20 * HOUR))
         self.kinds = {kind for kind in (*ANY_REQUEST, *SENDS_ONLY, *COMMITS, *EVENTS) if draw.random() < 0.6}
         self.referee = Referee(self)
         self.in_flight = []
@@ -170,20 +164,19 @@ class Simulation(Wallets):
                 case "alerts fail":
                     self.alerts_fail = True
 
-    def transport(self, method, url, headers, timeout):
-        path = urlsplit(url).path
-        is_send = path.startswith("/v2/withdraw/") and not path.endswith("feeEstimate")
-        fault = self.pick((*ANY_REQUEST, *SENDS_ONLY), 0.8) if is_send else self.pick(ANY_REQUEST, 0.04)
+    def transport(self, *call):
+        wire, asked = self.wire, self.wire.asked(call)
+        fault = self.pick((*ANY_REQUEST, *SENDS_ONLY), 0.8) if asked else self.pick(ANY_REQUEST, 0.04)
         if fault == "crash before request":
             raise Crash
         if fault == "no connection":
             raise TransportError("connection refused", sent=False)
         self.wait(0.2)
-        request = self.referee.on_request(path, payload_of(headers)) if is_send else None
+        request = self.referee.on_request(asked) if asked else None
 
         def send():
             before = len(self.transfers.history)
-            reply = self.api(method, url, headers, timeout)
+            reply = self.api(*call)
             if request and len(self.transfers.history) > before:
                 self.note(
                     f"PAID {request.coin} {self.transfers.history[-1].amount} {request.transfer_id[:8]}"
@@ -192,23 +185,21 @@ class Simulation(Wallets):
             return reply
 
         reply = self.mishandled(fault, send)
-        if reply.status == 200 and fault != "cut off body":
-            self.observe(path, payload_of(headers) if method == "POST" else {}, reply)
+        is_whole = fault != "cut off body"
+        if is_whole and wire.is_answered(reply):
+            self.observe(call, reply)
         if request:
-            request.is_refused = 400 <= reply.status < 429 or (reply.status == 200 and not request.payment)
-            is_clear = reply.status in (200, 406) or b"InvalidNonce" in reply.body
-            self.last_request = request if is_clear and fault != "cut off body" else None
+            request.is_refused = wire.is_refusal(reply) or (wire.is_answered(reply) and not request.payment)
+            self.last_request = request if is_whole and wire.is_clear(reply) else None
         return reply
 
-    def observe(self, path, payload, reply):
-        if path == LIST and payload.keys().isdisjoint(("timestamp", "currency")):
+    def observe(self, call, reply):
+        if self.wire.lists_the_newest(call):
             self.referee.list_read_at = self.time.now()
-        elif path.endswith("feeEstimate"):
-            estimate = json.loads(reply.body, parse_float=Decimal)
-            self.referee.estimates[estimate["currency"]] = estimate["fee"]
+        elif estimate := self.wire.estimate(call, reply):
+            self.referee.estimates.update([estimate])
 
     def mishandled(self, fault, send):
-        refusal = Reply(400, {}, b'{"result": "error", "reason": "SomethingNew", "message": "no"}')
         if fault in ("request lands late", "crash with request in flight"):
             self.in_flight.append(
                 (self.time.now() + self.draw.choice((1, 25, 10 * MINUTE, 50 * MINUTE)), send)
@@ -225,7 +216,7 @@ class Simulation(Wallets):
             case "HTTP 5xx" | "HTTP 429":
                 return Reply(429 if fault == "HTTP 429" else 502, {}, b"<html>down</html>")
             case "unknown refusal" | "refusal that pays":
-                return refusal
+                return self.wire.new_refusal
             case "cut off body":
                 return (reply := send())._replace(body=reply.body[: len(reply.body) // 2])
             case "second pass":
@@ -279,17 +270,17 @@ class Simulation(Wallets):
             require(outcome.state in ("waiting", "sent") and left < 3010, "what was due was not sent")
         self.wait(HOUR)
         self.one_pass()
-        self.referee.check_books(can_relearn=self.can_relearn)
+        self.referee.check_books()
 
 
-def simulate(seed):
+def simulate(seed, exchange="gemini"):
     """In memory where the system has such a folder, since every commit is synced."""
     with tempfile.TemporaryDirectory(dir=RAM if RAM.is_dir() else None) as folder:
-        simulation = Simulation(seed, Path(folder))
+        simulation = Simulation(seed, Path(folder), WIRES[exchange])
         try:
             return simulation.play()
         except Broken as broken:
-            replay = f"python -m tests.withdrawals.simulation --first {seed} --seeds 1"
+            replay = f"python -m tests.withdrawals.simulation --exchange {exchange} --first {seed} --seeds 1"
             raise Broken(
                 "\n".join([f"{broken}, in seed {seed}: {replay}", *simulation.story[-30:]])
             ) from None
@@ -299,11 +290,12 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--seeds", type=int, default=2000)
     parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--exchange", choices=WIRES, default="gemini")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     counts, excused = Counter(), Counter()
     for seed in range(options.first, options.first + options.seeds):
-        simulation = simulate(seed)
+        simulation = simulate(seed, options.exchange)
         counts += simulation.counts
         counts["withdrawals"] += sum(each.payment is not None for each in simulation.referee.requests)
         excused += simulation.referee.excused

@@ -72,7 +72,7 @@ def test_check_says_when_it_cannot_verify(run, network, address):
             [table(network=None)],
             "`network` is missing, and Gemini needs it; write the one that your wallet names",
         ),
-        ([table(network=None, coin=None)], "`coin` is missing"),
+        ([table(netwrk="bitcoin", network=None)], "did you mean `network`"),
         ([table(network="btc")], 'did you mean "bitcoin"'),
         ([table(network="../v1")], "not a network that pyca knows"),
         ([table(network="ethereum", address=ETH_HOME)], 'write network = "bitcoin"'),

@@ -7,7 +7,8 @@ import pytest
 
 from pyca.model import DAY, HOUR, MINUTE, Quote
 from tests.exchange.world import sell
-from tests.withdrawals.world import ELSEWHERE, ETH_HOME, HOME, LIST, SEND, Wallets, eth_table, table
+from tests.withdrawals.gemini import LIST, SEND
+from tests.withdrawals.world import ELSEWHERE, ETH_HOME, HOME, Wallets, eth_table, table
 from tests.world import answer, lose_request
 
 

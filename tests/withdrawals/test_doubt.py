@@ -8,7 +8,8 @@ import pytest
 from pyca.errors import PycaError
 from pyca.exchange.http import TransportError
 from pyca.model import DAY, HOUR, MINUTE
-from tests.withdrawals.world import ELSEWHERE, LIST, SEND
+from tests.withdrawals.gemini import LIST, SEND
+from tests.withdrawals.world import ELSEWHERE
 from tests.world import Crash, answer, lose_reply, lose_request
 
 NEW_REASON = answer(400, b'{"result": "error", "reason": "SomethingNew", "message": "not today"}')

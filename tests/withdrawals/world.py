@@ -1,4 +1,4 @@
-"""The real withdrawer, journal and Gemini client against the practice exchange, on a virtual clock."""
+"""The real withdrawer, journal and client against the practice exchange, on a virtual clock."""
 
 import sqlite3
 from decimal import Decimal
@@ -6,26 +6,22 @@ from random import Random
 from urllib.parse import urlsplit
 
 from pyca.clock import VirtualClock
-from pyca.config.credentials import Credentials
 from pyca.config.loading import parse_config
 from pyca.config.state import StatePaths
 from pyca.daemon.withdrawing import Withdrawer
-from pyca.exchange.gemini.practice.api import SECRET, WITHDRAW_KEY, PracticeApi
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.markets import offline_market
 from pyca.model import FeeRates, Quote
 from pyca.withdrawals.files import read_journal
-from tests.exchange.world import MachineClock, payload_of
+from tests.exchange.world import MachineClock
+from tests.withdrawals.gemini import GeminiWire
 
 START = 1_767_225_600  # Thursday 2026-01-01 00:00 UTC
-GEMINI = {"environment": "sandbox", "base_url": "http://127.0.0.1:1"}
 PRICES = {"BTC": 80_000, "ETH": 3_000}
 # The examples of BIP 173 and EIP-55. Nobody should send real coins to them.
 HOME = "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4"
 ELSEWHERE = "bc1qrp33g0q5c5txsp9arysrx4k6zdkfs4nce4xj0gdcccefvpysxf3qccfmv3"
 ETH_HOME = "0x5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed"
-SEND = "/v2/withdraw/bitcoin/btc"
-LIST = "/v2/transfers"
 
 
 def table(**keys):
@@ -40,19 +36,19 @@ def eth_table(**keys):
 class Wallets:
     """Each pass is a new process, as under a timer. Give it a trading `World` to share its account."""
 
-    def __init__(self, folder, *tables, balances=None, world=None, **settings):
+    def __init__(self, folder, *tables, balances=None, world=None, wire=GeminiWire, draw=None, **settings):
         self.time = world.time if world else VirtualClock(START)
         self.clock = MachineClock(self.time)
         self.exchange = world.exchange if world else self._new_exchange(balances or {"BTC": 1})
-        self.api = world.api if world else PracticeApi(self.exchange, self.time)
-        self.api.transfers.list_gap = 5
-        self.transfers = self.api.transfers.account
-        self.document = {"gemini": GEMINI, "alerts": {"urls": ["json://127.0.0.1:1"]}} | settings
+        self.wire = wire(self.exchange, self.time, world and world.api)
+        if draw:
+            self.wire.vary(draw)
+        self.api, self.transfers, self.credentials = self.wire.api, self.wire.transfers, self.wire.credentials
+        self.document = self.wire.settings | {"alerts": {"urls": ["json://127.0.0.1:1"]}} | settings
         self.plan(*tables or [table()])
         for each in self.config.withdraw:
             self.transfers.approve(each.network, each.address)
-        self.paths = StatePaths(folder, "sandbox")
-        self.credentials = Credentials(WITHDRAW_KEY, SECRET)
+        self.paths = StatePaths(folder, self.config.exchange.environment)
         self.random = Random(0)
         self.faults = {}  # by path, or "*": a function from `send` to a reply
         self.requests = []  # the payloads of those to withdraw
@@ -81,14 +77,13 @@ class Wallets:
     def around_commit(self, commit):
         commit()
 
-    def transport(self, method, url, headers, timeout):
-        path = urlsplit(url).path
-        if path.startswith("/v2/withdraw/") and not path.endswith("feeEstimate"):
-            self.requests.append(payload_of(headers))
-        fault = self.faults.get(path) or self.faults.get("*")
+    def transport(self, *call):
+        if asked := self.wire.asked(call):
+            self.requests.append(asked.payload)
+        fault = self.faults.get(urlsplit(call[1]).path) or self.faults.get("*")
 
         def send():
-            return self.api(method, url, headers, timeout)
+            return self.api(*call)
 
         return fault(send) if fault else send()
 
@@ -118,7 +113,7 @@ class Wallets:
         self.exchange.deposit(coin, Decimal(amount))
 
     def lose_journal(self):
-        for path in self.paths.folder.glob("sandbox-withdraw*"):
+        for path in self.paths.folder.glob("*-withdraw*"):
             path.unlink()
 
     @property
