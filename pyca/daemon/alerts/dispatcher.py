@@ -27,6 +27,7 @@ _GATHER = 1  # second, for the rest of a burst to join the first alert's message
 _FIRST_RETRY = 5
 _LONGEST_RETRY = 15 * MINUTE
 _SUBJECTS: dict[str, str] = {
+    Happening.ACCOUNT: "another account",
     Trouble.ANALYTICS: "stale analytics",
     Trouble.CLOCK: "wrong clock",
     Trouble.CLOCK.ending: "clock set right",
