@@ -176,7 +176,7 @@ def test_a_spread_meets_the_daily_limit_part_by_part(warnings):
 
 
 def test_a_coins_share_of_a_part_can_be_under_the_minimum(warnings, tmp_path):
-    saved(World(rule("core/ethusd", symbol="ethusd")).settle(), tmp_path, "sandbox")
+    saved(World(CORE | {"amount": 100, "spread": "1d"}).run(8 * DAY, step=DAY), tmp_path, "sandbox")
     small = CORE | {"amount": 100, "spread": "1d"}
     warning = only(warnings(buy=[small]))
     assert warning.startswith("core/ethusd: a part of 1.88 USD is under") and "set amount = 210" in warning
