@@ -11,21 +11,8 @@ from pyca.cli import hints
 from pyca.cli.options import ConfigOption, DryRunOption, OnceOption, StateDirOption, VerboseOption
 
 _HELP_ORDER = (
-    *(
-        "demo",
-        "init",
-        "check",
-        "doctor",
-        "run",
-        "practice",
-        "status",
-        "buy",
-        "sell",
-        "pause",
-        "resume",
-        "backup",
-    ),
-    *("withdraw", "reload", "health"),
+    *("demo", "init", "check", "doctor", "run", "practice", "status", "buy", "sell"),
+    *("pause", "resume", "backup", "withdraw", "reload", "health"),
     *("log", "gains", "report", "dashboard", "export", "history", "analyze", "backtest", "tune"),
 )
 

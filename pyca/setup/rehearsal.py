@@ -16,13 +16,16 @@ _NOTE = f"""\
 # Your plan, sped up: a slot comes every 30 seconds, and a total by an end is traded in the {_TOTAL_MINUTES} minutes
 # after the exchange started. So that they keep up, the limits are {_LIMIT_FACTOR:,} times yours.
 """
+_KEPT = ("holding", "analytics", "paper")
 _OF_THE_CALENDAR = {"cron", "every", "jitter", "start", "end"}
 _SHORTENED = {"spread": "10s", "order_gap": "5s"}
 
 
 def rehearsal(config: Config, now: float) -> str:
     """As TOML tables. Alerts are left out, so that practice wakes nobody."""
-    document = {key: config.document[key] for key in ("analytics", "paper") if key in config.document}
+    document = {key: config.document[key] for key in _KEPT if key in config.document}
+    # A week of such slots would empty any account.
+    document["alerts"] = {"low_funds": "0s"}
     document["limits"] = {
         currency: {key: most * _LIMIT_FACTOR for key, most in limit if most}
         for currency, limit in config.limits.items()

@@ -2,6 +2,7 @@
 
 import io
 import json
+import socket
 import time
 from decimal import Decimal
 
@@ -48,6 +49,7 @@ def test_with_no_daemon_it_is_kept_and_shown_and_can_be_withdrawn(run, filed):
 
     assert "Withdrew 2 requests" in run("pause once/buy/btcusd")
     assert [each["state"] for each in json.loads(run("status --json"))["requests"]] == ["withdrawn"] * 2
+    assert "for good" in run("resume once/buy/btcusd", 1)
     assert "on top of" not in run("buy btcusd 2000 -y")
     run("pause")
     assert "run `pyca resume` first" in run("sell btcusd 5 -y", 1)
@@ -96,9 +98,12 @@ def test_a_mistake_names_its_fix_and_asks_for_nothing(run, filed, line, words):
 
 
 def test_with_the_exchange_out_of_reach_only_what_is_plainly_wrong_is_refused(run):
-    assert "cannot read the price now" in run("buy btcusd 100 -y", buy=[rule()])
-    assert "under the minimum" in run("buy btcusd 0.01 -y", 2)
-    assert "over your limit" in run("sell btcusd 1 BTC -y", 2)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        gemini = GEMINI | {"base_url": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
+        assert "cannot read the price now" in run("buy btcusd 100 -y", gemini=gemini)
+        assert "under the minimum" in run("buy btcusd 0.01 -y", 2)
+        assert "over your limit" in run("sell btcusd 1 BTC -y", 2)
 
 
 def test_what_rules_traded_and_hold_counts_against_the_limits(run, gemini, tmp_path):

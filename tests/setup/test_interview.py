@@ -143,7 +143,8 @@ def test_every_other_friday_begins_on_one(init):
 def test_what_it_writes_gets_no_warning_and_its_comments_are_valid_settings(init, flags):
     config, _ = init(flags)
     assert cautions(config, time.time(), LastKnown()) == []
-    assert parse_text(re.sub(r"(?m)^# (\w+ = )", r"\1", config.path.read_text())).alerts.digest == "weekly"
+    everything = parse_text(re.sub(r"(?m)^# (\w+ = |\[\[)", r"\1", config.path.read_text()))
+    assert everything.alerts.digest == "weekly" and len(everything.holding) == len(everything.sell)
 
 
 @pytest.mark.parametrize(
@@ -220,3 +221,10 @@ def test_rhythms_as_people_name_them(typed, rhythm):
 def test_months_are_calendar_months():
     assert answers.read_date("6 months", date(2026, 8, 31)) == date(2027, 2, 28)
     assert answers.read_date("a year", date(2028, 2, 29)) == date(2029, 2, 28)
+
+
+@pytest.mark.parametrize(
+    ("typed", "day"), [("Next year", date(2027, 1, 1)), ("next month", date(2026, 2, 1))]
+)
+def test_a_start_can_be_the_next_year_or_month(typed, day):
+    assert answers.read_start(typed, date(2026, 1, 31)) == day

@@ -92,8 +92,12 @@ def _command(
             baskets = dict.fromkeys(book.basket for book in ledger.read_books().values() if book.basket)
             names = [*baskets, *ledger.read_names()]
         requests = [each.label for each in RequestFiles(paths).read() if isinstance(each, Request)]
-        names += dict.fromkeys(requests)
+        names += dict.fromkeys(requests) if action == "pause" else ()
         if rule is not None and rule not in names:
+            if rule.startswith("once/") and action == "resume":
+                raise PycaError(
+                    "a pause withdraws a request for good", fix="ask again with `pyca buy` or `pyca sell`"
+                )
             if rule.startswith("once/"):
                 raise PycaError(
                     f"no such request is open; open now: {', '.join(dict.fromkeys(requests)) or 'none'}"

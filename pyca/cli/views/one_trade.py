@@ -61,4 +61,4 @@ def outcome_lines(
     elif daemon.state is DaemonState.HUNG or (daemon.pulse and daemon.pulse.trouble):
         yield f"The request is kept, and has no order yet: {daemon.causes[0]}."
     else:
-        yield f"The request is kept, and has no order yet: {found.reason}."
+        yield f"The request is kept, and has no order yet: {found.reason.removeprefix('waiting: ')}."

@@ -156,6 +156,14 @@ def _weekday(word: str) -> int | None:
     return next((at for at, day in enumerate(_WEEKDAYS) if len(stem) > 2 and day.startswith(stem)), None)
 
 
+def read_start(typed: str, today: date) -> date:
+    if _tidy(typed) == "next year":
+        return date(today.year + 1, 1, 1)
+    if _tidy(typed) == "next month":
+        return read_date("1 month", today).replace(day=1)
+    return read_date(typed, today)
+
+
 def read_date(typed: str, after: date) -> date:
     """A date, or a time from `after`."""
     phrase = _tidy(typed)

@@ -96,7 +96,7 @@ def _local_zone() -> str:
 
 def _with_dates(asker: Asker, wish: Wish, today: date) -> Wish:
     def start(typed: str) -> Wish:
-        if (day := answers.read_date(typed, today)) < today:
+        if (day := answers.read_start(typed, today)) < today:
             raise ValueError(f"must be today, {today}, or later")
         if wish.rhythm.weekday is None:
             return replace(wish, start=day)
@@ -110,7 +110,9 @@ def _with_dates(asker: Asker, wish: Wish, today: date) -> Wish:
         return _valid(replace(wish, end=day))
 
     if wish.is_total or wish.rhythm.weekday is not None or asker.has("start"):
-        wish = asker.ask("start", "From when? A date such as 2027-01-31, or today.", "today", start)
+        wish = asker.ask(
+            "start", "From when? A date such as 2027-01-31, next year, or today.", "today", start
+        )
     if wish.is_total or asker.has("end"):
         wish = asker.ask("end", 'By when? A date, or how long it takes, such as "6 months".', "1 year", end)
     return wish

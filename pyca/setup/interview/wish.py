@@ -100,6 +100,17 @@ class Wish:
         if self.end:
             yield _line(f"end = {self.end.isoformat()}", "it stops as this day begins")
         yield from self._choices(coin, is_buy=is_buy, is_basket=is_basket)
+        if not is_buy:
+            yield from self._holding(coin)
+
+    def _holding(self, coin: str) -> Iterator[str]:
+        yield "\n# If pyca did not buy these coins, fill this in, so that it can tell what you gained."
+        yield f'# [[holding]]\n# coin = "{coin}"'
+        yield f"# amount = {text.plain(self.amount) if self.in_coins and self.is_total else 1}"
+        yield _line("# cost = 1000", "of all of them, with fees")
+        if self.quote != "USD":
+            yield f'# currency = "{self.quote}"'
+        yield "# acquired = 2021-05-01"
 
     def _choices(self, coin: str, *, is_buy: bool, is_basket: bool) -> Iterator[str]:
         """Those that were not asked for are commented out."""
