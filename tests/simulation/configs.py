@@ -28,7 +28,7 @@ def draw_start(random):
     return datetime(*random.choice(_STARTS), tzinfo=UTC).timestamp() + random.uniform(0, 5 * 86400)
 
 
-def draw_settings(random):
+def draw_settings(random, venue):
     limit = random.choice(
         [{"per_day": 100_000}] * 2 + [{"per_day": 120}, {"per_day": 400, "per_month": 1500}]
     )
@@ -36,10 +36,7 @@ def draw_settings(random):
         "timezone": random.choice(ZONES),
         "limits": {"USD": limit, "GUSD": limit},
         "alerts": {"idle_after": random.choice(["1d", "2d", "7d"])},
-        "gemini": {
-            "nonce": random.choice(["increasing", "time"]),
-            "settle_time": random.choice(["60s", "2m", "5m"]),
-        },
+        **venue.draw_settings(random),
     }
 
 
@@ -150,3 +147,21 @@ def draw_plan(random, name, side, now):
             "catch_up": random.choice([None, None, 1]),
         }
     return table
+
+
+def draw_request(random, symbols):
+    """Some are for a market that no rule trades."""
+    side, symbol = (
+        random.choice(["buy", "buy", "sell"]),
+        random.choice([*symbols, weighted(random, _SYMBOLS)]),
+    )
+    in_coins = side == "sell" and random.random() < 0.5
+    factor = random.choice([None, None, None, random.uniform(0.9, 1.1)])
+    return {
+        "side": side,
+        "symbol": symbol,
+        "amount": _COINS[symbol].split()[0] if in_coins else random.choice(["12.34", "50", "100"]),
+        "expires": random.choice([HOUR, DAY, DAY, 3 * DAY]),
+        "in_coins": in_coins,
+        "bound": factor and Decimal(f"{PRICES[symbol] * factor:.9f}"),
+    }

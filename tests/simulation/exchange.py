@@ -12,6 +12,8 @@ class LaggingExchange(PaperExchange):
         super().__init__(*arguments)
         self.draw_lag = lambda: 0
         self.on_order = self.on_cancel = lambda report: None
+        self.on_fill = lambda trade: None
+        self.touched_at = {}  # when each order was last placed, filled or cancelled
         self._hidden_until = {}
         self._listed_until = {}
 
@@ -28,19 +30,24 @@ class LaggingExchange(PaperExchange):
         report = super().submit(*arguments, **options)
         if lag := self.draw_lag():
             self._hidden_until[report.order_id] = self.clock.now() + lag
+        self.touched_at[report.order_id] = self.clock.now()
         self.on_order(report)
         return report
 
     def cancel(self, order_id):
         if report := self.truth(order_id):
+            self.touched_at[order_id] = self.clock.now()
             self.on_cancel(report)
         return super().cancel(order_id)
 
     def cancel_by_exchange(self, order_id):
+        self.touched_at[order_id] = self.clock.now()
         super().cancel(order_id)
 
     def fill(self, order_id, quantity=None):
         trade = super().fill(order_id, quantity)
+        self.touched_at[order_id] = self.clock.now()
+        self.on_fill(trade)
         if lag := self.draw_lag():
             until = self._hidden_until[trade.trade_id] = self.clock.now() + lag
             self._listed_until[order_id] = max(until, self._listed_until.get(order_id, 0))

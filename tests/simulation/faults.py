@@ -7,7 +7,6 @@ from decimal import Decimal
 from pyca.exchange import Refused
 from pyca.exchange.http import Reply, TransportError
 from pyca.model import DAY, HOUR, FeeRates, Quote, Side, Signals
-from tests.simulation.oddities import hides_trades
 from tests.world import Crash, new_disk
 
 ON_REQUEST = []  # each takes the simulation and `send`, and returns a reply or raises
@@ -32,7 +31,7 @@ def _maybe(sim, send):
 
 @on_request
 def request_lost(sim, send):
-    sim.pass_time(sim.config.gemini.timeout)
+    sim.pass_time(sim.config.exchange.timeout)
     raise TransportError("timed out")
 
 
@@ -44,13 +43,13 @@ def reply_lost(sim, send):
 
 @on_request
 def request_lands_late(sim, send):
-    sim.network.land_later(send, sim.random.uniform(1, sim.config.gemini.settle_time / 2))
+    sim.network.land_later(send, sim.random.uniform(1, sim.config.exchange.settle_time / 2))
     raise TransportError("connection reset")
 
 
 @on_request
 def request_lands_after_settle_time(sim, send):
-    sim.network.land_later(send, sim.config.gemini.settle_time * sim.random.uniform(1, 20), is_overdue=True)
+    sim.network.land_later(send, sim.config.exchange.settle_time * sim.random.uniform(1, 20), is_overdue=True)
     raise TransportError("connection reset")
 
 
@@ -58,14 +57,14 @@ def request_lands_after_settle_time(sim, send):
 def http_429(sim, send):
     if sim.random.random() < 0.2:
         sim.network.land_later(send, 2)  # Gemini queues a few excess requests, and runs them late
-    return Reply(429, {}, b'{"result":"error","reason":"RateLimit","message":"slow down"}')
+    return sim.venue.error(429, "RateLimit", "slow down")
 
 
 @on_request
 def http_5xx(sim, send):
     _maybe(sim, send)
     status, reason = sim.random.choice([(500, "System"), (502, "BadGateway"), (503, "Maintenance")])
-    return Reply(status, {}, f'{{"result":"error","reason":"{reason}","message":"sorry"}}'.encode())
+    return sim.venue.error(status, reason, "sorry")
 
 
 @on_request
@@ -102,7 +101,7 @@ def crash_after_request(sim, send):
 
 @on_request
 def crash_with_request_in_flight(sim, send):
-    sim.network.land_later(send, sim.random.uniform(1, sim.config.gemini.settle_time / 2))
+    sim.network.land_later(send, sim.random.uniform(1, sim.config.exchange.settle_time / 2))
     raise Crash
 
 
@@ -117,7 +116,7 @@ def outage(sim):
     sim.during(
         sim.random.choice([60, 900, 6 * HOUR, 2 * DAY]),
         "down",
-        sim.random.choice(["/", "/", "/v1/order/status"]),
+        sim.random.choice(sim.venue.outages),
     )
 
 
@@ -129,7 +128,9 @@ def full_disk(sim):
 @between_ticks
 def clock_jump(sim):
     sim.clock.error = sim.random.choice([-1, 1]) * sim.random.choice([2, 10, 25, 45, HOUR, 365 * DAY])
-    sim.later(sim.random.choice([5, 600, 8 * HOUR]), lambda: setattr(sim.clock, "error", 0.0))
+    lasts = sim.random.choice([5, 600, 8 * HOUR])
+    sim.referee.causes.witness("fault", lasts=lasts)
+    sim.later(lasts, lambda: setattr(sim.clock, "error", 0.0))
 
 
 @between_ticks
@@ -140,20 +141,24 @@ def restart(sim):
 @between_ticks
 def backup_restored(sim):
     # Recovery from an exchange that lists no trades is not promised (docs/reference/guarantees.md).
-    if not sim.backups or hides_trades(sim):
+    if not sim.backups or sim.venue.hides_trades(sim):
         return False
-    source, copy = sim.random.choice(sim.backups), new_disk()
+    (source, requests), copy = sim.random.choice(sim.backups), new_disk()
     source.backup(copy)
+    if sim.random.random() < 0.5:  # the whole folder, and not the ledger alone
+        sim.requests |= requests
     sim.go_down(disk=copy)
     return True
 
 
 @between_ticks
 def state_folder_lost(sim):
-    if hides_trades(sim):
+    if sim.venue.hides_trades(sim):
         return False
     sim.commands.clear()
-    sim.referee.intent.note_command("resume")  # the pauses were in that folder
+    sim.requests.clear()
+    sim.backups = [(ledger, {}) for ledger, _ in sim.backups]
+    sim.referee.intent.note_folder_lost()
     sim.go_down(disk=new_disk())
     return True
 
@@ -196,7 +201,9 @@ def market_closed(sim):
         sim.exchange.remove_market(market.symbol)
     else:
         sim.exchange.set_market(replace(market, status=sim.random.choice(["closed", "cancel_only"])))
-    sim.later(sim.random.choice([600, 8 * HOUR, DAY, 5 * DAY]), lambda: sim.exchange.set_market(market))
+    lasts = sim.random.choice([600, 8 * HOUR, DAY, 5 * DAY])
+    sim.referee.causes.witness("closed", market.symbol, lasts)
+    sim.later(lasts, lambda: sim.exchange.set_market(market))
 
 
 @between_ticks
@@ -216,7 +223,9 @@ def withdrawal_then_deposit(sim):
     if taken <= 0:
         return False
     sim.exchange.deposit(currency, -taken)
-    sim.later(sim.random.choice([HOUR, 2 * DAY, 6 * DAY]), lambda: sim.exchange.deposit(currency, taken))
+    lasts = sim.random.choice([HOUR, 2 * DAY, 6 * DAY])
+    sim.referee.causes.witness("funds", currency, lasts)
+    sim.later(lasts, lambda: sim.exchange.deposit(currency, taken))
     return True
 
 

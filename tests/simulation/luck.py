@@ -1,21 +1,24 @@
 """Each seed turns on its own subset of what can go wrong, at its own rates."""
 
-from tests.simulation import faults, oddities, owner
+from tests.simulation import faults, owner
 
 _ON_COMMIT = ("crash_before_commit", "crash_after_commit", "commit_fails", "commit_fails_but_lasts")
 _RARE = {"request_lands_after_settle_time": 0.15, "backup_restored": 0.4, "state_folder_lost": 0.3}
-_NOT_YET = set()
+_FAVOUR = 2  # a favoured kind comes this many times as often as all of its sort could together
 
 
 class Luck:
-    def __init__(self, random):
+    def __init__(self, sim, favoured=()):
+        """What is `favoured`, by name, comes in every seed and often."""
+        random = sim.random
+
         def some(kinds, usually=0.6):
             names = (getattr(kind, "__name__", kind) for kind in kinds)
-            return [
-                kind
-                for kind, name in zip(kinds, names, strict=True)
-                if random.random() < _RARE.get(name, usually) and name not in _NOT_YET
-            ]
+            drawn = []
+            for kind, name in zip(kinds, names, strict=True):
+                is_drawn = random.random() < _RARE.get(name, usually)
+                drawn += [kind] * (_FAVOUR * len(kinds) if name in favoured else is_drawn)
+            return drawn
 
         self.random = random
         self.request_faults = some(faults.ON_REQUEST)
@@ -25,7 +28,7 @@ class Luck:
             self.tick_faults += [faults.backup_restored] * 12 + [faults.state_folder_lost] * 4
         self.keeps_backups = faults.backup_restored in self.tick_faults
         self.commit_faults = some(_ON_COMMIT)
-        self.spells = some(oddities.SPELLS, 0.4)
+        self.spells = some(sim.venue.spells, 0.4)
         self.acts = some(owner.ACTS, 0.35)
         self.request_rate = random.choice([0.003, 0.02, 0.06])
         self.write_rate = random.choice([0.05, 0.2, 0.4])
@@ -35,6 +38,9 @@ class Luck:
         self.commit_rate = random.choice([0.002, 0.01, 0.03])
         self.lag_rate = random.choice([0, 0.2, 0.7])
         self.fill_rate = random.choice([0.2, 0.5, 0.8])
+        self.asking_rate = random.choice([0, 0.01, 0.03])
+        if favoured:
+            self.spell_rate, self.act_rate, self.commit_rate, self.write_rate = 0.05, 0.1, 0.02, 0.3
 
     def _draw(self, kinds, rate):
         return self.random.choice(kinds) if kinds and self.random.random() < rate else None
@@ -43,6 +49,8 @@ class Luck:
         act = self._draw(self.acts, self.act_rate)
         if act and act(owner, self.random.choice(list(owner.tables))) is not False:
             owner.sim.count(act.__name__)
+        if self.random.random() < self.asking_rate and owner.ask_for_one_trade():
+            owner.sim.count("one_trade_requested")
 
     def strike(self, sim):
         for kinds, rate in ((self.spells, self.spell_rate), (self.tick_faults, self.tick_rate)):

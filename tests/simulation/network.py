@@ -4,12 +4,8 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from pyca.clock import VirtualClock
-from pyca.exchange import Refused
-from pyca.exchange.gemini.client import GeminiClient
 from pyca.exchange.http import Reply
-from tests.simulation.oddities import is_odd
 
-_WRITES = ("/v1/order/new", "/v1/order/cancel")
 _LATENCY = 0.05
 
 
@@ -27,8 +23,9 @@ class Network:
         sim = self.sim
         sim.pass_time(_LATENCY)
         if sim.down and path.startswith(sim.down):
+            sim.referee.causes.witness("fault")
             return _maintenance
-        rate = sim.luck.write_rate if path in _WRITES else sim.luck.request_rate
+        rate = sim.luck.write_rate if path in sim.venue.writes else sim.luck.request_rate
         if sim.is_calm or not sim.luck.request_faults or sim.random.random() >= rate:
             return None
         fault = sim.random.choice(sim.luck.request_faults)
@@ -40,15 +37,17 @@ class Network:
         self._drawn = [fault] if (fault := self._draw(path)) else []
         return not fault
 
-    def __call__(self, method, url, headers, timeout):
+    def __call__(self, method, url, *rest, **options):
         sim = self.sim
         path = urlsplit(url).path
         fault = self._drawn.pop() if self._drawn else self._draw(path)
+        if sim.is_odd():
+            sim.referee.causes.witness("fault")
         sent_at, edition = sim.time.now(), sim.referee.intent.edition
 
         def send(is_overdue=False):
             self.landing = (sent_at, edition, is_overdue)
-            answer = partial(sim.api, method, url, headers, timeout)
+            answer = partial(sim.api, method, url, *rest, **options)
             for start, meddler in self.meddlers.items():
                 if f"{path}/".startswith(f"{start}/"):
                     answer = partial(meddler, sim, answer)
@@ -72,34 +71,3 @@ class Network:
 
 def _maintenance(sim, send):
     return Reply(503, {}, b"<html>Down for maintenance</html>")
-
-
-def _read(name, path, is_signed=True):
-    def read(self, *arguments, **options):
-        if is_signed:
-            self.clock_skew()
-        if not is_odd(self.network.sim) and self.network.is_clear(path):
-            try:
-                return getattr(self.network.sim.exchange, name)(*arguments, **options)
-            except Refused:
-                pass
-        return getattr(GeminiClient, name)(self, *arguments, **options)
-
-    return read
-
-
-class ShortcutClient(GeminiClient):
-    """A read that meets nothing odd skips the signing and the JSON, which are a third of a seed's time."""
-
-    def __init__(self, settings, clock, credentials, network):
-        super().__init__(settings, clock, credentials, network)
-        self.network = network
-
-    market = _read("market", "/v1/symbols/details", is_signed=False)
-    quote = _read("quote", "/v1/pubticker", is_signed=False)
-    fee_rates = _read("fee_rates", "/v1/notionalvolume")
-    balances = _read("balances", "/v1/balances")
-    order_status = _read("order_status", "/v1/order/status")
-    find_orders = _read("find_orders", "/v1/order/status")
-    open_orders = _read("open_orders", "/v1/orders")
-    trades = _read("trades", "/v1/mytrades")

@@ -1,15 +1,12 @@
-"""An odd exchange: it answers, but not as its documentation says."""
+"""An odd Gemini: it answers, but not as its documentation says."""
 
 import json
-from dataclasses import replace
 
-from pyca.exchange.gemini.practice.oddities import Oddities
 from pyca.exchange.http import Reply
 from pyca.model import DAY, HOUR
 
 SPELLS = []  # each takes the simulation; one that returns False found nothing to act on
 _SPANS = [600, 3 * HOUR, DAY, 3 * DAY]
-_USUAL = Oddities()
 # Gemini leaves these out of some replies, or pyca can do without them.
 _EXTRAS = ("reason", "aggressor", "message", "last", "remaining_amount", "timestamp")
 _ESSENTIALS = ("price", "executed_amount", "is_live", "original_amount", "side", "fee_amount", "bid", "ask")
@@ -20,31 +17,14 @@ def spell(function):
     return function
 
 
-def is_odd(sim):
-    return sim.api.oddities != _USUAL or bool(sim.network.meddlers)
-
-
-def hides_trades(sim):
-    return sim.api.oddities.hides_trades
-
-
 def _cast(sim, spans=_SPANS, **switches):
-    sim.api.oddities = replace(sim.api.oddities, **switches)
-
-    def lift():
-        sim.api.oddities = replace(sim.api.oddities, **{name: getattr(_USUAL, name) for name in switches})
-
-    sim.later(sim.random.choice(spans), lift)
+    sim.venue.cast(sim, switches, sim.random.choice(spans))
 
 
 def _meddle(sim, path, meddler, spans=_SPANS):
     """For a while, requests to this path pass through the meddler, as they would through a fault."""
     sim.network.meddlers[path] = meddler
     sim.later(sim.random.choice(spans), lambda: sim.network.meddlers.pop(path, None))
-
-
-def _refusal(reason):
-    return Reply(400, {}, json.dumps({"result": "error", "reason": reason, "message": "Not now"}).encode())
 
 
 @spell
@@ -60,11 +40,7 @@ def errors_reworded(sim):
 
 @spell
 def orders_refused_in_new_words(sim):
-    def refuse(sim, send):
-        sim.referee.silence.witness("refusal")
-        return _refusal("TradingSuspended")
-
-    _meddle(sim, "/v1/order/new", refuse)
+    _meddle(sim, "/v1/order/new", lambda sim, send: sim.venue.error(400, "TradingSuspended", "Not now"))
 
 
 @spell
@@ -89,7 +65,7 @@ def _refuse_unless_open(sim, send):
     was_open = {order.order_id for order in sim.exchange.truly_open()}
     reply = send()
     is_about_one = any(order_id.encode() in reply.body for order_id in was_open)
-    return reply if is_about_one else _refusal("ArchiveUnavailable")
+    return reply if is_about_one else sim.venue.error(400, "ArchiveUnavailable", "Not now")
 
 
 @spell

@@ -14,7 +14,7 @@ ACTS = []  # each takes the owner and one rule's first name; one that returns Fa
 class Owner:
     def __init__(self, sim, now):
         self.sim, self.random = sim, sim.random
-        self.settings = configs.draw_settings(self.random)
+        self.settings = configs.draw_settings(self.random, sim.venue)
         self.tables = {}  # a side and a table, by the rule's first name
         self.removed = {}
         self.dropped = {}  # the weights of a basket as they were before it lost a coin
@@ -43,7 +43,7 @@ class Owner:
         for side, table in self.written().values():
             document[side].append(table)
             self.symbols = sorted({*self.symbols, *(table.get("weights") or [table["symbol"]])})
-        document |= self.settings | {"alerts": {}}
+        document |= self.settings
         self.config, self.document = config_of(document), document
 
     def put_back_removed(self):
@@ -85,6 +85,18 @@ class Owner:
         sim.commands.append(Command(str(self._typed), sim.clock.now(), action, name))
         sim.referee.intent.note_command(action, rule, symbol, sim.clock.error)
         sim.tell("OWNER", action, name)
+
+    def ask_for_one_trade(self):
+        sim = self.sim
+        if not sim.has_plans or sim.clock.error:
+            return False
+        terms = configs.draw_request(self.random, self.symbols)
+        self.symbols = sorted({*self.symbols, terms["symbol"]})
+        for _ in range(self.random.choice([1, 1, 1, 2])):  # at times twice within a second
+            request = sim.ask(**terms)
+            sim.referee.intent.note_request(request)
+            sim.tell("OWNER asks", request)
+        return True
 
     def mend_everything(self):
         self.put_back_removed()

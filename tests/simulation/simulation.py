@@ -9,29 +9,28 @@ from itertools import count
 from random import Random
 
 from pyca.errors import ConfigError
-from pyca.exchange.gemini.client import GeminiClient
 from pyca.model import DAY, HOUR, MINUTE, exact_arithmetic
 from pyca.rules.orders import OrderState
 from pyca.text import iso
-from tests.simulation import configs, faults, oddities
+from tests.simulation import configs, faults
 from tests.simulation.exchange import LaggingExchange
+from tests.simulation.gemini import Gemini
 from tests.simulation.luck import Luck
 from tests.simulation.market import Market
-from tests.simulation.network import Network, ShortcutClient
+from tests.simulation.network import Network
 from tests.simulation.owner import Owner
 from tests.simulation.referee import Referee
 from tests.simulation.referee.record import BrokenPromise, require
 from tests.world import Crash, World
 
-_ALL_ON_THE_WIRE = 10  # one seed in this many takes no shortcut
 _LONGEST_BACKOFF = 5 * MINUTE + 10
 
 
 class Simulation(World):
     exchange_type = LaggingExchange
 
-    def __init__(self, seed, story_length=40):
-        self.seed = seed
+    def __init__(self, seed, story_length=40, venue=None, favoured=()):
+        self.seed, self.venue = seed, venue or Gemini()
         self.random = Random(seed)
         self.counts = Counter()
         self.history = deque(maxlen=story_length)
@@ -48,14 +47,16 @@ class Simulation(World):
         super().__init__(balances=configs.BALANCES, start=self.started_at)
         for symbol, price in configs.PRICES.items():
             self.list_market(symbol, price)
-        self.api.nonce = self.config.gemini.nonce
+        self.venue.open(self)
+        self.restart()
         self.market = Market(self)
         self.referee = Referee(self)
         self.referee.intent.note_config(self.owner.written(), self.owner.settings)
         self.exchange.on_order = self._on_order
         self.exchange.on_cancel = lambda report: self._judge(self.referee.conduct.check_cancel, report)
+        self.exchange.on_fill = self.referee.record.note_fill
         self.exchange.draw_lag = self._draw_lag
-        self.luck = Luck(self.random)
+        self.luck = Luck(self, favoured)
 
     def play(self, days):
         try:
@@ -65,6 +66,7 @@ class Simulation(World):
                     self._step()
                 self._calm_down()
                 self._check_liveness()
+                self.referee.silence.check_requests_ended()
                 self.referee.check_spending()
                 self.referee.accounts.check(self.ledger)
         except Exception as error:
@@ -124,6 +126,7 @@ class Simulation(World):
         else:
             if self.is_one_pass:
                 self.restart()
+                self.referee.silence.note_start(self.disk, is_one_pass=False)
             self._tick()
 
     def _run_once(self):
@@ -133,7 +136,7 @@ class Simulation(World):
             self._tick()
             if not self.engine.is_recovering:
                 return
-            self.pass_time(self.config.gemini.settle_time / 2)
+            self.pass_time(self.config.exchange.settle_time / 2)
 
     def _tick(self):
         try:
@@ -150,15 +153,17 @@ class Simulation(World):
             require(not silent, "reasons", f"{silent} gave no reason")
         is_working = is_working and not self.engine.is_recovering
         self.is_rebuilding &= not is_working
-        self.referee.silence.hear(self.ledger)
-        if is_working:
-            self.referee.silence.check(self.ledger)
+        self.referee.silence.hear(self.disk)
+        if is_working and not self.clock.error:
+            self.referee.silence.check_idleness_is_told()
+        elif self._has_ticked and self.engine.trouble:
+            self.referee.silence.check_trouble_is_told(self.ledger)
         self._check_promptness(is_working)
 
     def _check_events(self):
         for event in self.events:
             require(event.kind != "bug", "engine", event.message)
-            if not oddities.hides_trades(self):  # then the exchange's record looks like another account's
+            if not self.venue.hides_trades(self):  # then the exchange's record looks like another account's
                 require(event.kind != "account", "P9", f"a false alarm: {event.message}")
             if not self.referee.record.any_overdue:
                 was_freed = event.kind == "late" and "written off" not in event.message
@@ -168,7 +173,7 @@ class Simulation(World):
 
     def _check_promptness(self, is_working):
         quiet, now = self._quiet_ticks, self.time.now()
-        if not is_working or self.down or self.disk_is_full or self.clock.error or oddities.is_odd(self):
+        if not is_working or self.down or self.disk_is_full or self.clock.error or self.is_odd():
             quiet.clear()
             return
         # One tick to learn of an order that had no answer, and the next to cancel it.
@@ -181,7 +186,7 @@ class Simulation(World):
 
     def note(self, fault, detail=""):
         self._quiet_ticks.clear()
-        self.referee.silence.witness(fault)
+        self.referee.causes.witness("fault")
         self.count(fault, detail)
 
     def count(self, kind, detail=""):
@@ -194,17 +199,19 @@ class Simulation(World):
     # The exchange.
 
     def connect(self):
-        client = GeminiClient if self.seed % _ALL_ON_THE_WIRE == 0 else ShortcutClient
-        return client(self.config.gemini, self.clock, self.credentials, self.network)
+        return self.venue.connect(self)
+
+    def is_odd(self):
+        return bool(self.network.meddlers) or self.venue.is_odd(self)
 
     def _draw_lag(self):
         if self.is_calm or self.random.random() >= self.luck.lag_rate:
             return 0
         self.count("lookups_lag")
-        return self.random.uniform(0, self.config.gemini.settle_time / 2 - 1)
+        return self.random.uniform(0, self.config.exchange.settle_time / 2 - 1)
 
     def _on_order(self, report):
-        if self.referee.record.is_pycas(report.client_id):
+        if self.referee.intent.owner_of(report.client_id):
             self.tell("ORDER", report.order_id, report.client_id, report.quantity, "at", report.price)
             self._judge(self.referee.on_order, report, *self.network.landing)
 
@@ -228,7 +235,7 @@ class Simulation(World):
         if fault:
             raise Crash if fault.startswith("crash") else sqlite3.OperationalError("disk I/O error")
         if self.luck.keeps_backups and self.random.random() < (0.05 if self.engine.is_recovering else 0.01):
-            self.backups = [*self.backups[-3:], self.backup()]
+            self.backups = [*self.backups[-3:], (self.backup(), dict(self.requests))]
 
     def read_config(self):
         return self.owner.config
@@ -250,12 +257,15 @@ class Simulation(World):
 
     def _on_event(self, event):
         self.events.append(event)
+        if event.id is None:  # told past a ledger that cannot be written
+            self.referee.silence.hear_one(event.kind, event.rule, event.message)
         if event.kind == "recovery" and event.rule in self.never_began:
             self._judge(self.referee.accounts.check_recovered, self.ledger, self.book(event.rule))
         self.tell(event.rule or "", f"[{event.kind}]", event.message)
 
     def go_down(self, disk=None):
         self.disk.rollback()
+        self.referee.silence.hear(self.disk)
         self.pass_time(self.random.choice([0.5, 0.5, 3, 40, 600, 5 * HOUR]))
         if disk:
             self.referee.record.note_restore(self.time.now())
@@ -264,6 +274,7 @@ class Simulation(World):
                 faults.outage(self)
                 self.note("outage")
         self.restart()
+        self.referee.silence.note_start(self.disk, self.is_one_pass)
 
     def _note_config(self):
         self.referee.intent.note_config(self.owner.written(), self.owner.settings)
@@ -295,7 +306,9 @@ class Simulation(World):
     def _check_liveness(self):
         calm_since = self.time.now()
         # Over a day, since reversals of older trades are looked for daily.
-        while (waiting := self.referee.yet_to_trade(calm_since)) or self.time.now() < calm_since + 1.3 * DAY:
+        while (waiting := self.referee.yet_to_trade(calm_since) + self.requests.read()) or (
+            self.time.now() < calm_since + 1.3 * DAY
+        ):
             require(self.time.now() < calm_since + 400 * DAY, "P9", f"{waiting} never traded again")
             self._step()
         for _ in range(3):

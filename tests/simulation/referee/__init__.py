@@ -11,11 +11,12 @@ from tests.simulation.referee.spending import Purse
 class Referee:
     def __init__(self, world):
         self.world = world
-        self.intent = intent = Intent(world.time)
+        self.intent = intent = Intent(world.time, world.venue)
         self.record = record = Record(world.exchange, intent)
         self.conduct = Conduct(world, intent, record)
         self.accounts = Accounts(world, intent, record)
         self.silence = Silence(world, intent, record)
+        self.causes = self.silence.causes
 
     def on_order(self, report, sent_at, edition, is_overdue):
         placement = self.record.note_order(report, sent_at, edition, is_overdue)

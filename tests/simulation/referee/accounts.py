@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from pyca.ledger.rows import GrantKind
 from pyca.model import HOUR
-from tests.simulation.referee.intent import INFINITY, tag_of
+from tests.simulation.referee.intent import INFINITY, first_name
 from tests.simulation.referee.record import coins_moved, has_fee_in_coin, paid_for, require
 from tests.simulation.referee.timetable import slot_counts
 
@@ -19,7 +19,7 @@ class Accounts:
 
     def check_recovered(self, ledger, book):
         """After a lost ledger, the reserve holds only what slots have put there since."""
-        rule, _ = self.intent.owners[tag_of(book.name)]
+        rule = first_name(book.name)
         per_slot = self.intent.versions[rule][-1].reserve_per_slot
         family = [each for each in ledger.books.values() if each.table_name == book.table_name]
         grants = [grant for each in family for grant in ledger.grants(each.id)]
@@ -34,10 +34,11 @@ class Accounts:
         require(ours <= theirs, "P4 or P5", f"the ledger has {ours - theirs} too many")
         families = defaultdict(list)
         for book in ledger.read_books().values():
-            rule, symbol = self.intent.owners[tag_of(book.name)]
+            rule, symbol = book.name if book.is_request else first_name(book.name), book.symbol
             mine = [each for each in trades if (self.record.of(each).rule, each.symbol) == (rule, symbol)]
             self._check_sums(book, mine)
-            families[rule].append(book)
+            if not book.is_request:
+                families[rule].append(book)
         for rule, books in families.items() if not self.record.restores else ():
             self._check_nothing_lost(ledger, rule, books)
 

@@ -1,6 +1,5 @@
 """What the owner meant, and when: read from what they wrote and typed, and never from pyca's config."""
 
-import hashlib
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -13,8 +12,9 @@ from tests.simulation.referee.timetable import Timetable, seconds
 INFINITY = Decimal("Infinity")
 
 
-def tag_of(name):
-    return hashlib.sha256(name.encode()).hexdigest()[:10]
+def first_name(name):
+    """Of a rule or a basket's member. The owner renames by adding a plus."""
+    return name.partition("/")[0].rstrip("+")
 
 
 @dataclass(frozen=True)
@@ -79,6 +79,11 @@ class Terms:
             since=since,
         )
 
+    @property
+    def arrangement(self):
+        """What decides when a market next has a slot."""
+        return self.timetable, self.enabled, sorted(self.weights)
+
     def name_on(self, symbol):
         return f"{self.name}/{symbol}" if self.is_basket else self.name
 
@@ -104,8 +109,12 @@ class Typed(NamedTuple):
 
 
 class Intent:
-    def __init__(self, clock):
-        self._clock = clock
+    def __init__(self, clock, venue):
+        self._clock, self._venue = clock, venue
+        self.requests = []  # each is a rule with one slot, named `once/buy/btcusd@SLOT`
+        self.lost_requests = set()  # with the state folder
+        self.tightest_limits = {}
+        self._rearranged_at = {}
         self.versions = defaultdict(list)  # of Terms, by each rule's first name
         self.owners = {}  # a rule's first name and a symbol, by the tag of each name that they have had
         self.listed = set()  # each rule and symbol that the config has now
@@ -115,18 +124,65 @@ class Intent:
 
     def note_config(self, tables, settings):
         now = self._clock.now()
-        for rule in {**self.versions, **tables}:
+        for rule in [rule for rule in {**self.versions, **tables} if rule not in self.requests]:
             versions = self.versions[rule]
             if rule in tables:
                 terms = Terms.of(*tables[rule], settings["timezone"], now)
             else:
                 terms = replace(versions[-1], enabled=False, since=now)
             if terms not in versions[-1:]:
+                if not versions or terms.arrangement != versions[-1].arrangement:
+                    self._rearranged_at[rule] = now
                 versions.append(terms)
-            self.owners |= {tag_of(terms.name_on(symbol)): (rule, symbol) for symbol in terms.weights}
+            self.owners |= {self._venue.tag_of(terms.name_on(each)): (rule, each) for each in terms.weights}
         self.listed = {(rule, symbol) for rule in tables for symbol in self.versions[rule][-1].weights}
         self.edition = Edition({rule: each[-1] for rule, each in self.versions.items()}, settings["limits"])
         self.idle_after = seconds(settings["alerts"]["idle_after"])
+
+        for key, most in settings["limits"]["USD"].items():
+            self.tightest_limits[key] = min(most, self.tightest_limits.get(key, most))
+
+    def note_request(self, request):
+        name = f"once/{request.side}/{request.symbol}"
+        table = {
+            "name": name,
+            "symbol": request.symbol,
+            "every": "9999d",
+            "steps": 1,
+            "total": request.amount,
+        }
+        table |= {
+            "amount": f"{request.amount} {'coins' * request.in_coins}",
+            "discount": "0%",
+            "premium": "0%",
+        }
+        if request.bound:
+            table |= {"max_price": request.bound, "min_price": request.bound}
+        terms = Terms.of(request.side, table, None, self._clock.now())
+        self.requests.append(rule := f"{name}@{request.slot}")
+        self.versions[rule] = [replace(terms, end=request.expires_at)]
+        self.owners[self._venue.tag_of(name)] = (name, request.symbol)
+
+    def note_folder_lost(self):
+        self.note_command("resume")  # the pauses were in that folder
+        self.lost_requests.update(self.requests)
+
+    def owner_of(self, client_id):
+        """A rule, a symbol and a slot. None for an order that is not pyca's."""
+        tag, slot = self._venue.read_id(client_id) or (None, None)
+        if tag not in self.owners:
+            return None
+        rule, symbol = self.owners[tag]
+        return f"{rule}@{slot}" if rule.startswith("once/") else rule, symbol, slot
+
+    def rearranged_at(self, rule):
+        return self._rearranged_at[rule]
+
+    def resumed_at(self, rule):
+        resumes = (
+            each.time for each in reversed(self.commands) if not each.is_pause and each.rule in (None, rule)
+        )
+        return next(resumes, 0)
 
     def note_command(self, action, rule=None, symbol=None, clock_error=0):
         self.commands.append(Typed(self._clock.now(), action == "pause", rule, symbol))
@@ -144,6 +200,9 @@ class Intent:
         earlier = [typed for typed in self.commands if typed.time < born]
         # A new rule is covered only if the latest command was a pause with no name.
         began = born if earlier and earlier[-1].is_pause and earlier[-1].rule is None else None
+        if rule in self.requests:  # a pause withdraws it for good
+            later = (each.time for each in self.commands[len(earlier) :] if each.is_pause and not each.rule)
+            return [(began, math.inf)] if (began := began or next(later, None)) else []
         spans = []
         for typed in self.commands[len(earlier) :]:
             is_for_it = typed.rule in (None, rule) and typed.symbol in (None, symbol)

@@ -42,19 +42,19 @@ class Record:
         self.fee_history = [(0, exchange.fees.maker)]
         self.restores = []  # when a backup was restored, or the ledger lost
         self.any_overdue = False
+        self.last_fills = {}  # their times, by rule and symbol
 
-    def is_pycas(self, client_id):
-        return (client_id or "").startswith("pyca-") and client_id.split("-")[1] in self.intent.owners
+    def note_fill(self, trade):
+        if placement := self.placements.get(trade.order_id):
+            self.last_fills[placement.rule, placement.symbol] = trade.time
 
     def note_order(self, report, sent_at, edition, is_overdue):
-        _, tag, slot, _ = report.client_id.split("-")
-        rule, symbol = self.intent.owners[tag]
+        rule, symbol, slot = self.intent.owner_of(report.client_id)
+        terms = edition.terms.get(rule) or self.intent.versions[rule][0]
         # The fee is re-read daily, so any rate of the last day may be the one that was known.
         first = max(n for n, (time, _) in enumerate(self.fee_history) if time <= sent_at - DAY - SKEW)
         known_fee = min(rate for _, rate in self.fee_history[first:])
-        placement = Placement(
-            report.order_id, rule, symbol, int(slot, 16), sent_at, edition.terms[rule], known_fee, is_overdue
-        )
+        placement = Placement(report.order_id, rule, symbol, slot, sent_at, terms, known_fee, is_overdue)
         self.placements[report.order_id] = placement
         self.by_rule[rule].append(placement)
         self.any_overdue |= is_overdue
@@ -69,7 +69,8 @@ class Record:
     def note_unlisted(self):
         """A new ledger cannot know the orders of a name that is not in the config (docs/reference/state.md)."""
         for placement in self.placements.values():
-            placement.is_forgotten |= (placement.rule, placement.symbol) not in self.intent.listed
+            is_listed = (placement.rule, placement.symbol) in self.intent.listed
+            placement.is_forgotten |= not is_listed and placement.rule not in self.intent.requests
 
     def was_restored(self, since, until):
         return any(since <= time <= until for time in self.restores)
