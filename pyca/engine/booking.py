@@ -49,7 +49,7 @@ class Booking:
 
     def _unlisted_since(self, order: Order) -> float:
         was_known = order.doubted_at is not None and not order.adds_up_to(order.executed)
-        return order.doubted_at if was_known and order.doubted_at else self._world.clock.now()
+        return order.doubted_at if was_known and order.doubted_at else self._world.now()
 
     def take_open_order(self, report: OrderReport) -> None:
         """An open order that is not a working one of the ledger's. Most are the owner's, and are ignored."""
@@ -88,7 +88,7 @@ class Booking:
             elif row.client_id is None and row.order_id:
                 order = self._ledger.order_by_id(row.order_id)
             if order and order.state is OrderState.ABSENT:
-                glimpsed = replace(order.after(News.GLIMPSED), doubted_at=self._world.clock.now())
+                glimpsed = replace(order.after(News.GLIMPSED), doubted_at=self._world.now())
                 order = self._ledger.save_order(glimpsed)
         return order if order and order.is_working else None
 
@@ -96,7 +96,7 @@ class Booking:
         """It is not among the open orders, and a lookup has not said why."""
         if not order.is_working or order.doubted_at is not None:
             return order
-        return self._ledger.save_order(replace(order, doubted_at=self._world.clock.now()))
+        return self._ledger.save_order(replace(order, doubted_at=self._world.now()))
 
     def release(self, order: Order, notice: Notice | None = None) -> None:
         """Free the budget of an order that the exchange does not have."""
@@ -142,7 +142,7 @@ class Booking:
                 order.after(News.GIVEN_UP),
                 terms="",
                 written_off=order.written_off + amount,
-                written_off_at=self._world.clock.now(),
+                written_off_at=self._world.now(),
             )
             self._ledger.save_order(written_off)
             book = book.having(
@@ -189,7 +189,7 @@ class Booking:
         return stand_in.quantity if stand_in and not stand_in.is_reversed else ZERO
 
     def _restate_stand_in(self, order: Order, quantity: Decimal) -> Order:
-        book, time = self._ledger.books[order.rule_id], order.doubted_at or self._world.clock.now()
+        book, time = self._ledger.books[order.rule_id], order.doubted_at or self._world.now()
         if (earlier := self._ledger.fill(order.stand_in_id)) and not earlier.is_reversed:
             self._undo(earlier)
             order = replace(order, booked=order.booked - earlier.quantity, fees=order.fees - earlier.fee)
@@ -239,7 +239,7 @@ class Booking:
             self._owner.tell(book, notices.WriteOffTurnedUp(order))
         if order.state is OrderState.CLOSED and before.state is not OrderState.CLOSED:
             if order.booked >= order.quantity:
-                self._ledger.save_book(book.having(Progress(1, time or self._world.last_checked_time)))
+                self._ledger.save_book(book.having(Progress(1, time or self._world.now())))
             if order.booked:
                 self._owner.tell(book, notices.Filled(order))
             elif before.state is OrderState.LIVE:

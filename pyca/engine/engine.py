@@ -161,7 +161,7 @@ class Engine:
             self._commands_are_new = True
             self._waiting.wake_all()
         pending = self._pending_commands()
-        self._world.exchange.clock_skew()
+        self._world.checked_now()
         self._one_offs.follow(self._commands)
         # A pause or a tighter edit must cancel even when the lookups below are failing.
         for rule_id in list(self._ledger.working):
@@ -270,7 +270,7 @@ class Engine:
             return reasons.Halted(self._ledger.incidents[incident_name(Trouble.HALTED, book.id)].message)
         if is_paused(book, pending):
             return reasons.Paused()
-        if plan.schedule.end is not None and self._world.clock.now() >= plan.schedule.end:
+        if plan.schedule.end is not None and self._world.now() >= plan.schedule.end:
             return reasons.Ended(plan.schedule.end)
         if plan.rule.total and book.id not in self._ledger.working and self._world.has_reached_total(book):
             return reasons.Finished(plan.rule.total)

@@ -53,7 +53,7 @@ class Health:
 
     def _lasted_before_this_pass(self) -> float:
         """A crontab's pass ends at its first failure, so only the ledger can tell how long trouble has lasted."""
-        ledger, now = self._world.ledger, self._world.clock.now()
+        ledger, now = self._world.ledger, self._world.now()
         if since := ledger.fact(_TROUBLED_SINCE):
             return max(now - float(since), 0)
         ledger.set_fact(_TROUBLED_SINCE, str(now))
@@ -155,7 +155,7 @@ class Health:
             or book.control.halted
         ):
             return False
-        return self._world.clock.now() - since > self._patience(book)
+        return self._world.now() - since > self._patience(book)
 
     def watch(self) -> None:
         """Alerts for single rules. They keep quiet during and just after trouble that explains them."""

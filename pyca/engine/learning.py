@@ -120,7 +120,7 @@ class Learning:
             case Trade():
                 price, quantity, time = seen.price, ZERO, seen.time
             case UnreadableRow():
-                price, quantity, time = ZERO, ZERO, self._world.last_checked_time
+                price, quantity, time = ZERO, ZERO, self._world.now()
         order = Order(str(seen.client_id), book.id, price, quantity, ZERO, time, OrderState.ABSENT)
         return replace(order, order_id=seen.order_id, learned=True)
 
@@ -128,7 +128,7 @@ class Learning:
         """A new ledger cannot tell a renamed rule from another pyca's, so it says what it sees, once."""
         if isinstance(seen, UnreadableRow) or not self._world.is_recovering:
             return
-        is_recent = isinstance(seen, OrderReport) or seen.time > self._world.clock.now() - 30 * DAY
+        is_recent = isinstance(seen, OrderReport) or seen.time > self._world.now() - 30 * DAY
         if is_recent and not self._ledger.fact(_STRANGERS_NOTED):
             with self._ledger.transaction():
                 self._ledger.set_fact(_STRANGERS_NOTED, "yes")

@@ -33,7 +33,7 @@ class Lookout:
                 self._marked_at[book.symbol] = now
                 with suppress(MarketTrouble):
                     if price := self._markets.quote(book.symbol).best(Side.BUY):
-                        self._ledger.save_mark(Mark(book.symbol, price, self._world.clock.now()))
+                        self._ledger.save_mark(Mark(book.symbol, price, self._world.now()))
                 return
 
     def probe(self) -> None:

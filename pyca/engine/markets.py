@@ -60,13 +60,13 @@ class Markets:
 
     def fees(self, symbol: str) -> FeeRates:
         # Fee tiers change at midnight UTC.
-        return self._read("fees", symbol, DAY - self._world.clock.now() % DAY, self._world.exchange.fee_rates)
+        return self._read("fees", symbol, DAY - self._world.now() % DAY, self._world.exchange.fee_rates)
 
     def median_of_last_day(self, symbol: str) -> Decimal | None:
         return self._read("candles", symbol, 10 * MINUTE, self._fetch_median)
 
     def _fetch_median(self, symbol: str) -> Decimal | None:
-        since = self._world.clock.now() - DAY
+        since = self._world.now() - DAY
         closes = [
             candle.close for candle in self._world.exchange.candles(symbol, HOUR) if candle.time >= since
         ]

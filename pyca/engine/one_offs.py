@@ -78,7 +78,7 @@ class OneOffs:
         with ledger.transaction():
             ledger.save_book(book)
             ledger.add_grant(
-                Grant(book.id, request.slot, self._world.clock.now(), 1, request.amount, ONE, ZERO, ZERO, "")
+                Grant(book.id, request.slot, self._world.now(), 1, request.amount, ONE, ZERO, ZERO, "")
             )
             self._owner.tell(book, words.TakenIn())
 
@@ -88,7 +88,7 @@ class OneOffs:
             return Outcome.RESTORED
         if withdraws(commands, book):
             return Outcome.WITHDRAWN
-        return Outcome.EXPIRED if self._world.clock.now() >= book.asked.expires_at else Outcome.OPEN
+        return Outcome.EXPIRED if self._world.now() >= book.asked.expires_at else Outcome.OPEN
 
     def _ended(self, book: Book) -> Outcome:
         if book.control.halted:

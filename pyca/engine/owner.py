@@ -40,7 +40,7 @@ class Owner:
 
     def tell_past_the_ledger(self, alarm: Alarm) -> None:
         """For when the ledger cannot be written: it goes straight to whoever listens."""
-        self._ledger.on_event(Event(self._world.clock.now(), alarm.kind, alarm.words(self.voice), alert=True))
+        self._ledger.on_event(Event(self._world.now(), alarm.kind, alarm.words(self.voice), alert=True))
 
     def explain(self, book: Book, reason: Reason) -> None:
         """Note what the rule is doing. It is logged when its kind changes."""
@@ -48,7 +48,7 @@ class Owner:
         doing = book.doing
         owed_since = doing.owed_since
         if handling.owes is not None:
-            owed_since = (owed_since or self._world.clock.now()) if handling.owes else None
+            owed_since = (owed_since or self._world.now()) if handling.owes else None
         message = reason.words(book, self.voice)
         if (doing.reason_kind, doing.reason, doing.owed_since) == (reason.kind, message, owed_since):
             return
@@ -56,7 +56,7 @@ class Owner:
         with self._ledger.transaction():
             self._ledger.save_book(book.having(now_doing, book.idleness.held_up_by(reason.kind, message)))
             if reason.kind is not doing.reason_kind:
-                self._ledger.add_phase(Phase(book.id, self._world.clock.now(), reason.kind, message))
+                self._ledger.add_phase(Phase(book.id, self._world.now(), reason.kind, message))
                 if handling.is_logged:
                     self._add(Happening.WAIT, message, book, False)
 
@@ -79,7 +79,7 @@ class Owner:
         known, message = self.incident(alarm.kind, subject), alarm.words(self.voice)
         about = f"{book.label}: {message}" if book else message
         if known is None or known.message != about:
-            since = known.since if known else self._world.clock.now()
+            since = known.since if known else self._world.now()
             self._ledger.open_incident(Incident(incident_name(alarm.kind, subject), since, about))
 
     def remind(self, alarm: Alarm, book: Book) -> None:
@@ -111,5 +111,5 @@ class Owner:
 
     def _add(self, kind: str, message: str, book: Book | None, is_alert: bool) -> None:
         self._ledger.add_event(
-            Event(self._world.clock.now(), kind, message, book.label if book else None, is_alert)
+            Event(self._world.now(), kind, message, book.label if book else None, is_alert)
         )

@@ -63,7 +63,7 @@ class Planner:
         if isinstance(draft, Reason):
             return draft
         opens_at = (book.progress.last_completed_at or -math.inf) + rule.order_gap
-        if rule.order_gap and not draft.is_too_small and self._world.clock.now() < opens_at:
+        if rule.order_gap and not draft.is_too_small and self._world.now() < opens_at:
             return reasons.InOrderGap(opens_at)
         return self.guard(book, rule, draft)
 
@@ -128,7 +128,7 @@ class Planner:
         """Without this, an order that keeps filling in part would be topped up without end."""
         if not rule.order_gap:
             return ZERO
-        since = self._world.clock.now() - rule.order_gap
+        since = self._world.now() - rule.order_gap
         fills = self._ledger.fills(since=since)
         return sum(
             (book.cost_of(fill) for fill in fills if fill.rule_id == book.id and fill.time > since), ZERO

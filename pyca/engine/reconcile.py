@@ -64,11 +64,11 @@ class Reconciler:
 
     def _is_long_unlisted(self, order: Order) -> bool:
         since = order.doubted_at if order.executed > order.booked else None
-        return since is not None and self._world.clock.now() >= since + self.settle_time
+        return since is not None and self._world.now() >= since + self.settle_time
 
     def _is_hopeless(self, order: Order) -> bool:
         is_live = order.client_id in self._open_now
-        return not is_live and self._doubts.is_hopeless(order, self._world.clock.now())
+        return not is_live and self._doubts.is_hopeless(order, self._world.now())
 
     def sweep(self, depth: float = 0) -> None:
         """Read open orders, then trades: in that order, an order that fills in between shows in one of them."""

@@ -29,7 +29,7 @@ class Reminders:
         self._world = world
         self._owner = owner
         self._ledger = world.ledger
-        self._started = world.clock.now()
+        self._started = world.clock.monotonic()
         self._unspent: dict[int, tuple[tuple[Decimal, Decimal], _Untraded | None]] = {}
 
     def watch(self) -> None:
@@ -38,7 +38,7 @@ class Reminders:
             self._watch_forgone(table)
 
     def _watch_idleness(self, table: Sequence[int]) -> None:
-        now, idle_after = self._world.clock.now(), self._world.config.alerts.idle_after
+        now, idle_after = self._world.now(), self._world.config.alerts.idle_after
         backlogs = []
         for book in map(self._ledger.books.__getitem__, table):
             is_idle = self._owner.incident(Trouble.IDLE, book.id) is not None
@@ -84,7 +84,8 @@ class Reminders:
         if idleness.idle_since is not None:
             yield _Untraded(idleness.idle_since, idleness.idle_noticed_at or 0)
         if book.calendar.next_slot is not None:  # trouble can keep a slot from being granted at all
-            yield _Untraded(book.calendar.next_slot, self._started)
+            running_for = self._world.clock.monotonic() - self._started
+            yield _Untraded(book.calendar.next_slot, self._world.now() - running_for)
         if book.sums.budget > book.minimum:
             key = book.sums.granted, book.sums.budget
             if book.id not in self._unspent or self._unspent[book.id][0] != key:
@@ -111,7 +112,7 @@ class Reminders:
         books = [book for book in map(self._ledger.books.__getitem__, table) if book.idleness.untold]
         if not books:
             return
-        now = self._world.clock.now()
+        now = self._world.now()
         is_due = any(
             2 * book.idleness.untold >= self._world.plans[book.id].share
             and now >= (book.idleness.forgone_told_at or 0) + REPEAT_AFTER

@@ -59,7 +59,7 @@ class Slots:
             each = part_of(share.amount, Fraction(1, release.slots))
             forgone = share.sums.forgone - member.book.sums.forgone
             grant = Grant(
-                *(member.book.id, slot, world.clock.now(), release.slots, each, member.pace),
+                *(member.book.id, slot, world.now(), release.slots, each, member.pace),
                 *(forgone, reserve, reason, kind),
             )
             self._record(member, share, release, grant, books[0].sums.reserve)

@@ -71,7 +71,7 @@ class Upkeep:
                 self._cancel(notices.CancelAsSecond(each), book.progress.step)
         elif order.state is not OrderState.LIVE or not plan.covers(order := self._checked(book, plan, order)):
             self._cancel(notices.CancelAsOutdated(order), book.progress.step)
-        elif self._world.clock.now() - order.placed_at < plan.rule.reprice_after:
+        elif self._world.now() - order.placed_at < plan.rule.reprice_after:
             self._owner.explain(book, doubt or reasons.Resting(order, plan.rule))
         elif doubt:
             self._cancel(notices.CancelAsMissing(order), book.progress.step)  # its reply may tell the fate

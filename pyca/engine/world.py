@@ -9,7 +9,7 @@ from random import Random
 from pyca.clock import Clock
 from pyca.config.rules import Rule
 from pyca.config.settings import Config
-from pyca.exchange import Exchange
+from pyca.exchange import MAX_CLOCK_SKEW, Exchange
 from pyca.exchange.venue import Venue
 from pyca.ledger.working import WorkingLedger
 from pyca.model import MINUTE, ONE, ZERO, Signals
@@ -37,7 +37,7 @@ class World:
     tags: dict[str, int] = field(
         default_factory=dict
     )  # those ids, by the tag of each name that a rule has had
-    last_checked_time: float = 0.0  # for dating things where no request may be made
+    clock_offset: float | None = None  # of the time of day from the monotonic clock, when last found right
     is_recovering: bool = True  # until the exchange has answered settle_time after the start
 
     def adopt(self, plans: dict[int, Plan]) -> None:
@@ -90,10 +90,16 @@ class World:
     def checked_now(self) -> float:
         """The time, with the clock found right on both sides of reading it."""
         self.exchange.clock_skew()
-        now = self.clock.now()
+        now, monotonic = self.clock.now(), self.clock.monotonic()
         self.exchange.clock_skew()
-        self.last_checked_time = now
+        self.clock_offset = now - monotonic
         return now
+
+    def now(self) -> float:
+        """The time, with no request. A jump of the clock since its last check must not date or age anything."""
+        now = self.clock.now()
+        expected = now if self.clock_offset is None else self.clock.monotonic() + self.clock_offset
+        return now if abs(now - expected) <= MAX_CLOCK_SKEW else expected
 
     def exchange_now(self) -> float:
         return self.checked_now() - self.exchange.clock_skew()
@@ -105,7 +111,7 @@ class World:
     def tilt(self, rule: Rule) -> Tilt:
         if not rule.when and isinstance(rule.discount, Decimal):
             return Tilt(ONE, rule.discount)
-        return tilt(rule, self.signals(rule.symbol), self.clock.now(), self.config.analytics.stale_after)
+        return tilt(rule, self.signals(rule.symbol), self.now(), self.config.analytics.stale_after)
 
 
 @dataclass(slots=True)

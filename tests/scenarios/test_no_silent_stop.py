@@ -320,3 +320,20 @@ def test_one_missing_signal_of_two_names_the_clause_that_cannot_match():
     [alert] = world.settle().said("analytics")
     assert '"regimes.trend is rising" cannot match' in alert
     assert "plain DCA" not in alert
+
+
+def test_a_clock_that_jumps_inside_a_tick_raises_no_false_alarm_and_puts_off_no_true_one():
+    world = World(rule(), rule("eth", symbol="ethusd", max_price=1))
+
+    def jump(send):
+        world.clock.error = 365 * DAY
+        return send()
+
+    world.faults[PLACE] = jump
+    world.document["buy"].reverse()  # so that the order is the tick's last request
+    world.restart()
+    world.run(120, step=30)
+    assert world.clock.error and not {"idle", "overdue"} & set(world.alerts())
+    world.clock.error, world.faults = 0, {}
+    world.run(38 * DAY, step=6 * HOUR, fill=True)
+    assert len(world.said("idle")) == 2
