@@ -28,7 +28,7 @@ def draw_start(random):
     return datetime(*random.choice(_STARTS), tzinfo=UTC).timestamp() + random.uniform(0, 5 * 86400)
 
 
-def draw_settings(random, venue):
+def draw_settings(random, dialect):
     limit = random.choice(
         [{"per_day": 100_000}] * 2 + [{"per_day": 120}, {"per_day": 400, "per_month": 1500}]
     )
@@ -36,7 +36,7 @@ def draw_settings(random, venue):
         "timezone": random.choice(ZONES),
         "limits": {"USD": limit, "GUSD": limit},
         "alerts": {"idle_after": random.choice(["1d", "2d", "7d"])},
-        **venue.draw_settings(random),
+        **dialect.draw_settings(random),
     }
 
 

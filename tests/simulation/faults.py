@@ -57,14 +57,14 @@ def request_lands_after_settle_time(sim, send):
 def http_429(sim, send):
     if sim.random.random() < 0.2:
         sim.network.land_later(send, 2)  # Gemini queues a few excess requests, and runs them late
-    return sim.venue.error(429, "RateLimit", "slow down")
+    return sim.dialect.error(429, "RateLimit", "slow down")
 
 
 @on_request
 def http_5xx(sim, send):
     _maybe(sim, send)
     status, reason = sim.random.choice([(500, "System"), (502, "BadGateway"), (503, "Maintenance")])
-    return sim.venue.error(status, reason, "sorry")
+    return sim.dialect.error(status, reason, "sorry")
 
 
 @on_request
@@ -116,7 +116,7 @@ def outage(sim):
     sim.during(
         sim.random.choice([60, 900, 6 * HOUR, 2 * DAY]),
         "down",
-        sim.random.choice(sim.venue.outages),
+        sim.random.choice(sim.dialect.outages),
     )
 
 
@@ -141,7 +141,7 @@ def restart(sim):
 @between_ticks
 def backup_restored(sim):
     # Recovery from an exchange that lists no trades is not promised (docs/reference/guarantees.md).
-    if not sim.backups or sim.venue.hides_trades(sim):
+    if not sim.backups or sim.dialect.hides_trades(sim):
         return False
     (source, requests), copy = sim.random.choice(sim.backups), new_disk()
     source.backup(copy)
@@ -153,7 +153,7 @@ def backup_restored(sim):
 
 @between_ticks
 def state_folder_lost(sim):
-    if sim.venue.hides_trades(sim):
+    if sim.dialect.hides_trades(sim):
         return False
     sim.commands.clear()
     sim.requests.clear()

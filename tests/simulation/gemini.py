@@ -24,7 +24,7 @@ class Gemini:
         return {"gemini": {"nonce": nonce, "settle_time": settle_time}}
 
     def open(self, sim):
-        """Set up `sim.api`, the practice face, and `sim.credentials`."""
+        """Set up `sim.api`, the practice face, as the config says."""
         sim.api.nonce = sim.config.gemini.nonce
 
     def connect(self, sim):

@@ -28,7 +28,7 @@ class Luck:
             self.tick_faults += [faults.backup_restored] * 12 + [faults.state_folder_lost] * 4
         self.keeps_backups = faults.backup_restored in self.tick_faults
         self.commit_faults = some(_ON_COMMIT)
-        self.spells = some(sim.venue.spells, 0.4)
+        self.spells = some(sim.dialect.spells, 0.4)
         self.acts = some(owner.ACTS, 0.35)
         self.request_rate = random.choice([0.003, 0.02, 0.06])
         self.write_rate = random.choice([0.05, 0.2, 0.4])
@@ -38,7 +38,7 @@ class Luck:
         self.commit_rate = random.choice([0.002, 0.01, 0.03])
         self.lag_rate = random.choice([0, 0.2, 0.7])
         self.fill_rate = random.choice([0.2, 0.5, 0.8])
-        self.asking_rate = random.choice([0, 0.01, 0.03])
+        self.asking_rate = 0.1 if "one_trade_requested" in favoured else random.choice([0, 0.01, 0.03])
         if favoured:
             self.spell_rate, self.act_rate, self.commit_rate, self.write_rate = 0.05, 0.1, 0.02, 0.3
 

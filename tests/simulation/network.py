@@ -25,7 +25,7 @@ class Network:
         if sim.down and path.startswith(sim.down):
             sim.referee.causes.witness("fault")
             return _maintenance
-        rate = sim.luck.write_rate if path in sim.venue.writes else sim.luck.request_rate
+        rate = sim.luck.write_rate if path in sim.dialect.writes else sim.luck.request_rate
         if sim.is_calm or not sim.luck.request_faults or sim.random.random() >= rate:
             return None
         fault = sim.random.choice(sim.luck.request_faults)

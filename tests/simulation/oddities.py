@@ -18,7 +18,7 @@ def spell(function):
 
 
 def _cast(sim, spans=_SPANS, **switches):
-    sim.venue.cast(sim, switches, sim.random.choice(spans))
+    sim.dialect.cast(sim, switches, sim.random.choice(spans))
 
 
 def _meddle(sim, path, meddler, spans=_SPANS):
@@ -40,7 +40,7 @@ def errors_reworded(sim):
 
 @spell
 def orders_refused_in_new_words(sim):
-    _meddle(sim, "/v1/order/new", lambda sim, send: sim.venue.error(400, "TradingSuspended", "Not now"))
+    _meddle(sim, "/v1/order/new", lambda sim, send: sim.dialect.error(400, "TradingSuspended", "Not now"))
 
 
 @spell
@@ -65,7 +65,7 @@ def _refuse_unless_open(sim, send):
     was_open = {order.order_id for order in sim.exchange.truly_open()}
     reply = send()
     is_about_one = any(order_id.encode() in reply.body for order_id in was_open)
-    return reply if is_about_one else sim.venue.error(400, "ArchiveUnavailable", "Not now")
+    return reply if is_about_one else sim.dialect.error(400, "ArchiveUnavailable", "Not now")
 
 
 @spell

@@ -14,7 +14,7 @@ ACTS = []  # each takes the owner and one rule's first name; one that returns Fa
 class Owner:
     def __init__(self, sim, now):
         self.sim, self.random = sim, sim.random
-        self.settings = configs.draw_settings(self.random, sim.venue)
+        self.settings = configs.draw_settings(self.random, sim.dialect)
         self.tables = {}  # a side and a table, by the rule's first name
         self.removed = {}
         self.dropped = {}  # the weights of a basket as they were before it lost a coin

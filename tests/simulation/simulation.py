@@ -29,8 +29,8 @@ _LONGEST_BACKOFF = 5 * MINUTE + 10
 class Simulation(World):
     exchange_type = LaggingExchange
 
-    def __init__(self, seed, story_length=40, venue=None, favoured=()):
-        self.seed, self.venue = seed, venue or Gemini()
+    def __init__(self, seed, story_length=40, dialect=None, favoured=()):
+        self.seed, self.dialect, self.favoured = seed, dialect or Gemini(), favoured
         self.random = Random(seed)
         self.counts = Counter()
         self.history = deque(maxlen=story_length)
@@ -44,11 +44,10 @@ class Simulation(World):
         self.started_at = configs.draw_start(self.random)
         self.has_plans = seed % 2 == 1  # baskets, spreads, totals by an end, and one-off requests
         self.owner = Owner(self, self.started_at)
-        super().__init__(balances=configs.BALANCES, start=self.started_at)
+        super().__init__(balances=configs.BALANCES, start=self.started_at, **self.owner.settings)
         for symbol, price in configs.PRICES.items():
             self.list_market(symbol, price)
-        self.venue.open(self)
-        self.restart()
+        self.dialect.open(self)
         self.market = Market(self)
         self.referee = Referee(self)
         self.referee.intent.note_config(self.owner.written(), self.owner.settings)
@@ -72,6 +71,7 @@ class Simulation(World):
         except Exception as error:
             story = "\n".join(" ".join([iso(time), *map(str, words)]) for time, words in self.history)
             replay = f"python -m tests.simulation.soak --first {self.seed} --seeds 1 --days {days}"
+            replay += "".join(f" --favour {name}" for name in self.favoured)
             kind = BrokenPromise if isinstance(error, BrokenPromise) else RuntimeError
             raise kind(f"seed {self.seed}: {error}\n{story}\nreplay it with: {replay}") from error
         return self
@@ -163,7 +163,7 @@ class Simulation(World):
     def _check_events(self):
         for event in self.events:
             require(event.kind != "bug", "engine", event.message)
-            if not self.venue.hides_trades(self):  # then the exchange's record looks like another account's
+            if not self.dialect.hides_trades(self):  # then the exchange's record looks like another account's
                 require(event.kind != "account", "P9", f"a false alarm: {event.message}")
             if not self.referee.record.any_overdue:
                 was_freed = event.kind == "late" and "written off" not in event.message
@@ -199,10 +199,10 @@ class Simulation(World):
     # The exchange.
 
     def connect(self):
-        return self.venue.connect(self)
+        return self.dialect.connect(self)
 
     def is_odd(self):
-        return bool(self.network.meddlers) or self.venue.is_odd(self)
+        return bool(self.network.meddlers) or self.dialect.is_odd(self)
 
     def _draw_lag(self):
         if self.is_calm or self.random.random() >= self.luck.lag_rate:

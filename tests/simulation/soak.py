@@ -22,8 +22,8 @@ def _hurry():
     gc.set_threshold(50_000)
 
 
-def run_seed(seed, days, story):
-    began, simulation, failure = time.process_time(), Simulation(seed, story), None
+def run_seed(seed, days, story, favoured=()):
+    began, simulation, failure = time.process_time(), Simulation(seed, story, favoured=favoured), None
     try:
         simulation.play(days)
     except (AssertionError, RuntimeError) as error:
@@ -69,11 +69,12 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--story", type=int, default=40, help="lines of history to show with a failure")
     parser.add_argument("--journal", type=Path, help="keep results in this file, and skip seeds that passed")
+    parser.add_argument("--favour", action="append", default=[], help="a fault or an edit to bring often")
     options = parser.parse_args()
 
     seeds, passed = range(options.first, options.first + options.seeds), _passed(options.journal)
     results = {seed: passed[seed] for seed in seeds if seed in passed}
-    run = partial(run_seed, days=options.days, story=options.story)
+    run = partial(run_seed, days=options.days, story=options.story, favoured=options.favour)
     _hurry()
     with (
         ProcessPoolExecutor(options.jobs, initializer=_hurry) as pool,

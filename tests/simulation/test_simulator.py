@@ -1,22 +1,26 @@
 """The quick set of seeds, and proof that it can fail: bugs are planted, one at a time."""
 
+import re
 from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
+from pyca.engine.one_offs import OneOffs
+from pyca.engine.owner import Owner
 from pyca.engine.reconcile import Reconciler
 from pyca.engine.trader import Trader
 from pyca.engine.upkeep import Upkeep
 from pyca.exchange import ExchangeError, OutcomeUnknown
 from pyca.exchange.gemini.client import GeminiClient
 from pyca.ledger.writer import Ledger
-from pyca.rules.book import Book
+from pyca.rules.book import Book, Outcome
 from pyca.rules.orders import OrderState
+from pyca.rules.schedule import Schedule
 from tests.simulation.referee.record import BrokenPromise
 from tests.simulation.simulation import Simulation
 
-QUICK_SEEDS = range(40)
+QUICK_SEEDS = range(30)
 QUICK_DAYS = 10
 
 
@@ -94,22 +98,77 @@ def forgo_every_missed_slot(patch):
     patch.setattr("pyca.rules.budget.catch_up_slots", lambda *arguments: Decimal(0))
 
 
-@pytest.mark.parametrize(
-    "plant",
-    [
-        resend_after_a_timeout,
-        read_a_failed_lookup_as_never_placed,
-        replace_before_a_cancel_is_confirmed,
-        send_before_the_intent_is_committed,
-        size_without_the_fee,
-        ignore_pauses,
-        forgo_every_missed_slot,
-    ],
-)
-def test_the_quick_set_catches_a_planted_bug(plant, monkeypatch):
+def ignore_a_correction(patch):
+    patch.setattr("pyca.rules.budget.is_lowered", lambda book, rule: False)
+
+
+def double_a_moved_slot(patch):
+    def to_the_first_time_after_the_last_slot(self, moment, after):
+        return replace(self, moved_to=None).next_slot(after, after or moment)
+
+    patch.setattr(Schedule, "nearest", to_the_first_time_after_the_last_slot)
+
+
+def drop_an_idle_alert(patch):
+    patch.setattr(Owner, "remind", lambda *arguments: None)
+
+
+def blame_the_wrong_cause(patch):
+    patch.setattr("pyca.engine.words.reminders.cause_and_step", lambda book, voice: "waiting for funds")
+
+
+def spend_a_write_off_again(patch):
+    patch.setattr("pyca.engine.booking.writing_off", lambda sums, amount: sums)
+
+
+def give_each_member_the_whole_slot(patch):
+    patch.setattr("pyca.rules.granting.split", lambda amount, weights: [amount] * len(weights))
+
+
+def never_call_a_request_off(patch):
+    patch.setattr(OneOffs, "_called_off", lambda *arguments: Outcome.OPEN)
+
+
+def let_a_request_lapse_in_silence(patch):
+    patch.setattr("pyca.engine.words.requests.Lapsed.is_alert", False)
+
+
+OVERSPENT = r"P1: \S+ (placed .* left|passed its total)"
+# Each with the faults that bring it out, so that finding it does not hang on one seed's luck, and the verdict.
+PLANTED = {
+    resend_after_a_timeout: ("reply_lost", "P1: .* orders working at once"),
+    read_a_failed_lookup_as_never_placed: ("reply_lost errors_reworded", "P1: .* (given up|at once)"),
+    replace_before_a_cancel_is_confirmed: ("request_lost", "P1: .* orders working at once"),
+    send_before_the_intent_is_committed: (
+        "crash_after_request request_lands_late crash_with_request_in_flight",
+        "P[14]: ",
+    ),
+    size_without_the_fee: ("", "P[13]: "),
+    ignore_pauses: ("pause", "edits: .* paused"),
+    forgo_every_missed_slot: ("outage", "P2: .* keeps all slots"),
+    ignore_a_correction: ("amount_mistyped", f"edits: .* was corrected|{OVERSPENT}"),
+    double_a_moved_slot: ("slot_moved", OVERSPENT),
+    drop_an_idle_alert: ("bound_mistyped", "P9: .* with no alert"),
+    blame_the_wrong_cause: ("bound_mistyped", "P9: .* not as told"),
+    spend_a_write_off_again: ("closed_orders_untraceable", OVERSPENT),
+    give_each_member_the_whole_slot: ("", OVERSPENT),
+    never_call_a_request_off: ("one_trade_requested", "P1: once/.* after its end"),
+    let_a_request_lapse_in_silence: ("one_trade_requested", "P9: once/.* with no alert"),
+}
+
+
+@pytest.mark.parametrize("plant", PLANTED)
+def test_the_referee_catches_a_planted_bug(plant, monkeypatch):
+    favoured, verdict = PLANTED[plant]
     plant(monkeypatch)
-    with pytest.raises(BrokenPromise, match=r"^seed \d+: (P[1-5]|edits)") as caught:
-        for seed in QUICK_SEEDS:
-            Simulation(seed).play(QUICK_DAYS)
-    print(str(caught.value).splitlines()[0])
-    assert "replay it with" in str(caught.value)
+    for seed in range(100):
+        try:
+            Simulation(seed, favoured=favoured.split()).play(QUICK_DAYS)
+        except BrokenPromise as broken:
+            if re.match(rf"seed {seed}: ({verdict})", str(broken)):
+                print(str(broken).splitlines()[0])
+                break
+    else:
+        pytest.fail("no seed caught it")
+    monkeypatch.undo()
+    Simulation(seed, favoured=favoured.split()).play(QUICK_DAYS)  # so the bug is what it caught

@@ -11,7 +11,7 @@ from tests.simulation.referee.spending import Purse
 class Referee:
     def __init__(self, world):
         self.world = world
-        self.intent = intent = Intent(world.time, world.venue)
+        self.intent = intent = Intent(world.time, world.dialect)
         self.record = record = Record(world.exchange, intent)
         self.conduct = Conduct(world, intent, record)
         self.accounts = Accounts(world, intent, record)

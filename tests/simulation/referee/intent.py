@@ -109,8 +109,8 @@ class Typed(NamedTuple):
 
 
 class Intent:
-    def __init__(self, clock, venue):
-        self._clock, self._venue = clock, venue
+    def __init__(self, clock, dialect):
+        self._clock, self._dialect = clock, dialect
         self.requests = []  # each is a rule with one slot, named `once/buy/btcusd@SLOT`
         self.lost_requests = set()  # with the state folder
         self.tightest_limits = {}
@@ -134,7 +134,7 @@ class Intent:
                 if not versions or terms.arrangement != versions[-1].arrangement:
                     self._rearranged_at[rule] = now
                 versions.append(terms)
-            self.owners |= {self._venue.tag_of(terms.name_on(each)): (rule, each) for each in terms.weights}
+            self.owners |= {self._dialect.tag_of(terms.name_on(each)): (rule, each) for each in terms.weights}
         self.listed = {(rule, symbol) for rule in tables for symbol in self.versions[rule][-1].weights}
         self.edition = Edition({rule: each[-1] for rule, each in self.versions.items()}, settings["limits"])
         self.idle_after = seconds(settings["alerts"]["idle_after"])
@@ -161,7 +161,7 @@ class Intent:
         terms = Terms.of(request.side, table, None, self._clock.now())
         self.requests.append(rule := f"{name}@{request.slot}")
         self.versions[rule] = [replace(terms, end=request.expires_at)]
-        self.owners[self._venue.tag_of(name)] = (name, request.symbol)
+        self.owners[self._dialect.tag_of(name)] = (name, request.symbol)
 
     def note_folder_lost(self):
         self.note_command("resume")  # the pauses were in that folder
@@ -169,7 +169,7 @@ class Intent:
 
     def owner_of(self, client_id):
         """A rule, a symbol and a slot. None for an order that is not pyca's."""
-        tag, slot = self._venue.read_id(client_id) or (None, None)
+        tag, slot = self._dialect.read_id(client_id) or (None, None)
         if tag not in self.owners:
             return None
         rule, symbol = self.owners[tag]
