@@ -7,12 +7,13 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import closing
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import tomlkit
 
 from benchmarks.timing import cpu_name, duration, print_table
 from pyca.config.state import StatePaths
@@ -46,17 +47,23 @@ figure.savefig(sys.argv[2])
 
 
 def write_large_ledger(paths: StatePaths, fills: int, rules: int = 1, days: int = 3650) -> None:
-    """Plain buy rules on up to four generated markets, with a slot and an order for each fill."""
+    """Buy rules on up to four generated markets, with a slot and an order for each fill, and their config."""
     markets = {coin: generate(7 + seed, days, start=START) for seed, coin in enumerate(COINS[:rules])}
     for coin, candles in markets.items():
         CandleStore(paths.candles).add(f"{coin.lower()}usd", candles)
+    tables = []
     with closing(sqlite3.connect(paths.ledger)) as database, exact_arithmetic():
         migrate(database)
         for number, coin in zip(range(1, rules + 1), cycle(markets), strict=False):
             name = f"daily-{coin.lower()}" + "-too" * (number > len(markets))
             book = Book(number, name, Side.BUY, f"{coin.lower()}usd", Pair(coin, "USD"))
             _write_rule(database, book, markets[coin], fills // rules)
+            # With a discount, the page also has to estimate plain DCA.
+            tables.append(
+                {"name": name, "symbol": book.symbol, "amount": 25, "every": "1d", "discount": "1%"}
+            )
         database.commit()
+    paths.file("config.toml").write_text(tomlkit.dumps({"buy": tables}))
 
 
 def _write_rule(database: sqlite3.Connection, book: Book, candles: Candles, fills: int) -> None:
@@ -66,7 +73,7 @@ def _write_rule(database: sqlite3.Connection, book: Book, candles: Candles, fill
     book = book.having(Sums(granted=SLOT * fills, budget=SLOT * fills))
     for index, (time, quoted) in enumerate(zip(times.tolist(), prices.tolist(), strict=True)):
         price, key = Decimal(f"{quoted:.2f}"), f"{book.id}-{index}"
-        quantity = round(SLOT / (price * (1 + RATE)), 8)
+        quantity = (SLOT / (price * (1 + RATE))).quantize(Decimal("1e-8"), ROUND_DOWN)
         fill = Fill(key, key, key, book.id, time, price, quantity, price * quantity * RATE, "USD")
         order = Order(key, book.id, price, quantity, RATE, time, OrderState.CLOSED, key)
         grant = Grant(book.id, int(time), time, 1, SLOT, ONE, ZERO, ZERO, "")

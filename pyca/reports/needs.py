@@ -14,7 +14,7 @@ from pyca.engine.words.steps import step
 from pyca.events import Trouble
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Incident
-from pyca.model import ZERO
+from pyca.model import DAY, HOUR, MINUTE, ZERO
 from pyca.reports.pulse import Daemon, DaemonState
 from pyca.reports.rule_status import RuleStatus, short_time
 from pyca.rules.book import Book
@@ -51,10 +51,12 @@ class Need:
 
     @property
     def words(self) -> str:
-        return f"{self.message.rstrip('.')}. {self.step}" if self.step else self.message
+        return f"{self.message}. {self.step}" if self.step else self.message
 
     def age(self, now: float) -> str:
-        return "" if self.since is None else text.duration(max(now - self.since, 0))
+        seconds = 0 if self.since is None else max(now - self.since, 0)
+        finest = HOUR if seconds >= DAY else MINUTE if seconds >= MINUTE else 1
+        return text.duration(seconds // finest * finest)
 
 
 class _Waiting(NamedTuple):
@@ -67,10 +69,13 @@ def daemon_needs(daemon: Daemon, mode: str, ledger: LedgerReader, now: float) ->
     pulse = daemon.pulse
     if daemon.state is DaemonState.STOPPED:
         command = "pyca --dry-run" if mode == "paper" else "pyca run"
-        message = f"pyca is not running, so nothing trades; start its service, or `{command}`"
-        yield Need(NeedKind.STOPPED, message, pulse.written.time if pulse else ledger.last_sign_of_life())
+        since = pulse.written.time if pulse else ledger.last_sign_of_life()
+        way_on = f"Start its service, or `{command}`"
+        yield Need(NeedKind.STOPPED, "pyca is not running, so nothing trades", since, step=way_on)
     elif pulse and daemon.state is DaemonState.HUNG:
-        yield Need(NeedKind.HUNG, "pyca is hung, so nothing trades; restart it", now - pulse.written.age)
+        yield Need(
+            NeedKind.HUNG, "pyca is hung, so nothing trades", now - pulse.written.age, step="Restart it"
+        )
 
 
 def unrecorded_trouble(daemon: Daemon, known: Sequence[Need], now: float) -> Iterator[Need]:
@@ -115,7 +120,7 @@ def _wait_of(
     # Funds are told by currency, and the other two of whatever has lasted, so they may predate this wait.
     starts = [since for told, since in alerts.items() if told not in (Trouble.FUNDS, *_OF_ANY_WAIT)]
     since = min([*starts, *_beginnings(book, ledger)], default=book.doing.owed_since)
-    message, way_on = book.doing.reason, _step(book, voice)
+    message, way_on = book.doing.reason.rstrip("."), _step(book, voice)
     if kind in _OF_THE_ACCOUNT:
         opening = "the exchange is out of reach" if kind is Wait.OUTAGE else "no rule can trade"
         message = f"{opening}: {message.removeprefix('waiting: ')}"

@@ -68,7 +68,8 @@ def test_every_wait_that_does_not_end_by_itself_is_shown_once(kind, tmp_path, ca
 
     print_status(status)
     for top in (capsys.readouterr().out.replace("`", ""), page.select_one("#faults, #waits").text):
-        assert f"{need.words.replace('`', '')} (for {need.age(status.now)}, since" in " ".join(top.split())
+        for words in (f"{need.message} (for {need.age(status.now)}, since", need.step):
+            assert words.replace("`", "") in " ".join(top.split())
     assert "on plan" not in badges(page)["btc"]
 
 

@@ -94,9 +94,11 @@ def _next_steps(status: Status) -> Iterator[Text]:
 def _needs(status: Status, *, asked_for: bool) -> Iterator[Text]:
     for need in status.needs:
         if need.is_asked_for == asked_for:
-            line = Text.assemble((f"{need.rule}: " if need.rule else "", "bold"), need.words)
+            line = Text.assemble((f"{need.rule}: " if need.rule else "", "bold"), need.message)
             if need.since is not None:
                 line.append(f" (for {need.age(status.now)}, since {short_time(need.since, status.zone)})")
+            if need.step:
+                line.append(f". {need.step}.")
             line.stylize("yellow" if asked_for else "red")
             yield line
 

@@ -21,6 +21,7 @@ from pyca.rules.book import Book
 
 _ROOM_FOR_CHARTS = 2_000_000  # bytes, so that the page stays under 3 MB with the library
 _PLAIN = "It has no discount, price bound or tilt, so there is no lead to show."
+_UNKNOWN = "This rule is not in the config that was read, so pyca cannot tell whether it timed the market."
 _NO_ROOM = "This rule has no charts, to keep the page small."
 
 
@@ -52,8 +53,8 @@ class Cards:
         candles, quoted = self.candles[book.symbol], PriceLine()
         if rule.mark:
             quoted = PriceLine(np.array([rule.mark.time]), np.array([float(rule.mark.price)]))
-        comparison: Comparison | str = _PLAIN
-        if not planned or not is_plain(planned) or activity.was_tilted:
+        comparison: Comparison | str = _PLAIN if planned else _UNKNOWN
+        if (planned and not is_plain(planned)) or activity.was_tilted:
             # Where both speak for one moment the quote wins, so that charts end on the value that is shown.
             priced = quoted.filled_in(candles, 0) if len(candles.time) else candles
             comparison = compare(book, activity, priced, float(self.config.paper.maker_fee))
@@ -70,8 +71,8 @@ class Cards:
         )
 
     def _planned(self, book: Book) -> Rule | None:
-        # With no config file the rules are pyca's defaults, which say nothing of a real ledger.
-        rules = self.config.rules if self.config.path else ()
+        # With no config file and no daemon, the rules are pyca's defaults, which say nothing of a real ledger.
+        rules = self.config.rules if self.config.path or self.found.is_running else ()
         wanted = (book.name, book.side, book.symbol)
         return next((rule for rule in rules if (rule.name, rule.side, rule.symbol) == wanted), None)
 

@@ -32,8 +32,10 @@ class Comparison:
         return float(self.lead_at(np.array([np.inf]), np.array([self.last_price]))[0])
 
     @property
-    def edge_bps(self) -> float:
-        return 10_000 * self.lead / self.stake
+    def lead_percent(self) -> float:
+        """Of the twin's final wealth."""
+        gain = self.plain.gain(self.sign, np.array([np.inf]), np.array([self.last_price]))[0]
+        return 100 * self.lead / (self.stake + float(gain))
 
 
 def is_plain(rule: Rule) -> bool:
@@ -83,6 +85,8 @@ def compare(book: Book, activity: Activity, prices: PriceLine, maker_rate: float
     plain = Trades(grants["time"], paid, quantity, paid * quantity * rate)
     last_price = float(prices.price[-1])
     stake = (float(book.sums.granted) if is_whole else given) * (last_price if book.in_coins else 1)
+    if book.side is Side.SELL and not book.in_coins:  # as in a backtest: as many coins as either sold
+        stake = float(max(own.quantity.sum(), quantity.sum())) * last_price
     slots, without_prices = int(grants["slots"].sum()), int(skipped["slots"].sum())
     return Comparison(
         book.side.sign,

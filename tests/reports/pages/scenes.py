@@ -13,7 +13,7 @@ from pyca.ledger.files import locked
 from pyca.model import DAY
 from pyca.reports.pages.page import build_page
 from tests.reports.ledgers import saved
-from tests.world import START, World, config_of, rule
+from tests.world import START, World, rule
 
 SPLIT_NUMBERS = """() => {
     const split = [], texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
@@ -84,7 +84,8 @@ def eight_rules(folder):
 def ten_years(folder):
     paths, file = StatePaths(folder, "demo"), folder / "page.html"
     write_large_ledger(paths, 3650)
-    file.write_text(build_page(paths, config_of({}), datetime(2026, 1, 1, tzinfo=UTC).timestamp()))
+    config = load_config(paths.file("config.toml"))
+    file.write_text(build_page(paths, config, datetime(2026, 1, 1, tzinfo=UTC).timestamp()))
     return file
 
 

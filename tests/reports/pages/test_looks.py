@@ -50,7 +50,7 @@ def test_eight_rules_on_a_phone_show_the_one_out_of_funds(pages, visit):
     page = visit(pages("eight_rules"), 360)
     banner = page.locator("#faults")
     assert banner.bounding_box()["y"] < 200 and "needs you" in page.title()
-    assert re.search(r"trim: .* Deposit ETH .*\(for 80d", banner.inner_text())
+    assert re.search(r"trim: .*\(for 80d, since 2026-01-21 .*\)\. Deposit ETH", banner.inner_text())
     held_up = {name: words for name, words in badges(page).items() if words != "on plan"}
     assert held_up == {"trim": "not trading, 80d", "bargains": "not trading, 100d"}
     overview = page.locator("#rules").bounding_box()

@@ -6,9 +6,11 @@ from decimal import Decimal
 import pytest
 from bs4 import BeautifulSoup
 
+from pyca.reports.in_force import config_in_force
 from pyca.reports.pages.page import build_page
+from pyca.reports.pages.regimes import RegimeFinder
 from tests.reports.ledgers import HOSTILE, busy_world, saved, store_days, trade_days
-from tests.reports.pages.scenes import open_row, page_of, tiles
+from tests.reports.pages.scenes import open_row, page_of, running, tiles
 from tests.world import START, World, config_of, rule
 
 
@@ -51,7 +53,7 @@ def test_a_plugin_that_dies_or_a_damaged_store_does_not_cost_the_page(tmp_path):
     config = config_of({"analytics": analytics, "alerts": {"urls": ["ntfy://hush-hush"]}})
     page = build_page(paths, config, START)
     assert "Regimes are not shaded: their computation exited with status" in page
-    assert "Lead over plain DCA" in page and "hush" not in page
+    assert "Cost against value" in page and "hush" not in page
 
     paths.candles.write_text("not a database, though long enough to be taken for one" * 9)
     page = build_page(paths, world.config, START)
@@ -68,3 +70,15 @@ def test_one_off_trades_share_a_row_that_lists_each(tmp_path):
     assert "3 one-off buys of BTC" in row.summary.text and "100.00 USD paid" in row.summary.text
     assert [each.text for each in row.select("li b")] == ["45.00 USD", "30.00 USD", "70.00 USD"]
     assert {each.text for each in page.select("#fills li b")} == {"once/buy/btcusd"}
+
+
+def test_a_plain_rule_has_no_lead_without_its_config_file_either(tmp_path):
+    world = trade_days(World(rule()), [80_000, 70_000])
+    paths = saved(world, tmp_path)
+    store_days(paths, [80_000, 70_000])
+    finder = RegimeFinder()
+    with running(paths, world.config):
+        served = build_page(paths, config_in_force(paths, None), START, finder=finder)
+    stopped = build_page(paths, config_in_force(paths, None), START, finder=finder)
+    assert "no lead to show" in served and "every 1d" in BeautifulSoup(served, "html.parser").summary.text
+    assert "cannot tell whether it timed" in stopped and "Lead over plain DCA" not in served + stopped

@@ -154,7 +154,7 @@ def test_an_outage_has_a_banner_until_it_is_over(world, look, tmp_path):
         world.faults["*"] = answer(503)
         world.run(12 * MINUTE)
         page = look()
-        assert re.search(r"out of reach: .*503.*network.*\(for 1[01]m", banner(page))
+        assert re.search(r"out of reach: .*503.*\(for 1[01]m, .* Check this machine's network", banner(page))
         assert all(words.startswith("not trading, 1") for words in badges(page).values())
         assert "was due on 2026-01-02 00:00 UTC" in page.inner_text("#rules")
 
@@ -169,7 +169,7 @@ def test_a_daemon_that_hangs_or_has_stopped_has_a_banner(world, look, tmp_path, 
         real = time.monotonic
         patch.setattr(time, "monotonic", lambda: real() + 12 * MINUTE)
         page = look()
-    assert "pyca is hung, so nothing trades; restart it (for 12m" in banner(page)
+    assert "pyca is hung, so nothing trades (for 12m" in banner(page)
     assert "pyca is running" not in page.inner_text("main")
     assert set(badges(page).values()) == {"not trading, 12m"}
 

@@ -47,7 +47,8 @@ def test_the_lead_is_that_over_a_plain_rule_that_ran(tmp_path, side, terms):
     lead = wealth(world.book()) - wealth(plain.book())
     assert abs(lead) > 5 or not terms
     assert found.lead == pytest.approx(lead, abs=0.005)
-    assert found.edge_bps == pytest.approx(lead / 200 * 10_000, abs=0.3)
+    stake = 200 if side == "buy" else float(plain.book().traded.filled) * PRICES[-1]
+    assert found.lead_percent == pytest.approx(100 * lead / (stake + wealth(plain.book())), abs=0.005)
 
 
 def test_the_reserve_is_spread_evenly(tmp_path):

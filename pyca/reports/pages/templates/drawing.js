@@ -96,8 +96,9 @@ class Drawing {
     figure.chosenDates.ticks = this.columns.filter((_, n) => n % stride === 0).map((at) => series.time(at));
     x.ticker = stride <= 2 ? figure.chosenDates : figure.dateTicker;
     const clock = series.step < DAY ? "%H:%M" : "%e %b";
+    const months = this.columns.length > 366 ? "%b %Y" : "%b";
     const fine = ["microseconds", "milliseconds", "seconds", "minsec", "minutes", "hourmin", "hours"];
-    x.formatter.setv({ ...Object.fromEntries(fine.map((unit) => [unit, clock])), days: "%e %b", months: "%b %Y", years: "%Y" });
+    x.formatter.setv({ ...Object.fromEntries(fine.map((unit) => [unit, clock])), days: "%e %b", months, years: "%Y" });
     if (isLog) y.ticker.ticks = logTicks(low, high);
     y.formatter = high - low >= Math.max(2000, low / 100) ? figure.inThousands : figure.inFull;
   }
