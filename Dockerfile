@@ -11,7 +11,7 @@ RUN case "$GPU" in "" | cuda12 | cuda13) ;; *) echo "GPU must be cuda12, cuda13 
     && python3 -m venv /opt/pyca \
     && /opt/pyca/bin/pip install --no-cache-dir --only-binary=:all: "/src${GPU:+[$GPU]}" \
     && rm -r /src \
-    && install -d -o 1000 -g 1000 -m 700 /var/lib/pyca
+    && install -d -o 1000 -g 1000 -m 700 /var/lib/pyca /var/lib/pyca-withdraw
 
 # The state folder is /var/lib/pyca, the config /etc/pyca/pyca.toml, and the key in /run/secrets.
 # There is no VOLUME: a nameless one is lost as easily as none, and would silence pyca's warning.
@@ -20,6 +20,7 @@ ENV PATH=/opt/pyca/bin:/usr/local/bin:/usr/bin:/bin \
     XDG_STATE_HOME=/var/lib \
     CREDENTIALS_DIRECTORY=/run/secrets \
     NUMBA_CACHE_DIR=/var/lib/pyca/cache/numba \
+    PYCA_WITHDRAW_DIR=/var/lib/pyca-withdraw \
     PYCA_CONTAINER=1
 # The first user of most hosts, who can then keep the config and the key readable by nobody else.
 USER 1000:1000

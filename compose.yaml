@@ -22,6 +22,7 @@ x-pyca: &pyca
     - ./plan:/etc/pyca:ro
     # The dashboard only reads, but SQLite makes files beside a ledger to read it.
     - state:/var/lib/pyca
+    - withdrawals:/var/lib/pyca-withdraw:ro
 
 services:
   daemon:
@@ -41,10 +42,26 @@ services:
     healthcheck:
       disable: true  # the image's check is of the daemon
 
+  # Off unless you ask for it: docs/guide/withdrawals.md. It alone gets the key that can send coins.
+  withdraw:
+    <<: *pyca
+    profiles: [withdraw]
+    command: [withdraw, --every, 1h]
+    secrets: [withdraw_key, withdraw_secret]
+    volumes:
+      - ./plan:/etc/pyca:ro
+      - withdrawals:/var/lib/pyca-withdraw
+    stop_grace_period: 90s  # a stop waits for the pass to end
+    healthcheck:
+      disable: true
+
 volumes:
   state:
+  withdrawals:
 
 secrets:
   api_key: { file: ./secrets/api_key }
   api_secret: { file: ./secrets/api_secret }
+  withdraw_key: { file: ./secrets/withdraw_key }
+  withdraw_secret: { file: ./secrets/withdraw_secret }
   dashboard_password: { file: ./secrets/dashboard_password }

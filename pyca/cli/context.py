@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pyca.config.loading import find_config, load_config, parse_config, read_document, search_paths
 from pyca.config.settings import Config
-from pyca.config.state import Mode, StatePaths, default_state_dir, with_home
+from pyca.config.state import Mode, StatePaths, default_state_dir, default_withdraw_dir, with_home
 from pyca.daemon.ownership import hand_back_at_exit
 from pyca.errors import ConfigError, PycaError, UsageError
 from pyca.ledger.files import check_exchange
@@ -23,12 +23,13 @@ def read_config(path: Path) -> Config:
     return config
 
 
-def required_config(given: Path | None) -> Config:
+def required_config(given: Path | None, *, plugins: bool = True) -> Config:
+    """Without `plugins`, none of the owner's code runs, as befits a process with the withdrawal key."""
     path = find_config(given)
     if path is None:
         places = ", ".join(map(str, search_paths()))
         raise ConfigError(f"no config: looked for {places}. Write one with `pyca init`, or pass --config")
-    return read_config(path)
+    return read_config(path) if plugins else load_config(path)
 
 
 def config_or_default(given: Path | None) -> Config:
@@ -54,7 +55,10 @@ def state_paths(
         raise PycaError(f"{folder} is a file, and the state folder must be a folder")
     hand_back_at_exit(folder)
     return StatePaths(
-        folder, mode, config.withdraw_dir, config.exchange.table if config.path and not demo else None
+        folder,
+        mode,
+        config.withdraw_dir or default_withdraw_dir(),
+        config.exchange.table if config.path and not demo else None,
     )
 
 

@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -12,18 +12,29 @@ from pyca.config.credentials import Credentials, load_withdraw_credentials
 from pyca.config.loading import find_config, load_config
 from pyca.config.settings import Config
 from pyca.daemon import logs
+from pyca.daemon.container import state_at_risk
 from pyca.daemon.ownership import hand_back_at_exit
 from pyca.daemon.withdrawing import Withdrawer
 from pyca.errors import ConfigError
 from pyca.withdrawals.addresses import verify_addresses
 
 
-def passes(given: Path | None, state_dir: Path | None, gap: int | None) -> Iterator[Withdrawer]:
-    """Each reads the config afresh, so that no coin goes to an address that the owner has taken out of it."""
+@contextmanager
+def deferred_stops() -> Iterator[SimpleQueue[int]]:
+    """A stop waits for the pass to end, so that it leaves no request in doubt."""
     stops: SimpleQueue[int] = SimpleQueue()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        # A stop waits for the pass to end, so that it leaves no request in doubt.
-        signal.signal(number, lambda number, frame: stops.put(number))
+    with ExitStack() as stack:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            stack.callback(
+                signal.signal, number, signal.signal(number, lambda number, frame: stops.put(number))
+            )
+        yield stops
+
+
+def passes(
+    given: Path | None, state_dir: Path | None, gap: int | None, stops: SimpleQueue[int]
+) -> Iterator[Withdrawer]:
+    """Each reads the config afresh, so that no coin goes to an address that the owner has taken out of it."""
     path = find_config(given)
     config, credentials = _read(path)
     yield (withdrawer := _withdrawer(config, credentials, state_dir))
@@ -66,4 +77,6 @@ def _read(path: Path | None) -> tuple[Config, Credentials]:
 def _withdrawer(config: Config, credentials: Credentials, state_dir: Path | None) -> Withdrawer:
     paths = state_paths(config, state_dir)
     hand_back_at_exit(paths.journal.parent)
+    if risk := state_at_risk(paths.journal.parent):
+        logs.log.warning("%s", risk)
     return Withdrawer(config, paths, credentials, SystemClock())

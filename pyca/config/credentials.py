@@ -66,6 +66,14 @@ def load_withdraw_credentials(exchange: ExchangeTable) -> Credentials:
     return Credentials(*(_read(folder / name) for name in WITHDRAW_FILES))
 
 
+def drop_withdraw_variables() -> bool:
+    """For the process that trades, before any plugin or child could see them. True if there were any."""
+    found = [name for name in WITHDRAW_VARIABLES if name in os.environ]
+    for name in found:
+        del os.environ[name]
+    return bool(found)
+
+
 def _read(path: Path) -> str:
     try:
         return _checked(decode(path.read_bytes()).text, str(path))

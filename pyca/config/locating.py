@@ -9,7 +9,7 @@ from typing import Any
 
 import platformdirs
 
-from pyca.config.state import Mode, StatePaths, default_state_dir, with_home
+from pyca.config.state import Mode, StatePaths, default_state_dir, default_withdraw_dir, with_home
 from pyca.errors import ConfigError
 from pyca.files import decode
 
@@ -65,7 +65,11 @@ def locate(config: Path | None, state_dir: Path | None, *, dry_run: bool = False
     if not modes and (environments or not path or document.get("is_partial")):
         modes = [mode for mode in _REAL_MODES if StatePaths(folder, mode).ledger.exists()]
     named = document.get("withdraw_dir")
-    withdraw_folder = path.absolute().parent / with_home(named) if path and isinstance(named, str) else None
+    withdraw_folder = (
+        path.absolute().parent / with_home(named)
+        if path and isinstance(named, str)
+        else default_withdraw_dir()
+    )
     return StatePaths(folder, modes[0] if modes else "paper", withdraw_folder)
 
 

@@ -375,6 +375,10 @@ class Config(Table):
         """The table of the exchange that it trades on."""
         return self.kraken or self.gemini
 
+    @property
+    def only_withdraws(self) -> bool:
+        return bool(self.withdraw) and not self.rules
+
     def with_exchange(self, **changes: object) -> Self:
         return self.model_copy(update={self.exchange.table: self.exchange.model_copy(update=changes)})
 

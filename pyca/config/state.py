@@ -31,6 +31,11 @@ def default_state_dir() -> Path:
         ) from None
 
 
+def default_withdraw_dir() -> Path | None:
+    """The container's image sets it, since there the journal has a volume of its own."""
+    return Path(named) if (named := os.environ.get("PYCA_WITHDRAW_DIR")) else None
+
+
 class OfAnotherExchange(ConfigError):
     def __init__(self, path: Path, what: str, its: str, wanted: str) -> None:
         folder = path.parent / wanted

@@ -14,7 +14,6 @@ from pyca.daemon import logs
 from pyca.daemon.alerts.delivery import Delivery, Message, Target, targets_of
 from pyca.daemon.alerts.outbox import Note, Queue
 from pyca.daemon.logs import log
-from pyca.errors import ConfigError
 from pyca.exchange.http import Transport
 from pyca.exchange.venues import venue_of
 from pyca.model import DAY, Event
@@ -51,22 +50,20 @@ class Withdrawer:
         self._deliver = deliver
         self._disk = disk
         venue = venue_of(config)
-        if venue.transfers is None:
-            raise ConfigError(f"pyca cannot withdraw from {venue.name}", fix="remove the [[withdraw]] tables")
-        self._exchange = venue.transfers()(clock, credentials, transport, paths.withdraw_nonces)
+        self._exchange = venue.connect_transfers()(clock, credentials, transport, paths.withdraw_nonces)
         self._words = Words(venue.name, config.zone)
         self._last_alarm = ("", 0.0)
 
     def preview(self) -> list[Outcome]:
         with read_journal(self._paths.journal) as copy:
-            check_account(copy, self._paths, self._words.exchange)
+            check_account(copy, self._paths, self._config.exchange.table)
             return list(map(_redacted, self._pass(copy, preview=True).run()))
 
     def run(self, never_left: str | None = None) -> list[Outcome]:
         """One pass. With `never_left`, that coin's request in doubt is first settled on the owner's word."""
         outcomes: list[Outcome] = []
         try:
-            with open_journal(self._paths, self._words.exchange, self._disk) as journal:
+            with open_journal(self._paths, self._config.exchange.table, self._disk) as journal:
                 self._enrol_targets(journal)
                 work = self._pass(journal)
                 if never_left is not None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, Self
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
 from pyca.config.settings import Paper
+from pyca.errors import ConfigError
 from pyca.exchange import Client
 from pyca.exchange.holds import BuyHold
 from pyca.exchange.http import Transport
@@ -96,6 +97,11 @@ class Venue:
     transfers: "Callable[[], ConnectTransfers] | None" = (
         None  # it imports them; None where pyca cannot withdraw
     )
+
+    def connect_transfers(self) -> "ConnectTransfers":
+        if self.transfers is None:
+            raise ConfigError(f"pyca cannot withdraw from {self.name}", fix="remove the [[withdraw]] tables")
+        return self.transfers()
 
     def on_paper(self) -> Self:
         """A paper account answers at once and forgets its orders at a restart, so nothing has to settle."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import filelock
 
-from pyca.config.state import StatePaths
+from pyca.config.state import OfAnotherExchange, StatePaths
 from pyca.errors import PycaError
 from pyca.files import replacing
 from pyca.ledger.schema import migrate, version_of
@@ -58,14 +58,14 @@ def open_journal(
 
 def check_account(journal: Journal, paths: StatePaths, exchange: str) -> bool:
     """False for a journal that is new, and so nobody's yet."""
-    for name, wanted in (("mode", paths.mode), ("exchange", exchange)):
-        if (found := journal.fact(name)) is None:
-            return False
-        if found != wanted:
-            raise JournalError(
-                f"{paths.journal} is a {found} journal, and cannot serve a {wanted} config",
-                fix="give this config a `state_dir` or a `withdraw_dir` of its own",
-            )
+    if (mode := journal.fact("mode")) is None:
+        return False
+    if mode != paths.mode:
+        raise JournalError(
+            f"{paths.journal} is a {mode} journal, and cannot serve a {paths.mode} pass", fix="move it aside"
+        )
+    if (its := str(journal.fact("exchange"))) != exchange:
+        raise OfAnotherExchange(paths.journal, "a journal", its, exchange)
     return True
 
 

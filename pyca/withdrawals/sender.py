@@ -121,7 +121,7 @@ class Pass:
             self._save(settled, self._words.absent(settled) if settled.fate is Fate.ABSENT else None)
         attempts = [each for each in self._journal.attempts() if each.coin == plan.coin]
         addresses = self._exchange.approved_addresses(plan.coin, plan.network)
-        seen = Seen(self._now, attempts, listing, funds, addresses, self._price(plan))
+        seen = Seen(self._now, attempts, listing, funds, addresses, price_of(plan, self._exchange))
         candidate = decision.consider(plan, seen, self._words)
         if isinstance(candidate, Outcome):
             return candidate
@@ -139,20 +139,6 @@ class Pass:
             raise RetryLater(f"{self._words.exchange} gave an older balance of {coin} than it did before")
         self._funds[coin] = funds
         return funds
-
-    def _price(self, plan: Withdraw) -> Decimal:
-        if plan.priced_by is None:
-            return ONE
-        fix = f"if this goes on, give `above` in {plan.coin}"
-        try:
-            price = self._exchange.quote(plan.priced_by).best(Side.BUY)
-        except ExchangeError as error:
-            raise RetryLater(
-                f"{plan.priced_by} has no price to measure `above` by: {error}", fix=fix
-            ) from None
-        if price is None:
-            raise RetryLater(f"{plan.priced_by} has no price to measure `above` by", fix=fix)
-        return price
 
     def _commit_intent(self, send: Send, funds: Funds) -> Attempt:
         now, to = self._exchange.now(), send.to
@@ -255,3 +241,20 @@ class Pass:
         if (funds := self._funds.get(standing.coin)) is None:
             return standing
         return replace(standing, on_exchange=funds.total, counted_at=self._now, balance_as_of=funds.as_of)
+
+
+def price_of(plan: Withdraw, exchange: Transfers) -> Decimal:
+    """A coin's worth, in the currency of `above`."""
+    if plan.priced_by is None:
+        return ONE
+    cause, fix = (
+        f"{plan.priced_by} has no price to measure `above` by",
+        f"if this goes on, give `above` in {plan.coin}",
+    )
+    try:
+        price = exchange.quote(plan.priced_by).best(Side.BUY)
+    except ExchangeError as error:
+        raise RetryLater(f"{cause}: {error}", fix=fix) from None
+    if price is None:
+        raise RetryLater(cause, fix=fix)
+    return price

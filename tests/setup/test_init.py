@@ -73,6 +73,8 @@ def mode_of(path):
         ("starter.toml", "config/pyca.toml"),
         ("pyca.service", "systemd/pyca.service"),
         ("gpu.conf", "systemd/gpu.conf"),
+        ("pyca-withdraw.service", "systemd/pyca-withdraw.service"),
+        ("pyca-withdraw.timer", "systemd/pyca-withdraw.timer"),
     ],
 )
 def test_the_repository_shows_what_init_writes(source, copy):

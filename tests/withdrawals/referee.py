@@ -30,6 +30,7 @@ class Request:
     balance: Decimal
     is_unanswered: bool = True  # as far as the sender can have recorded
     is_refused: bool = False
+    is_a_retry: bool = False  # by the journal, since a try can die before its request leaves
     payment: object = None
 
 
@@ -65,17 +66,22 @@ class Referee:
         require(fee * 100 <= amount * Decimal(table["max_fee"].rstrip("%")), "a fee over max_fee")
 
         request = Request(coin, transfer_id, now, self.journal, self.list_read_at, balance)
+        request.is_a_retry = len(self._journal_rows("transfer_id = ?", transfer_id)) > 1
         self._check_retry(request)
         self.requests.append(request)
         return request
 
     def _committed_id(self, asked):
-        with closing(sqlite3.connect(f"{self.wallets.paths.journal.as_uri()}?mode=ro", uri=True)) as disk:
-            query = "SELECT transfer_id, amount FROM attempts WHERE coin = ? AND fate = 'sending'"
-            for transfer_id, amount in disk.execute(query, (asked.coin,)).fetchall():
-                if Decimal(amount) == asked.amount and asked.transfer_id in (None, transfer_id):
-                    return transfer_id
+        for transfer_id, amount in self._journal_rows("coin = ? AND fate = 'sending'", asked.coin):
+            if Decimal(amount) == asked.amount and asked.transfer_id in (None, transfer_id):
+                return transfer_id
         return None
+
+    def _journal_rows(self, condition, value):
+        with closing(sqlite3.connect(f"{self.wallets.paths.journal.as_uri()}?mode=ro", uri=True)) as disk:
+            return disk.execute(
+                f"SELECT transfer_id, amount FROM attempts WHERE {condition}", (value,)
+            ).fetchall()
 
     def _check_retry(self, request):
         earlier = [
@@ -88,7 +94,9 @@ class Referee:
         if not doubted or is_known_paid or any(each.listed_from <= request.list_read_at for each in payments):
             return
         require(request.time >= doubted[-1].time + HOUR, "a request within an hour of an unanswered one")
-        was_turned_down = len(tries) > 1 and tries[-1].is_refused and request.time > tries[-1].time + DAY
+        was_turned_down = (
+            tries[-1].is_a_retry and tries[-1].is_refused and request.time > tries[-1].time + DAY
+        )
         require(request.transfer_id == tries[-1].transfer_id or was_turned_down, "a retry under a new id")
 
     def on_payment(self, request, payment):

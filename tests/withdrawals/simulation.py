@@ -293,20 +293,26 @@ def main():
     parser.add_argument("--exchange", choices=WIRES, default="gemini")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
-    counts, excused = Counter(), Counter()
+    counts, excused, broken = Counter(), Counter(), 0
     for seed in range(options.first, options.first + options.seeds):
-        simulation = simulate(seed, options.exchange)
+        try:
+            simulation = simulate(seed, options.exchange)
+        except Broken as complaint:
+            print(complaint, flush=True)
+            broken += 1
+            continue
         counts += simulation.counts
         counts["withdrawals"] += sum(each.payment is not None for each in simulation.referee.requests)
         excused += simulation.referee.excused
-    print(f"{options.seeds:,} seeds, and no broken promise")
+    print(f"{options.seeds:,} seeds, of which {broken} broke a promise")
     print(f"{sum(counts[kind] for kind in (*ANY_REQUEST, *SENDS_ONLY, *COMMITS, *EVENTS)):9,} faults")
     for name, count in counts.most_common():
         print(f"{count:9,} {name}")
     print("Second withdrawals within a day, in the cases that are not promised:")
     for name, count in excused.most_common():
         print(f"{count:9,} {name}")
+    return 1 if broken else 0
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(main())

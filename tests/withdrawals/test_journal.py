@@ -8,6 +8,7 @@ from decimal import Decimal
 
 import pytest
 
+from pyca.errors import ConfigError
 from pyca.ledger.schema import migrate
 from pyca.model import HOUR
 from pyca.withdrawals.files import open_journal, read_journal
@@ -53,7 +54,6 @@ def make_a_ledger(path):
         (make_a_ledger, "not a journal"),
         (execute("PRAGMA user_version = 99"), "newer pyca"),
         (execute("UPDATE facts SET value = 'live' WHERE name = 'mode'"), "is a live journal"),
-        (execute("UPDATE facts SET value = 'Kraken' WHERE name = 'exchange'"), "is a Kraken journal"),
     ],
 )
 def test_a_journal_that_cannot_be_trusted_blocks_and_is_told(tmp_path, spoil, words):
@@ -62,6 +62,16 @@ def test_a_journal_that_cannot_be_trusted_blocks_and_is_told(tmp_path, spoil, wo
     outcome = wallets.run(after=2 * HOUR)
     assert (outcome.state, len(wallets.requests)) == ("blocked", 2)
     assert words in outcome.reason and words in wallets.alerts[-1]
+
+
+def test_another_exchanges_journal_is_refused_untouched(tmp_path):
+    wallets = history(tmp_path)
+    execute("UPDATE facts SET value = 'kraken' WHERE name = 'exchange'")(wallets.paths.journal)
+    before = wallets.paths.journal.read_bytes()
+    for attempt in (wallets.run, wallets.withdrawer().preview):
+        with pytest.raises(ConfigError, match="Kraken"):
+            attempt()
+    assert wallets.paths.journal.read_bytes() == before
 
 
 def test_a_full_disk_sends_nothing_or_says_what_it_sent(wallets):
@@ -83,7 +93,7 @@ def test_a_full_disk_sends_nothing_or_says_what_it_sent(wallets):
 
 
 def test_a_second_pass_waits_and_a_reader_does_not(wallets):
-    with open_journal(wallets.paths, "Gemini"):
+    with open_journal(wallets.paths, "gemini"):
         assert (wallets.run().why, wallets.recorded()) == ("another_pass", [])
     assert wallets.run().state == "sent"
     assert not stat.S_IMODE(wallets.paths.journal.stat().st_mode) & 0o027

@@ -22,6 +22,7 @@ PRICES = {"BTC": 80_000, "ETH": 3_000}
 HOME = "bc1qw508d6qejxtdg4y5r3zarvary0c5xw7kv8f3t4"
 ELSEWHERE = "bc1qrp33g0q5c5txsp9arysrx4k6zdkfs4nce4xj0gdcccefvpysxf3qccfmv3"
 ETH_HOME = "0x5aAeb6053F3E94C9b9A09f33669435E7Ef1BeAed"
+WALLET_KEY = "account-SentinelWalletKey"
 
 
 def table(**keys):

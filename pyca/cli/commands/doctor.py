@@ -29,6 +29,9 @@ def doctor(
         Path | None,
         Option(metavar="FILE", readable=False, help="Save the requests and replies, without secrets."),
     ] = None,
+    withdrawals: Annotated[
+        bool, Option("--withdrawals", help="Test only what `pyca withdraw` needs, as the user that runs it.")
+    ] = False,
 ) -> None:
     """Test the key, clock, funds and alerts, without trading."""
     from collections.abc import Iterator
@@ -44,6 +47,8 @@ def doctor(
 
     if test_order and dry_run:
         raise UsageError("a dry run loads no key, so it cannot place a test order", fix="leave out --dry-run")
+    if test_order and withdrawals:
+        raise UsageError("the withdrawal key cannot place a test order", fix="leave out --withdrawals")
     if record == STDOUT:
         raise UsageError("--record needs a file", fix="name one, as in --record doctor.json")
     if record:
@@ -54,7 +59,11 @@ def doctor(
             )
     checks: Iterator[Finding]
     try:
-        settings = on_real_prices(config_or_default(config)) if dry_run else required_config(config)
+        settings = (
+            on_real_prices(config_or_default(config))
+            if dry_run
+            else required_config(config, plugins=not withdrawals)
+        )
     except ConfigError as error:
         mode, failure_code, record = None, error.exit_code, None
         checks = iter(
@@ -70,6 +79,7 @@ def doctor(
             ping=ping,
             consent=partial(_consent, is_given=yes) if test_order else None,
             record=record,
+            only_withdrawals=withdrawals,
         )
 
     findings = []

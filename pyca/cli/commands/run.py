@@ -22,10 +22,17 @@ def run(
 
 def _run(config: Path | None, state_dir: Path | None, dry_run: bool, once: bool) -> None:
     from pyca.cli.context import config_or_default, on_real_prices, read_config, required_config, state_paths
+    from pyca.config.credentials import drop_withdraw_variables
     from pyca.config.settings import Config
+    from pyca.daemon.logs import log
     from pyca.daemon.service import serve
     from pyca.errors import ConfigError
 
+    if drop_withdraw_variables():
+        log.warning(
+            "PYCA_WITHDRAW_KEY or PYCA_WITHDRAW_SECRET is set. pyca does not use it to trade, or pass it on, but "
+            "whoever breaks into this process could find it; set it only where `pyca withdraw` runs"
+        )
     settings = on_real_prices(config_or_default(config)) if dry_run else required_config(config)
     if not dry_run and settings.exchange.environment is None:
         raise ConfigError(

@@ -26,7 +26,7 @@ def withdraw(
     """Send coins to your own wallet, as the [[withdraw]] tables say."""
     from pyca.cli.views.streams import failures_in_one_line
     from pyca.cli.views.withdrawals import print_outcomes
-    from pyca.cli.withdraw_context import passes
+    from pyca.cli.withdraw_context import deferred_stops, passes
     from pyca.config.fields import parse_duration
     from pyca.daemon.logs import logging_to_stderr
 
@@ -37,9 +37,9 @@ def withdraw(
     if never_left is not None and (preview or gap):
         raise UsageError("--never-left settles one doubt, once", fix="leave out --preview and --every")
 
-    with logging_to_stderr(verbose=verbose), failures_in_one_line():
-        for withdrawer in passes(config, state_dir, gap):
+    with logging_to_stderr(verbose=verbose), failures_in_one_line(), deferred_stops() as stops:
+        for withdrawer in passes(config, state_dir, gap, stops):
             outcomes = withdrawer.preview() if preview else withdrawer.run(never_left)
             print_outcomes(outcomes, as_json=as_json, is_repeated=gap is not None)
-            if gap is None:
-                raise Exit(1 if any(outcome.state.is_trouble for outcome in outcomes) else 0)
+            if gap is None and any(outcome.state.is_trouble for outcome in outcomes):
+                raise Exit(1)

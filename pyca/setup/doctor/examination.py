@@ -18,6 +18,7 @@ from pyca.reports.output import replacing
 from pyca.setup.doctor import machine, messages, trial
 from pyca.setup.doctor.account import Account
 from pyca.setup.doctor.findings import Finding
+from pyca.setup.doctor.withdrawals import Withdrawals
 from pyca.text import counted
 
 _MARGIN = " " * 18
@@ -33,6 +34,7 @@ def examine(
     ping: bool,
     consent: trial.Consent | None = None,
     record: Path | None = None,
+    only_withdrawals: bool = False,
 ) -> Iterator[Finding]:
     """With `consent` to ask, it ends with a test order."""
     logs.hide_urls(config)
@@ -42,17 +44,29 @@ def examine(
             stack.callback(_save, recorder, record)
         stack.enter_context(exact_arithmetic())
         account = Account(config, paths, clock, recorder, recorder.hide)
-        for finding in chain(
+        withdrawals = Withdrawals(config, paths, clock, recorder, recorder.hide)
+        checks = chain(
             machine.check_config(config, paths, clock.now(), dry_run=dry_run),
             machine.check_permissions(config, paths),
             machine.check_ledger(config, paths),
             account.check(),
+            withdrawals.check(needs_key=False),
             machine.check_candles(config, paths, clock.now()),
             machine.check_gpu(config),
             messages.check_alerts(config, paths, send=send),
             messages.check_ping(config, paths, send=ping),
             account.try_an_order(consent) if consent else (),
-        ):
+        )
+        if only_withdrawals or (config.only_withdraws and not consent):
+            own = replace(
+                paths, folder=paths.journal.parent
+            )  # the user that withdraws cannot see the ledger's
+            checks = chain(
+                machine.check_config(config, own, clock.now(), dry_run=dry_run),
+                withdrawals.check(needs_key=True),
+                messages.check_alerts(config, own, send=send),
+            )
+        for finding in checks:
             yield replace(finding, detail=logs.redact(finding.detail))
 
 
