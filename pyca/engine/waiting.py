@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from decimal import Decimal
 
 from pyca.engine.owner import Owner
 from pyca.engine.words import Reason
@@ -26,7 +25,7 @@ _ENDED_BY_CHANGE = (Retry.ON_CHANGE, Retry.OFTEN, Retry.SOON, Retry.IN_TURN)
 class _Hold:
     retry: Retry
     backoff: Backoff
-    sums: tuple[Decimal, Decimal]  # granted and budget, when it began
+    books: object  # what a change shows in, as it was when the hold began
 
 
 class Waiting:
@@ -41,10 +40,10 @@ class Waiting:
             # Before the write, so that a failing disk cannot make the rule hammer the exchange.
             backoff = self._holds[book.id].backoff if book.id in self._holds else Backoff()
             backoff.extend(self._world, min(longest, _LONGEST_DELAY[retry]))
-            self._holds[book.id] = _Hold(retry, backoff, _sums(book))
+            self._holds[book.id] = _Hold(retry, backoff, _books(book))
         self._owner.explain(book, reason)
         if retry is Retry.ON_CHANGE:
-            self._holds[book.id] = _Hold(retry, Backoff(until=math.inf), _sums(book))
+            self._holds[book.id] = _Hold(retry, Backoff(until=math.inf), _books(book))
 
     def wake(self, book: Book) -> None:
         self._holds.pop(book.id, None)
@@ -62,7 +61,7 @@ class Waiting:
             return True
         if hold.retry is Retry.ON_CHANGE and book.id in self._world.ledger.working:
             return True  # an order has turned up late
-        return hold.retry in _ENDED_BY_CHANGE and hold.sums != _sums(book)
+        return hold.retry in _ENDED_BY_CHANGE and hold.books != _books(book)
 
     def is_idle(self, book: Book) -> bool:
         """Whether it has nothing to do before its next slot."""
@@ -73,5 +72,5 @@ class Waiting:
         return book.id in self._holds and book.doing.reason_kind is kind
 
 
-def _sums(book: Book) -> tuple[Decimal, Decimal]:
-    return book.sums.granted, book.sums.budget
+def _books(book: Book) -> object:
+    return book.sums.granted, book.sums.budget, book.calendar.last_slot

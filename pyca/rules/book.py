@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import StrEnum
+from fractions import Fraction
 from typing import Any, Self
 
 from pyca import text
 from pyca.currencies import Pair
 from pyca.model import ONE, ZERO, Side
 from pyca.rules.orders import Fill, Order
+from pyca.rules.shares import part_of
 from pyca.rules.waits import HANDLING, Retry, Wait
 
 
@@ -122,12 +124,16 @@ class Idleness:
         return replace(self, untold=ZERO, was_away=False, forgone_told_at=now)
 
     def held_up_by(self, kind: Wait, words: str) -> Self:
-        if kind is Wait.IDLE:
+        # What is left over from a slot that has traded holds nothing up.
+        if kind is Wait.IDLE or (kind is Wait.SAVING_UP and self.idle_since is None):
             return (
                 replace(self, obstacle=Wait.NOT_STARTED, obstacle_words="") if self.obstacle_words else self
             )
         is_obstacle = HANDLING[kind].told_by is not None and kind is not Wait.RESTING
         return replace(self, obstacle=kind, obstacle_words=words) if is_obstacle else self
+
+    def scaled(self, ratio: Fraction) -> Self:
+        return replace(self, idle_sum=part_of(self.idle_sum, ratio))
 
     def ended(self) -> Self:
         return replace(self, idle_since=None, idle_sum=ZERO, idle_noticed_at=None)

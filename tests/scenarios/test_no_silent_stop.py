@@ -337,3 +337,20 @@ def test_a_clock_that_jumps_inside_a_tick_raises_no_false_alarm_and_puts_off_no_
     world.clock.error, world.faults = 0, {}
     world.run(38 * DAY, step=6 * HOUR, fill=True)
     assert len(world.said("idle")) == 2
+
+
+def test_an_idle_alert_counts_slots_at_the_corrected_amount():
+    world = World(rule(amount=450, every="30d", max_price=1)).settle()
+    world.edit(rule(amount=45, every="30d", max_price=1))
+    (alert,) = world.run(8 * DAY, step=DAY).said("idle")
+    assert re.search(r"that is \$?45\.00", alert)
+
+
+def test_what_an_earlier_slot_left_over_is_not_blamed_for_an_order_that_never_fills():
+    world = World(rule(amount=25, every="10d")).settle()
+    (order,) = world.resting
+    world.exchange.fill(order.order_id, order.quantity - Decimal("0.000005"))
+    world.exchange.cancel(order.order_id)
+    assert world.run(60).book().doing.reason_kind is Wait.SAVING_UP
+    (alert,) = world.run(18 * DAY, step=DAY).said("idle")
+    assert "If it never fills" in alert and "saving up" not in alert

@@ -5,10 +5,13 @@ import math
 import sqlite3
 from collections import Counter, deque
 from contextlib import suppress
+from functools import cache
 from itertools import count
 from random import Random
 
 from pyca.errors import ConfigError
+from pyca.ledger.schema import version_of
+from pyca.ledger.writer import Ledger
 from pyca.model import DAY, HOUR, MINUTE, exact_arithmetic
 from pyca.rules.orders import OrderState
 from pyca.text import iso
@@ -21,9 +24,15 @@ from tests.simulation.network import Network
 from tests.simulation.owner import Owner
 from tests.simulation.referee import Referee
 from tests.simulation.referee.record import BrokenPromise, require
-from tests.world import Crash, World
+from tests.world import Crash, World, new_disk
 
 _LONGEST_BACKOFF = 5 * MINUTE + 10
+
+
+@cache
+def _blank_ledger():
+    Ledger(disk := new_disk())
+    return disk
 
 
 class Simulation(World):
@@ -149,6 +158,7 @@ class Simulation(World):
         self._check_events()
         is_working = self._has_ticked and not self.engine.trouble
         if is_working:
+            self.referee.silence.note_no_trouble()
             silent = [rule.name for rule in self.config.rules if not self.book(rule.name).doing.reason]
             require(not silent, "reasons", f"{silent} gave no reason")
         is_working = is_working and not self.engine.is_recovering
@@ -241,6 +251,8 @@ class Simulation(World):
         return self.owner.config
 
     def restart(self):
+        if not version_of(self.disk):
+            _blank_ledger().backup(self.disk)  # quicker than every migration again
         self.disk.around_commit = self._around_commit
         self._has_ticked, self.is_one_pass = False, bool(self.is_on_crontab)
         try:

@@ -140,7 +140,7 @@ PLANTED = {
     read_a_failed_lookup_as_never_placed: ("reply_lost errors_reworded", "P1: .* (given up|at once)"),
     replace_before_a_cancel_is_confirmed: ("request_lost", "P1: .* orders working at once"),
     send_before_the_intent_is_committed: (
-        "crash_after_request request_lands_late crash_with_request_in_flight",
+        "crash_after_request crash_with_request_in_flight",
         "P[14]: ",
     ),
     size_without_the_fee: ("", "P[13]: "),

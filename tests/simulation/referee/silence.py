@@ -63,6 +63,10 @@ class Silence:
 
     # What they should have heard.
 
+    def note_no_trouble(self):
+        self._troubled_since = None
+        self._troubles.clear()
+
     def check_trouble_is_told(self, ledger):
         now = self.world.time.now()
         self._troubled_since = self._troubled_since or now
@@ -72,8 +76,7 @@ class Silence:
 
     def check_idleness_is_told(self):
         """After a tick that worked."""
-        now, self._troubled_since = self.world.time.now(), None
-        self._troubles.clear()
+        now = self.world.time.now()
         for key in self.intent.listed:
             slot = self._untraded_slot(*key)
             if now < slot + _JITTER:
