@@ -28,6 +28,8 @@ class Purse:
         mine = (each for each in self.record.by_rule[rule] if symbol in (None, each.symbol))
         self.placements = sorted(mine, key=lambda each: each.sent_at)
         self.money, self.slots = max(terms.reserve for terms in versions), Decimal(0)
+        if first.spread:
+            self.money += first.reserve_per_slot  # it comes whole with a payday's first part
         self.total = 0
         self.leeway = _ODD_DIGITS if symbol or first.spread or not first.amount else _ROUNDING
         self.previous = None  # the traded order with the newest slot
