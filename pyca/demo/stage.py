@@ -67,7 +67,11 @@ def built_in_rules(stage: Stage) -> str:
     floor = Decimal(f"{0.75 * candles.between(stage.start, None).close[0]:.2g}")
     template = Template(files(__package__).joinpath("rules.toml").read_text("utf-8"))
     rules = template.substitute(
-        symbol=symbol, coin=pair.base.lower(), quote=pair.quote, min_price=text.plain(floor)
+        first_sale=text.iso(stage.start + 3 * DAY),
+        symbol=symbol,
+        coin=pair.base.lower(),
+        quote=pair.quote,
+        min_price=text.plain(floor),
     )
     has_basket = set(BASKET_SYMBOLS) <= set(stage.candles)
     return rules + files(__package__).joinpath("basket.toml").read_text("utf-8") * has_basket

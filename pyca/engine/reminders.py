@@ -13,6 +13,7 @@ from pyca.events import Trouble
 from pyca.ledger.rows import FORGONE_WHOLE
 from pyca.model import DAY, ZERO
 from pyca.rules.book import Book
+from pyca.rules.budget import is_crumb
 from pyca.rules.waits import HANDLING, End
 
 REPEAT_AFTER = 30 * DAY
@@ -100,6 +101,8 @@ class Reminders:
         for grant in self._ledger.newest_grants(book.id):
             if grant.kind in FORGONE_WHOLE or not grant.amount:
                 continue
+            if is_crumb(grant.amount, book, self._world.plans[book.id]):
+                break
             if whole := min(int(left / (grant.amount * _NEARLY_WHOLE)), grant.slots):
                 oldest = _Untraded(grant.slot - (whole - 1) * gap, grant.time)
             if whole < grant.slots:

@@ -63,9 +63,18 @@ class Slots:
                 *(forgone, reserve, reason, kind),
             )
             self._record(member, share, release, grant, books[0].sums.reserve)
+        self._excuse_crumbs([member for member in members if member.is_trading])
         world.holding_reserve(self._ledger.books[table[0]])
         is_anchored = release.paydays and lead.move != Move() and any(member.is_trading for member in members)
         return lead.having(Move()) if is_anchored else lead
+
+    def _excuse_crumbs(self, members: Sequence[Member]) -> None:
+        """A coin is not idle because its basket's money went to the others."""
+        books = [self._ledger.books[member.book.id] for member in members]
+        with_crumbs = [book for book in books if budget.is_crumb(book.sums.budget, book, members[0].plan)]
+        if len(with_crumbs) < len(books):
+            for book in with_crumbs:
+                self._ledger.save_book(book.having(book.idleness.ended()))
 
     def close_out(self, table: Sequence[int], now: float) -> None:
         """Once a table has ended and its last order is over, say what it did not trade."""

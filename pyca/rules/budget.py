@@ -55,6 +55,11 @@ def saved_up(book: Book, plan: Plan) -> Decimal:
     return max(min(book.sums.budget, enough), ZERO) if plan.share < enough else ZERO
 
 
+def is_crumb(amount: Decimal, book: Book, plan: Plan) -> bool:
+    """Whether `rebalance` has left a coin so little that it may never be enough for an order."""
+    return plan.rule.rebalance and amount < 2 * book.minimum  # the price may have doubled
+
+
 def is_lowered(book: Book, rule: Rule) -> bool:
     """Whether its newest slot was granted under a higher `amount` than the config now has."""
     return rule.amount.value < book.sums.newest_amount and not rule.by_end

@@ -45,6 +45,7 @@ def test_a_year_with_nothing_wrong_sends_no_alert(pyca, tmp_path):
     with closing(sqlite3.connect(tmp_path / "state" / "pyca" / "demo.db")) as ledger:
         assert ledger.execute("SELECT count(*) FROM fills").fetchone()[0] > 400
         assert ledger.execute("SELECT kind, message FROM events WHERE alert").fetchall() == []
+    assert "unknown" not in pyca("gains", "--demo").stdout
 
 
 def test_the_demo_plays_the_users_rules_and_keeps_none_of_their_secrets(pyca, tmp_path):

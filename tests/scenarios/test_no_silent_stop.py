@@ -354,3 +354,15 @@ def test_what_an_earlier_slot_left_over_is_not_blamed_for_an_order_that_never_fi
     assert world.run(60).book().doing.reason_kind is Wait.SAVING_UP
     (alert,) = world.run(18 * DAY, step=DAY).said("idle")
     assert "If it never fills" in alert and "saving up" not in alert
+
+
+@pytest.mark.parametrize(("amount", "is_told"), [(100, False), (Decimal("0.2"), True)])
+def test_a_coin_that_rebalancing_leaves_a_crumb_is_idle_only_if_its_whole_basket_is(amount, is_told):
+    weights = {"btcusd": 1, "ethusd": 1}
+    world = World(rule("core", symbol=None, weights=weights, amount=amount, every="10d", rebalance=True))
+    world.settle(fill=True).set_price("ethusd", 8_900)
+    world.run(19 * DAY, step=12 * HOUR, fill=True)
+    assert 0 < world.book("core/ethusd").sums.budget < world.book("core/ethusd").minimum
+    world.set_price("ethusd", 3_000)
+    world.run(5 * DAY, step=12 * HOUR, fill=True)
+    assert bool(world.said("idle")) is is_told
