@@ -19,7 +19,7 @@ def main() -> None:
         browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": WIDTH, "height": 2000}, device_scale_factor=1.5)
         page.goto(file.as_uri())
-        row = page.locator(".row:has(> .inside > rule-charts [data-kind=lead])").first
+        row = page.locator(".row:has(> .inside > rule-charts [data-kind=lead])", has_text="daily-btc")
         row.locator("summary").click()
         row.locator("[data-kind=lead][aria-busy=false]").wait_for(timeout=120_000)
         bottom = page.evaluate("document.getElementById('rules').getBoundingClientRect().bottom")
