@@ -40,6 +40,25 @@ def advice(result: TuneResult) -> str:
     return f"Keep plain DCA: {reasons[result.verdict]}."
 
 
+def back_to_plain(result: TuneResult) -> str:
+    """What "keep plain DCA" takes, for a config that times the market already."""
+    tuned = [
+        rule
+        for rule in result.study.written
+        if any(key.startswith(f"{rule.table_name}.") for key in result.best)
+    ]
+    steps = {}
+    for rule in tuned:
+        timing = {rule.discount_key: rule.discount, "when": rule.when, "max_move": rule.max_move}
+        if keys := [f"`{key}`" for key, value in timing.items() if value]:
+            steps[rule.table_name] = f"{text.listed(keys)} from {rule.table_name}"
+    return (
+        f"Your config is not plain now. To make it so, remove {text.listed(list(steps.values()))}."
+        if steps
+        else ""
+    )
+
+
 def _failed_markets(result: TuneResult) -> str:
     failed = [
         each.symbol

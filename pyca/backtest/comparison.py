@@ -9,11 +9,14 @@ from decimal import Decimal
 
 from pyca import text
 from pyca.backtest.baskets import basket_results
+from pyca.backtest.clauses import clause_results, findings
+from pyca.backtest.courses import Courses, courses_of, summary_of
 from pyca.backtest.replay import Progress, Replay, no_progress, part_of, replay
 from pyca.backtest.results import BASIS_POINTS, BacktestResult, Outcome, RuleResult, YearResult
 from pyca.backtest.study import Study
+from pyca.backtest.wealth import Wealth, stake, stake_worth
 from pyca.config.rules import Rule
-from pyca.model import ZERO, exact_arithmetic
+from pyca.model import ZERO, Side, exact_arithmetic
 from pyca.rules.book import Book
 from pyca.rules.ladder import quantity_for
 from pyca.rules.orders import Fill
@@ -26,12 +29,18 @@ def backtest(study: Study, progress: Progress = no_progress) -> BacktestResult:
     else:
         traded, plain = replay(study, part_of(progress, 0, 0.6)), replay(twin, part_of(progress, 0.6, 1))
     with exact_arithmetic():
-        rules = [
-            _compare(_Record(study, rule, traded), _Record(study, twin_rule, plain))
-            for rule, twin_rule in zip(study.config.rules, twin.config.rules, strict=True)
+        rules, courses = [], {}
+        for rule, twin_rule in zip(study.config.rules, twin.config.rules, strict=True):
+            result, courses[rule.name] = _compare(
+                _Record(study, rule, traded), _Record(study, twin_rule, plain)
+            )
+            rules.append(result)
+        baskets = basket_results(study.config, rules, courses)
+        totals = [
+            summary_of([each for each in courses.values() if each.currency == currency])
+            for currency in dict.fromkeys(each.currency for each in courses.values())
         ]
-        baskets = basket_results(study.config, rules)
-    return BacktestResult(study, traded, plain, rules, assumptions(study), baskets)
+    return BacktestResult(study, traded, plain, rules, assumptions(study), baskets, totals)
 
 
 def assumptions(study: Study) -> list[str]:
@@ -67,8 +76,8 @@ class _Record:
         self.study, self.rule, self.run = study, rule, run
         self.book = run.books[rule.name]
         self.grants = granted_over_time(rule, run, study.start)
-        self._fills = run.fills_of(rule.name)
-        self._fill_times = [fill.time for fill in self._fills]
+        self.fills = run.fills_of(rule.name)
+        self._fill_times = [fill.time for fill in self.fills]
         self._waits = list(
             _waits([each.time for each in run.grants[rule.name] if each.pace], self._fill_times)
         )
@@ -76,7 +85,7 @@ class _Record:
     def between(self, start: float, end: float, close: Decimal) -> Outcome:
         part = slice(bisect_left(self._fill_times, start), bisect_left(self._fill_times, end))
         granted = sum((amount for time, amount in self.grants if start <= time < end), ZERO)
-        outcome = _outcome(self.study, self.book, granted, self._fills[part], close)
+        outcome = _outcome(self.study, self.book, granted, self.fills[part], close)
         return replace(
             outcome, seconds_to_fill=statistics.median(self._waits[part]) if outcome.fills else None
         )
@@ -116,7 +125,7 @@ def _edge_bps(book: Book, outcome: Outcome, twin: Outcome, close: Decimal) -> fl
     return float((outcome.gain - twin.gain) / granted * BASIS_POINTS) + 0.0 if granted else 0.0
 
 
-def _compare(record: _Record, twin: _Record) -> RuleResult:
+def _compare(record: _Record, twin: _Record) -> tuple[RuleResult, Courses]:
     study, book = record.study, record.book
     candles = study.candles_of(record.rule)
     years = []
@@ -125,12 +134,20 @@ def _compare(record: _Record, twin: _Record) -> RuleResult:
             close = Decimal(str(opened.close[-1]))
             ours, theirs = record.between(start, end, close), twin.between(start, end, close)
             if ours.granted or ours.fills or theirs.fills:
-                years.append(YearResult(year, close, ours, theirs, _edge_bps(book, ours, theirs, close)))
+                lead = _wealth(record.rule, book, ours, theirs, close).lead_percent
+                years.append(
+                    YearResult(year, close, ours, theirs, _edge_bps(book, ours, theirs, close), lead)
+                )
 
     close = Decimal(str(candles.close[-1]))
     ours, theirs = (each.between(study.start, study.end + 1, close) for each in (record, twin))
-    lump_sum = _lump_sum(record, close)
-    return RuleResult(
+    at_once, lump_sum = _lump_sum(record, close)
+    staked = stake(record.rule, (ours.granted, theirs.granted), (ours.filled, theirs.filled))
+    ways = ((record.fills, ours), (twin.fills, theirs), (at_once, lump_sum))
+    courses = courses_of(study, record.rule, book, staked, record.grants, ways)
+    summary = summary_of([courses])
+    clauses = clause_results(study, record.rule, record.run)
+    result = RuleResult(
         book=book,
         last_close=close,
         outcome=ours,
@@ -142,7 +159,19 @@ def _compare(record: _Record, twin: _Record) -> RuleResult:
         lump_sum_edge_bps=_edge_bps(book, lump_sum, theirs, close),
         years=years,
         last_reason=record.run.last_reasons[book.name],
+        summary=summary,
+        slots=sum(grant.slots for grant in record.run.grants[book.name]),
+        clauses=clauses,
+        findings=list(findings(study, record.rule, record.run, clauses)),
     )
+    return result, courses
+
+
+def _wealth(rule: Rule, book: Book, ours: Outcome, theirs: Outcome, close: Decimal) -> Wealth:
+    """Of a part of the span, in which a rule can spend what it saved earlier."""
+    staked = stake(rule, (ours.granted, theirs.granted), (ours.filled, theirs.filled))
+    worth = stake_worth(rule, max(staked, ours.spent if book.side is Side.BUY else ours.filled), close)
+    return Wealth(worth + ours.gain, worth + theirs.gain, book.pair.quote)
 
 
 def _years(study: Study) -> Iterator[tuple[int, float, float]]:
@@ -156,7 +185,7 @@ def _years(study: Study) -> Iterator[tuple[int, float, float]]:
         )
 
 
-def _lump_sum(record: _Record, close: Decimal) -> Outcome:
+def _lump_sum(record: _Record, close: Decimal) -> tuple[list[Fill], Outcome]:
     study, book = record.study, record.book
     candles, fee_rate = study.candles[book.symbol], study.config.paper.maker_fee
     time = record.grants[0][0]
@@ -168,4 +197,5 @@ def _lump_sum(record: _Record, close: Decimal) -> Outcome:
     amount = min(granted, rule.total * rule.weight if rule.total else granted)
     quantity = quantity_for(amount, book.unit_cost(price, fee_rate), study.markets[book.symbol])
     fill = Fill("", "", "", book.id, time, price, quantity, price * quantity * fee_rate, book.pair.quote)
-    return _outcome(study, book, granted, [fill] if quantity else [], close)
+    fills = [fill] if quantity else []
+    return fills, _outcome(study, book, granted, fills, close)

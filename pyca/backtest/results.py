@@ -1,5 +1,6 @@
 """What a backtest and a search found, for whoever prints or draws it."""
 
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyca.backtest.replay import Replay
 from pyca.backtest.study import Study
-from pyca.backtest.wealth import Wealth
+from pyca.backtest.wealth import Summary, Wealth
 from pyca.rules.book import Book
 
 BASIS_POINTS = 10_000
@@ -45,6 +46,19 @@ class YearResult:
     outcome: Outcome
     twin: Outcome
     edge_bps: float
+    lead_percent: float
+
+
+@dataclass(frozen=True, slots=True)
+class ClauseResult:
+    """What one `when` did, in slots."""
+
+    when: str  # its conditions, in words
+    matched: int
+    first: int  # no earlier clause matched too
+    applied: int  # it came first, and changed the slot's size or discount
+    moved: Decimal  # what it drew from the reserve; negative for what it saved
+    finding: str | None  # why it had no effect, or much less than it seems to
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +74,10 @@ class RuleResult:
     lump_sum_edge_bps: float
     years: Sequence[YearResult]
     last_reason: str
+    summary: Summary
+    slots: int
+    clauses: Sequence[ClauseResult]
+    findings: Sequence[str]  # about its tilt, for its owner
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +101,7 @@ class BasketResult:
     lump_sum: Outcome
     edge_bps: float
     lump_sum_edge_bps: float
+    summary: Summary
 
     @property
     def off_weights(self) -> float:
@@ -94,6 +113,55 @@ class BasketResult:
         return sum(abs(coin.twin_share - coin.weight) for coin in self.coins) / 2
 
 
+@dataclass(frozen=True, slots=True)
+class Window:
+    """The plan started afresh at `start`."""
+
+    start: int
+    end: int
+    wealth: Wealth
+
+
+@dataclass(frozen=True, slots=True)
+class Windows:
+    length: int
+    step: int
+    each: Sequence[Window]
+
+    def _leads(self) -> list[float]:
+        """To the hundredths that are shown, so that rounding dust wins nothing."""
+        return [round(window.wealth.lead_percent, 2) for window in self.each]
+
+    @property
+    def won(self) -> int:
+        return sum(lead > 0 for lead in self._leads())
+
+    @property
+    def lost(self) -> int:
+        return sum(lead < 0 for lead in self._leads())
+
+    @property
+    def median_percent(self) -> float:
+        return statistics.median(window.wealth.lead_percent for window in self.each)
+
+    @property
+    def best(self) -> Window:
+        return max(self.each, key=lambda window: window.wealth.lead_percent)
+
+    @property
+    def worst(self) -> Window:
+        return min(self.each, key=lambda window: window.wealth.lead_percent)
+
+    @property
+    def separate(self) -> int:
+        """How many of them can be picked that share no day."""
+        count, free_from = 0, 0
+        for window in self.each:
+            if window.start >= free_from:
+                count, free_from = count + 1, window.end
+        return count
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class BacktestResult:
     study: Study  # config, candles, signals, start, end and warnings
@@ -101,7 +169,9 @@ class BacktestResult:
     twin_replay: Replay
     rules: Sequence[RuleResult]
     assumptions: Sequence[str]
-    baskets: Sequence[BasketResult] = ()  # their members are among the rules too
+    baskets: Sequence[BasketResult]  # their members are among the rules too
+    totals: Sequence[Summary]  # one for each currency, since none is converted
+    windows: Windows | None = None
 
 
 class Verdict(StrEnum):

@@ -30,6 +30,7 @@ class Study:
     signals: SignalHistory
     floors: tuple[Rule, ...] = ()  # disabled sells, whose `keep` still binds the others
     adjustments: tuple[str, ...] = ()  # what had to be changed to make them fit
+    written: tuple[Rule, ...] = ()  # the rules before they were fitted
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -56,6 +57,14 @@ class Study:
 
     def with_rules(self, rules: Iterable[Rule]) -> Self:
         return replace(self, config=with_rules(self.config, rules))
+
+    def between(self, start: int, end: int) -> Self | None:
+        """The same plan, begun afresh. None if a market has no candle in that time."""
+        candles = {symbol: each.closed_by(end).between(start, None) for symbol, each in self.candles.items()}
+        if not all(candles.values()):
+            return None
+        part = replace(self, candles=candles, markets=_markets(candles))
+        return part.with_rules(map(part.fitted, self.written))
 
     def fitted(self, rule: Rule) -> Rule:
         """The rule as it can be replayed: only while its market, or each of its basket's, has candles."""
@@ -129,7 +138,7 @@ def prepare_study(
     signals = compute_signals(
         with_rules(config, [*rules, *variants]), present, None, device, daily=known.daily
     )
-    markets = {symbol: offline_market(symbol, each.close[0]) for symbol, each in candles.items()}
+    markets = _markets(candles)
     # Alerts have no part in a replay, and their URLs are secrets that must not travel to a cluster.
     study = Study(config.model_copy(update={"alerts": Alerts(low_funds=0)}), candles, markets, signals)
     fitted = list(map(study.fitted, rules))
@@ -143,7 +152,11 @@ def prepare_study(
         seen = known.candles[symbol] if signals.markets[symbol].series else each
         warnings += (f"{symbol}: {jump}" for jump in describe_jumps(seen))
     floors = tuple(rule for rule in config.floors if not rule.enabled)
-    return replace(study.with_rules(fitted), floors=floors, adjustments=tuple(warnings))
+    return replace(study.with_rules(fitted), floors=floors, adjustments=tuple(warnings), written=tuple(rules))
+
+
+def _markets(candles: Mapping[str, Candles]) -> dict[str, Market]:
+    return {symbol: offline_market(symbol, each.close[0]) for symbol, each in candles.items()}
 
 
 def _of_one_length(candles: dict[str, Candles], warnings: list[str]) -> dict[str, Candles]:

@@ -2,6 +2,8 @@
 
 import gc
 import os
+import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,7 @@ from pyca.backtest.study import with_rules
 from pyca.cli.context import DEFAULT_PLAN, required_config
 from pyca.cli.prices import files_by_symbol, load_prices, market_symbol
 from pyca.cli.views.output import progress_bar, warn
+from pyca.config import fields
 from pyca.config.loading import find_config, parse_config, read_document
 from pyca.config.settings import Config
 from pyca.config.state import StatePaths
@@ -101,6 +104,27 @@ def further_markets(config: Config, history: Markets) -> list[str]:
 
 def _traded_symbols(config: Config) -> list[str]:
     return list(dict.fromkeys(rule.symbol for rule in config.rules if rule.enabled))
+
+
+def parse_windows(window: str | None, step: str | None) -> tuple[int, int] | None:
+    """A window's length, and the step from one to the next."""
+    if window is None:
+        if step is not None:
+            raise UsageError("--step goes with --window, as in --window 365d --step 30d")
+        return None
+    return _duration("--window", window), _duration("--step", "30d" if step is None else step)
+
+
+def _duration(flag: str, typed: str) -> int:
+    try:
+        return fields.parse_duration(typed)
+    except ValueError:
+        raise UsageError(f"{flag} takes a number and a unit, such as 365d or 12w, not {typed!r}") from None
+
+
+def command_with_write(config: Config) -> str | None:
+    """This command line again, with --write. None where there is no config to write to."""
+    return shlex.join(["pyca", *sys.argv[1:], "--write"]) if config.path else None
 
 
 def check_new_signals(config: Config, grid: Grid) -> None:

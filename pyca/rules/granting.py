@@ -38,7 +38,7 @@ def granted(members: Sequence[Member], release: Release, catch_up: Decimal, left
     for_reserve = split(release.paydays * rule.reserve_per_slot, weights)
     added = sum((part for part, member in zip(for_reserve, members, strict=True) if member.is_trading), ZERO)
     wanted = [share * (member.pace - 1) for share, member in zip(newest, members, strict=True)]
-    draws = _draws(wanted, members[0].book.sums.reserve + added, rule.max_reserve)
+    draws = reserve_draws(wanted, members[0].book.sums.reserve + added, rule.max_reserve)
 
     all_sums = [
         budget.grant(member.book.sums, newest[at] + earlier[at], draws[at])
@@ -88,7 +88,7 @@ def _worth(member: Member) -> Decimal:
     return member.book.traded.filled * (member.price or ZERO) + member.book.sums.budget
 
 
-def _draws(wanted: Sequence[Decimal], reserve: Decimal, max_reserve: Decimal | None) -> list[Decimal]:
+def reserve_draws(wanted: Sequence[Decimal], reserve: Decimal, max_reserve: Decimal | None) -> list[Decimal]:
     """What each takes from the reserve; a negative draw is a saving."""
     if not any(wanted):
         return [ZERO] * len(wanted)

@@ -62,10 +62,14 @@ def tilt(rule: Rule, signals: Signals, now: float, stale_after: int) -> Tilt:
     missing = rule.signals.difference(values)
     lack = Lack(missing, signals, _is_stale(signals, now, stale_after)) if missing else None
     for clause in rule.when:
-        if all(_holds(condition, values) for condition in clause.conditions):
+        if matches(clause, values):
             discount = rule.discount if clause.discount is None else clause.discount
             return Tilt(clause.pace, _resolve(discount, values), clause, lack)
     return Tilt(ONE, _resolve(rule.discount, values), None, lack)
+
+
+def matches(clause: When, values: Mapping[str, float | str]) -> bool:
+    return all(_holds(condition, values) for condition in clause.conditions)
 
 
 def _is_stale(signals: Signals, now: float, stale_after: int) -> bool:

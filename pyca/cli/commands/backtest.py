@@ -19,6 +19,16 @@ from pyca.cli.price_options import CloseColumnOption, DateOrderOption, TimeColum
 from pyca.cli.study_options import FromOption, PageOption, ToOption
 
 FillsOption = Annotated[Path | None, typer.Option("--fills", metavar="FILE", help="Write every fill as CSV.")]
+WindowOption = Annotated[
+    str | None,
+    typer.Option(
+        "--window", metavar="TIME", help="Also start the plan afresh on many dates, for this long: 365d."
+    ),
+]
+StepOption = Annotated[
+    str | None,
+    typer.Option("--step", metavar="TIME", help="With --window: between start dates. Default: 30d."),
+]
 
 
 @app.command()
@@ -27,6 +37,8 @@ def backtest(
     symbol: SymbolOption = None,
     first: FromOption = None,
     last: ToOption = None,
+    window: WindowOption = None,
+    step: StepOption = None,
     fills: FillsOption = None,
     out: PageOption = None,
     date_order: DateOrderOption = None,
@@ -43,7 +55,11 @@ def backtest(
 
     It runs the engine that trades, on the stored candles or the files given with --prices.
     """
+    from dataclasses import replace
+
+    from pyca.backtest import windows
     from pyca.backtest.comparison import backtest as run_backtest
+    from pyca.backtest.replay import part_of
     from pyca.backtest.study import prepare_study
     from pyca.cli import study_input
     from pyca.cli.context import state_paths
@@ -53,6 +69,7 @@ def backtest(
     from pyca.history.options import Hints
 
     hints = Hints(date_order, time_column, close_column, timezone)
+    stride = study_input.parse_windows(window, step)
     settings, _ = study_input.read_settings(config, symbol, prices)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
     start, end = parse_span(first, last, settings)
@@ -61,7 +78,11 @@ def backtest(
     history = study_input.load_history(settings, paths, prices, symbol, hints)
 
     with study_input.showing_progress("Replaying") as progress:
-        result = run_backtest(prepare_study(settings, history, start, end), progress)
+        study = prepare_study(settings, history, start, end)
+        fresh = windows.run_windows(study, *stride, part_of(progress, 0, 0.5)) if stride else None
+        result = replace(
+            run_backtest(study, part_of(progress, 0.5, 1) if stride else progress), windows=fresh
+        )
     for message in result.study.warnings:
         warn(message)
     if fills:

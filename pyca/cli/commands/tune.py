@@ -109,5 +109,5 @@ def tune(
     if out:
         from pyca.reports.pages.study_pages import write_tune_page
 
-        write_tune_page(result, out)
+        write_tune_page(result, out, None if write else study_input.command_with_write(settings))
     tune_view.conclude(result, grid, document, as_json=as_json, write=write, force=force)

@@ -1,8 +1,7 @@
 """The output of `pyca backtest`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
-from decimal import Decimal
 from typing import Any
 
 from rich import box
@@ -10,18 +9,27 @@ from rich.console import Console
 from rich.table import Table
 
 from pyca import text
-from pyca.backtest.results import BacktestResult, BasketResult, Outcome, RuleResult
+from pyca.backtest import telling
+from pyca.backtest.results import BacktestResult, BasketResult, Outcome, RuleResult, Windows
 from pyca.backtest.study import Study
+from pyca.backtest.telling import bare
+from pyca.backtest.wealth import Ending, Summary
 from pyca.cli.views.output import console, print_json
 from pyca.model import Side
 
+_MOST_WINDOWS_LISTED = 24
+
 
 def print_document(result: BacktestResult) -> None:
+    totals = list(map(_total_document, result.totals))
     print_json(
         {
             **span_document(result.study),
-            "rules": [_rule_document(rule) for rule in result.rules],
-            "baskets": [_basket_document(basket) for basket in result.baskets],
+            "total": totals[0] if len(totals) == 1 else None,
+            "totals": totals,
+            **(_windows_document(result.windows) if result.windows else {}),
+            "rules": [_with_summary(rule.summary, _rule_document(rule)) for rule in result.rules],
+            "baskets": [_with_summary(basket.summary, _basket_document(basket)) for basket in result.baskets],
             "assumptions": result.assumptions,
             "warnings": result.study.warnings,
         }
@@ -30,6 +38,56 @@ def print_document(result: BacktestResult) -> None:
 
 def span_document(study: Study) -> dict[str, Any]:
     return {"from": text.iso(study.start), "to": text.iso(study.end), "interval_seconds": study.interval}
+
+
+def _ending_document(ending: Ending) -> dict[str, Any]:
+    return {key: value for key, value in ending._asdict().items() if key != "idle"}
+
+
+def _with_summary(summary: Summary, document: dict[str, Any]) -> dict[str, Any]:
+    lump_sum = _ending_document(summary.lump_sum) | {"lead_percent": summary.lump_sum_lead_percent}
+    return {
+        **document,
+        "currency": summary.currency,
+        "put_in": summary.put_in,
+        "lead_percent": summary.wealth.lead_percent,
+        **_ending_document(summary.plan),
+        "twin": document["twin"] | _ending_document(summary.twin),
+        "lump_sum": document["lump_sum"] | lump_sum,
+    }
+
+
+def _total_document(total: Summary) -> dict[str, Any]:
+    idle = {
+        "idle": total.plan.idle,
+        "twin": {"idle": total.twin.idle},
+        "lump_sum": {"idle": total.lump_sum.idle},
+    }
+    return _with_summary(total, idle)
+
+
+def _windows_document(windows: Windows) -> dict[str, Any]:
+    return {
+        "windows": [
+            {
+                "from": text.iso(window.start),
+                "to": text.iso(window.end),
+                "lead_percent": window.wealth.lead_percent,
+                "wealth": window.wealth.final,
+                "twin_wealth": window.wealth.twin,
+            }
+            for window in windows.each
+        ],
+        "window_summary": {
+            "count": len(windows.each),
+            "won": windows.won,
+            "lost": windows.lost,
+            "separate": windows.separate,
+            "median_lead_percent": windows.median_percent,
+            "best_lead_percent": windows.best.wealth.lead_percent,
+            "worst_lead_percent": windows.worst.wealth.lead_percent,
+        },
+    }
 
 
 def _rule_document(rule: RuleResult) -> dict[str, Any]:
@@ -43,11 +101,15 @@ def _rule_document(rule: RuleResult) -> dict[str, Any]:
         "last_close": rule.last_close,
         "twin": _outcome_document(rule.twin) | {"orders": rule.twin_orders},
         "lump_sum": _outcome_document(rule.lump_sum) | {"edge_bps": rule.lump_sum_edge_bps},
+        "slots": rule.slots,
+        "clauses": list(map(asdict, rule.clauses)),
+        "findings": rule.findings,
         "years": [
             {
                 "year": year.year,
                 **_outcome_document(year.outcome),
                 "edge_bps": year.edge_bps,
+                "lead_percent": year.lead_percent,
                 "twin": _outcome_document(year.twin),
             }
             for year in rule.years
@@ -89,10 +151,6 @@ def describe_span(study: Study) -> str:
     return f"{count} of {text.duration(study.interval)}, {first} to {last} ({study.config.timezone})"
 
 
-def signed_bps(edge: float) -> str:
-    return f"{edge:+,.1f}" if round(edge, 1) else "0.0"
-
-
 def new_table(*headers: str, text_columns: int = 1) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for index, header in enumerate(headers):
@@ -103,133 +161,91 @@ def new_table(*headers: str, text_columns: int = 1) -> Table:
 def print_tables(result: BacktestResult) -> None:
     out = console()
     out.print(f"Backtest on {describe_span(result.study)}")
-    for basket in result.baskets:
-        _print_basket(out, basket)
-    members = {coin.rule.book.name for basket in result.baskets for coin in basket.coins}
-    for rule in (rule for rule in result.rules if rule.book.name not in members):
-        book = rule.book
-        out.print(f"\n{book.name}: {book.side} {book.symbol}", style="bold")
-        out.print(_totals(rule))
-        if len(rule.years) > 1:
-            _print_years(out, rule)
-        if not rule.outcome.fills:
-            out.print(f"It never traded. At the last candle: {rule.last_reason}")
-    out.print(
-        "\nThe plain twin has the same slots, cash and fees, and no discount, bound, tilt or rebalancing. "
-        "The edge is final "
-        "wealth less the twin's, over what was granted; 100 bps is 1%. One past proves little: `pyca tune` "
-        "tests whether an edge is more than luck."
-    )
+    for part in telling.parts(result):
+        _print_part(out, part)
+    if result.windows:
+        _print_windows(out, result, result.windows)
+    out.print(f"\n{telling.METHOD} {telling.ONE_PAST}")
     out.print("\nAssumptions", style="bold")
     for assumption in result.assumptions:
         out.print(f"- {assumption}")
 
 
-def _print_basket(out: Console, basket: BasketResult) -> None:
+def _print_part(out: Console, part: telling.Part) -> None:
+    out.print(f"\n{part.name}: {part.markets}", style="bold")
+    out.print(part.headline, soft_wrap=not out.is_terminal)
+    table = new_table(f"In {part.summary.currency}", *telling.WAYS)
+    for number, row in enumerate(part.rows):
+        table.add_row(row.label, *row.cells, style="bold" if number < 2 else None)
+    table.add_section()
+    for row in part.details:
+        table.add_row(row.label, *row.cells)
+    out.print(table)
+    if part.basket:
+        _print_coins(out, part.basket)
+    elif part.rules and len(part.rules[0].years) > 1:
+        _print_years(out, part.rules[0])
+    for rule in part.rules:
+        if rule.clauses:
+            _print_clauses(out, rule)
+    for finding in telling.findings(part):
+        out.print(finding, soft_wrap=not out.is_terminal)
+
+
+def _print_coins(out: Console, basket: BasketResult) -> None:
     book = basket.coins[0].rule.book
-    symbols = text.listed([coin.rule.book.symbol for coin in basket.coins])
-    is_buy = book.side is Side.BUY
-    out.print(
-        f"\n{basket.name}: {book.side} {symbols}",
-        style="bold",
-    )
-    totals = new_table("", "This basket", "Plain twin", "Lump sum")
-    for label, field in (
-        ("Granted", "granted"),
-        ("Spent" if is_buy else "Sold", "spent"),
-        ("Fees", "fees"),
-        ("Fees saved against taking", "fees_saved"),
-        ("Cash left idle" if is_buy else "Left unsold", "idle"),
-        ("Gain at the last close", "gain"),
-    ):
-        outcomes = (basket.outcome, basket.twin, basket.lump_sum)
-        totals.add_row(label, *(book.money(getattr(each, field)) for each in outcomes))
-    totals.add_row(
-        "Edge (bps)", signed_bps(basket.edge_bps), "", signed_bps(basket.lump_sum_edge_bps), style="bold"
-    )
-    out.print(totals)
     out.print("Each coin's share of what the basket's coins are worth at the last close:")
-    coins = new_table(
-        "Coin", "Weight", "Share", "Twin's share", "Spent" if is_buy else "Sold", "Coins", "Average"
-    )
+    traded = "Spent" if book.side is Side.BUY else "Sold"
+    coins = new_table("Coin", "Weight", "Share", "Plain DCA's", traded, "Coins", "Average")
     for coin in basket.coins:
         base, outcome = coin.rule.book.pair.base, coin.rule.outcome
         shares = (f"{share:.1%}" for share in (coin.weight, coin.share, coin.twin_share))
-        spent, filled = _bare(outcome.spent, book.pair.quote), _bare(outcome.filled, base)
-        coins.add_row(base, *shares, spent, filled, _price(outcome.average_price))
+        spent, filled = bare(outcome.spent, book.pair.quote), bare(outcome.filled, base)
+        coins.add_row(base, *shares, spent, filled, telling.price(outcome.average_price))
     out.print(coins)
-    for rule in (coin.rule for coin in basket.coins if not coin.rule.outcome.fills):
-        out.print(f"{rule.book.name} never traded. At the last candle: {rule.last_reason}")
-
-
-def _totals(rule: RuleResult) -> Table:
-    book = rule.book
-    is_buy = book.side is Side.BUY
-    table = new_table("", "This rule", "Plain twin", "Lump sum")
-
-    def add(label: str, cell: Callable[[Outcome], str]) -> None:
-        table.add_row(label, *map(cell, (rule.outcome, rule.twin, rule.lump_sum)))
-
-    add("Granted", lambda each: book.money(each.granted))
-    add("Spent" if is_buy else "Sold", lambda each: book.money(each.spent))
-    if book.in_coins:
-        add("Proceeds", lambda each: text.money(each.gross, book.pair.quote))
-    else:
-        add("Coins", lambda each: text.money(each.filled, book.pair.base))
-    add("Average cost" if is_buy else "Average price", lambda each: _price(each.average_price))
-    add("Fees", lambda each: text.money(each.fees, book.pair.quote))
-    add("Fees saved against taking", lambda each: text.money(each.fees_saved, book.pair.quote))
-    add("Time to fill (median)", _wait)
-    add("Cash left idle" if is_buy else "Left unsold", lambda each: book.money(each.idle))
-    table.add_row("Orders", f"{rule.orders:,}", f"{rule.twin_orders:,}", str(rule.lump_sum.fills))
-    add(f"Gain at {_price(rule.last_close)}", lambda each: text.money(each.gain, book.pair.quote))
-    table.add_row(
-        "Edge (bps)", signed_bps(rule.edge_bps), "", signed_bps(rule.lump_sum_edge_bps), style="bold"
-    )
-    return table
 
 
 def _print_years(out: Console, rule: RuleResult) -> None:
     book = rule.book
-    is_buy = book.side is Side.BUY
     unit = book.pair.base if book.in_coins else book.pair.quote
+    traded = "Spent" if book.side is Side.BUY else "Sold"
     table = new_table(
-        *(
-            "Year",
-            "",
-            "Spent" if is_buy else "Sold",
-            "Coins",
-            "Average",
-            "Fees",
-            "Saved",
-            "To fill",
-            "Idle",
-            "Edge",
-        ),
-        text_columns=2,
+        "Year", "", traded, "Coins", "Average", "Fees", "To fill", "Idle", "Lead", text_columns=2
     )
 
     def cells(each: Outcome) -> Sequence[str]:
-        spent, idle = (_bare(amount, unit) for amount in (each.spent, each.idle))
-        fees, saved = (_bare(amount, book.pair.quote) for amount in (each.fees, each.fees_saved))
-        coins = _bare(each.filled, book.pair.base)
-        return spent, coins, _price(each.average_price), fees, saved, _wait(each), idle
+        spent, idle = (bare(amount, unit) for amount in (each.spent, each.idle))
+        coins, fees = bare(each.filled, book.pair.base), bare(each.fees, book.pair.quote)
+        return spent, coins, telling.price(each.average_price), fees, telling.wait(each), idle
 
     for year in rule.years:
-        table.add_row(str(year.year), "rule", *cells(year.outcome), signed_bps(year.edge_bps))
-        table.add_row("", "twin", *cells(year.twin), "", style="dim")
+        table.add_row(str(year.year), "plan", *cells(year.outcome), text.signed_percent(year.lead_percent))
+        if year.twin != year.outcome:
+            table.add_row("", "plain", *cells(year.twin), "", style="dim")
     out.print("Each year's own trades, valued at that year's last close:")
     out.print(table)
 
 
-def _bare(amount: Decimal, currency: str) -> str:
-    digits = text.money(amount, currency).split()[0]
-    return digits if digits.strip("-0.") else digits.removeprefix("-")
+def _print_clauses(out: Console, rule: RuleResult) -> None:
+    out.print(f"What each `when` of {rule.book.name} did, in {text.counted(rule.slots, 'slot')}:")
+    table = new_table("", "When", "Matched", "Came first", "Changed the slot", "Traded", text_columns=2)
+    for number, clause in enumerate(rule.clauses, 1):
+        counts = (f"{each:,}" for each in (clause.matched, clause.first, clause.applied))
+        table.add_row(str(number), clause.when, *counts, telling.moved(clause.moved, rule.book))
+    out.print(table)
 
 
-def _price(price: Decimal | None) -> str:
-    return "-" if price is None else text.price(price)
-
-
-def _wait(outcome: Outcome) -> str:
-    return "-" if outcome.seconds_to_fill is None else text.duration(outcome.seconds_to_fill)
+def _print_windows(out: Console, result: BacktestResult, windows: Windows) -> None:
+    out.print("\nMany start dates", style="bold")
+    for sentences in telling.of_windows(result, windows):
+        out.print(sentences, soft_wrap=not out.is_terminal)
+    if len(windows.each) > _MOST_WINDOWS_LISTED:
+        out.print("`--json` lists each window, and `--out` draws them.")
+        return
+    table = new_table("From", "To", *telling.WAYS[:2], "Lead", text_columns=2)
+    for window in windows.each:
+        days = (text.day(each, result.study.config.zone) for each in (window.start, window.end))
+        final, twin, currency = window.wealth
+        lead = text.signed_percent(window.wealth.lead_percent)
+        table.add_row(*days, bare(final, currency), bare(twin, currency), lead)
+    out.print(table)

@@ -116,6 +116,8 @@ def _print_tables(result: TuneResult, *, is_written: bool) -> None:
         print(f"Written to {result.study.config.path}.")
     elif result.beats_plain:
         out.print("Paste the lines above into your config, or run this again with --write.")
+    elif step := advice.back_to_plain(result):
+        out.print(step)
 
 
 def _values(setting: Setting) -> str:

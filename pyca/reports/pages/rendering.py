@@ -56,6 +56,7 @@ def _environment() -> jinja2.Environment:
         counted=text.counted,
         signed_money=signed_money,
         bps=signed_bps,
+        lead=text.signed_percent,
         duration=text.duration,
         price=text.price,
         percent=text.percent,
