@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from pyca.cli.prices import config_symbols, load_prices, market_symbol
+from pyca.cli.prices import config_symbols, is_bare, load_prices, market_symbol, with_markets
 from pyca.cli.views.analysis import Subject
 from pyca.config import fields
 from pyca.config.settings import Analytics, Config, did_you_mean
@@ -54,6 +55,10 @@ def find_subject(
 ) -> Subject:
     """Without --symbol: the first file's market, or the first stored one that the config trades."""
     until = math.inf if as_of is None else as_of
+    unnamed = None
+    if prices and typed_symbol is None:
+        prices = with_markets(prices, hints)
+        unnamed = Path(prices[0]).name if is_bare(prices[0]) else None
     if prices:
         markets = Markets(load_prices(prices, typed_symbol, config, hints))
         preferred = list(markets.candles)
@@ -71,9 +76,8 @@ def find_subject(
         first = iso(int(given.time[0]) + given.interval_seconds)
         raise PycaError(f"no {symbol} candle had closed by {iso(until)}; the first closes at {first}")
     moment = int(candles.time[-1]) + candles.interval_seconds if as_of is None else as_of
-    return Subject(
-        symbol, candles, markets.hourly().closed_by(moment), moment, paths.mode == "demo" and not prices
-    )
+    is_demo = paths.mode == "demo" and not prices
+    return Subject(symbol, candles, markets.hourly().closed_by(moment), moment, is_demo, unnamed)
 
 
 def _stored(paths: StatePaths, until: float) -> Markets:

@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pyca.cli.views.output import warn
 from pyca.config.settings import Config
-from pyca.currencies import has_known_quote
+from pyca.currencies import has_known_quote, pair_of
 from pyca.errors import UsageError
 from pyca.history.candles import Candles
 from pyca.history.cleaning import describe_gaps
@@ -43,11 +44,34 @@ def config_symbols(config: Config) -> list[str]:
 def read_price_file(path: str, symbol: str, hints: Hints) -> "Reading":
     """Warnings go to stderr."""
     from pyca.history.reader import read_prices  # it imports pandas, which is slow
+    from pyca.history.whose import market_in_name
 
     reading = read_prices(path, symbol=symbol, **asdict(hints))
     for message in reading.warnings:
         warn(message)
+    named = market_in_name(path)
+    if named and pair_of(named).base != pair_of(symbol).base:
+        warn(f"{path}: its name says {named}, but it is used as {symbol}")
     return reading
+
+
+def _symbol_and_file(argument: str) -> re.Match[str] | None:
+    """A file may have "=" in its own name."""
+    return None if os.path.exists(argument) else _SYMBOL_AND_FILE.fullmatch(argument)
+
+
+def with_markets(prices: Sequence[str], hints: Hints) -> list[str]:
+    """Each bare file that says which market it holds, as SYMBOL=FILE."""
+    from pyca.history.whose import stated_market
+
+    return [
+        f"{market}={each}" if is_bare(each) and (market := stated_market(each, hints)) else each
+        for each in prices
+    ]
+
+
+def is_bare(argument: str) -> bool:
+    return _symbol_and_file(argument) is None
 
 
 def files_by_symbol(prices: Sequence[str], symbol: str | None, config: Config) -> dict[str, list[str]]:
@@ -55,8 +79,7 @@ def files_by_symbol(prices: Sequence[str], symbol: str | None, config: Config) -
     defaults = [market_symbol(symbol)] if symbol is not None else config_symbols(config)
     files: dict[str, list[str]] = {}
     for argument in prices:
-        # A file may have "=" in its own name.
-        if (named := _SYMBOL_AND_FILE.fullmatch(argument)) and not os.path.exists(argument):
+        if named := _symbol_and_file(argument):
             owner, path = market_symbol(named[1]), named[2]
         elif len(defaults) == 1:
             owner, path = defaults[0], argument
@@ -69,6 +92,17 @@ def files_by_symbol(prices: Sequence[str], symbol: str | None, config: Config) -
             raise UsageError(f"{argument!r} names no file")
         files.setdefault(owner, []).append(path)
     return files
+
+
+def check_output(option: str, path: Path | None, config: Config, prices: Sequence[str] | None) -> None:
+    """Before the long work, so that it is not lost; and never over one of the command's own inputs."""
+    if path is None:
+        return
+    if path.is_dir() or not path.absolute().parent.is_dir():
+        raise UsageError(f"{option} {path}: name a file, in a folder that exists")
+    inputs = [config.path, *(part for each in prices or () for part in (each, each.partition("=")[2]))]
+    if path.exists() and any(each and os.path.exists(each) and path.samefile(each) for each in inputs):
+        raise UsageError(f"{option} {path} would overwrite an input; name another file")
 
 
 def load_prices(

@@ -1,7 +1,6 @@
 """From the options of `backtest` and `tune` to a study. Import it inside commands: it loads NumPy."""
 
 import gc
-import os
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,12 +12,13 @@ from pyca.backtest.grid import Grid
 from pyca.backtest.replay import Progress
 from pyca.backtest.study import with_rules
 from pyca.cli.context import DEFAULT_PLAN, required_config
-from pyca.cli.prices import files_by_symbol, load_prices, market_symbol
+from pyca.cli.prices import files_by_symbol, load_prices, market_symbol, with_markets
 from pyca.cli.views.output import progress_bar, warn
 from pyca.config import fields
 from pyca.config.loading import find_config, parse_config, read_document
-from pyca.config.settings import Config
+from pyca.config.settings import DEFAULT_USD_PER_DAY, Config
 from pyca.config.state import StatePaths
+from pyca.currencies import CASH, pair_of
 from pyca.errors import ConfigError, UsageError
 from pyca.history.options import Hints
 from pyca.history.store import CandleStore, NoCandles
@@ -28,17 +28,29 @@ from pyca.signals.validation import validate_signals
 
 
 def read_settings(
-    given: Path | None, symbol: str | None, prices: Sequence[str] | None, *, needs_file: bool = False
+    given: Path | None,
+    symbol: str | None,
+    prices: Sequence[str] | None,
+    hints: Hints,
+    *,
+    needs_file: bool = False,
 ) -> tuple[Config, dict[str, Any]]:
-    """The config to test, and the plain values that it came from. With none, the dry run's plan."""
+    """The config to test, and its plain values. With none, the dry run's plan, on the first file's market."""
     if find_config(given) or needs_file:
         config = required_config(given)
         return _only_symbol(config, symbol, prices), read_document(Path(str(config.path)))
     (rule,) = DEFAULT_PLAN["buy"]
+    if symbol is None and prices:
+        symbol = next(
+            iter(files_by_symbol(with_markets(prices[:1], hints), None, parse_config(DEFAULT_PLAN)))
+        )
     if symbol is not None and (chosen := market_symbol(symbol)) != rule["symbol"]:
         rule = rule | {"name": f"daily-{chosen}", "symbol": chosen}
+    document: dict[str, Any] = {"buy": [rule]}
+    if (quote := pair_of(str(rule["symbol"])).quote) in CASH:
+        document["limits"] = {quote: {"per_day": DEFAULT_USD_PER_DAY}}
     warn(f"there is no config, so this tests a rule that buys {rule['symbol']} for {rule['amount']} a day")
-    return parse_config({"buy": [rule]}), {"buy": [rule]}
+    return parse_config(document), document
 
 
 def _only_symbol(config: Config, typed: str | None, prices: Sequence[str] | None) -> Config:
@@ -135,17 +147,6 @@ def check_new_signals(config: Config, grid: Grid) -> None:
             validate_signals(with_rules(config, new.values()))
         except ConfigError as error:
             raise UsageError(f"with the values of --vary, {error}") from None
-
-
-def check_output(option: str, path: Path | None, config: Config, prices: Sequence[str] | None) -> None:
-    """Before the long work, so that it is not lost; and never over one of the command's own inputs."""
-    if path is None:
-        return
-    if path.is_dir() or not path.absolute().parent.is_dir():
-        raise UsageError(f"{option} {path}: name a file, in a folder that exists")
-    inputs = [config.path, *(part for each in prices or () for part in (each, each.partition("=")[2]))]
-    if path.exists() and any(each and os.path.exists(each) and path.samefile(each) for each in inputs):
-        raise UsageError(f"{option} {path} would overwrite an input; name another file")
 
 
 @contextmanager

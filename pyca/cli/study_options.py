@@ -1,4 +1,4 @@
-"""Options that `backtest` and `tune` share."""
+"""Options that `backtest`, `tune` and `analyze` share."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,7 +1,7 @@
 """One market at one moment: every signal with its meaning, and what followed each regime."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import reduce
 from itertools import product
 
@@ -14,8 +14,10 @@ from pyca.config.settings import Config
 from pyca.history.candles import Candles
 from pyca.model import DAY
 from pyca.signals.isolation import ChildFailed, IsolatedCall, yield_to_trading
+from pyca.signals.regime_profiles import RegimeProfile, regime_profiles
 from pyca.signals.registry import BUILT_IN, PluginSource, find_plugin, plugin_of, signals_in_use
 from pyca.signals.running import Markets, PluginFailed, Runner, Series
+from pyca.signals.series import MarketSignals
 
 PLUGIN_TIME_LIMIT = 60
 
@@ -49,6 +51,8 @@ class Analysis:
     signals: list[Explained]
     regimes: list[RegimeReturns]
     failures: list[str]
+    regime_series: MarketSignals | None = None
+    profiles: Sequence[RegimeProfile] = ()
 
 
 def analyze(
@@ -60,7 +64,14 @@ def analyze(
         if not source.runs_users_code:
             signals, series, failure = _run(source, markets, symbol, device, analysis.failures)
             if "regimes.trend" in series:
-                analysis.regimes.extend(_regime_returns(markets.candles[symbol], series))
+                candles = markets.candles[symbol]
+                analysis.regimes.extend(_regime_returns(candles, series))
+                market = MarketSignals(candles.time + candles.interval_seconds, series)
+                # Without a candle for each day, spells cannot be counted in days.
+                profiles = (
+                    regime_profiles(candles, market) if candles.interval_seconds <= DAY and candles else []
+                )
+                analysis = replace(analysis, regime_series=market, profiles=profiles)
         else:
             signals, failure = _run_apart(source, markets, symbol, device)
         if failure:

@@ -18,6 +18,7 @@ from pyca.cli.options import (
     SymbolOption,
 )
 from pyca.cli.price_options import CloseColumnOption, DateOrderOption, TimeColumnOption, TimezoneOption
+from pyca.cli.study_options import PageOption
 
 AsOfOption = Annotated[
     str | None,
@@ -52,6 +53,7 @@ def analyze(
     as_of: AsOfOption = None,
     device: DeviceOption = None,
     plugin: PluginOption = None,
+    out: PageOption = None,
     date_order: DateOrderOption = None,
     time_column: TimeColumnOption = None,
     close_column: CloseColumnOption = None,
@@ -65,11 +67,14 @@ def analyze(
     """Show each signal that a rule can use, with its meaning.
 
     It reads the stored candles, or the files given with --prices. Further markets serve herd.index.
+    With --out it draws the price with its regimes, and what followed each.
     """
     from pyca.cli import analysis_input
     from pyca.cli.context import config_or_default, state_paths
+    from pyca.cli.prices import check_output
     from pyca.cli.views import analysis as view
     from pyca.cli.views.output import warn
+    from pyca.currencies import Pair
     from pyca.history.options import Hints
     from pyca.signals.running import pick_device
 
@@ -77,7 +82,8 @@ def analyze(
     settings = config_or_default(config)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
     moment = None if as_of is None else analysis_input.parse_as_of(as_of, settings)
-    plugins = analysis_input.chosen_plugins(plugin, settings)
+    plugins = analysis_input.chosen_plugins(plugin and [*plugin, *(["regimes"] if out else [])], settings)
+    check_output("--out", out, settings, prices)
     spec = settings.analytics.device if device is None else analysis_input.parse_device(device)
     if spec != "auto":
         pick_device(spec, 0)  # a missing GPU is reported before a long file is read
@@ -89,6 +95,13 @@ def analyze(
     analysis = run_plugins(settings, subject.markets, subject.symbol, plugins, chosen)
     for failure in analysis.failures:
         warn(failure)
+    if out:
+        from pyca.reports.pages.analysis_page import write_analysis_page
+
+        pair = Pair("", "") if subject.unnamed_file else settings.pair(subject.symbol)
+        write_analysis_page(
+            analysis, subject.candles, subject.unnamed_file or subject.symbol, pair, settings, out
+        )
     if as_json:
         view.print_document(subject, analysis, chosen)
     else:

@@ -64,17 +64,18 @@ def backtest(
     from pyca.cli import study_input
     from pyca.cli.context import state_paths
     from pyca.cli.dates import parse_span
+    from pyca.cli.prices import check_output
     from pyca.cli.views import backtest as view
     from pyca.cli.views.output import warn
     from pyca.history.options import Hints
 
     hints = Hints(date_order, time_column, close_column, timezone)
     stride = study_input.parse_windows(window, step)
-    settings, _ = study_input.read_settings(config, symbol, prices)
+    settings, _ = study_input.read_settings(config, symbol, prices, hints)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
     start, end = parse_span(first, last, settings)
-    study_input.check_output("--fills", fills, settings, prices)
-    study_input.check_output("--out", out, settings, prices)
+    check_output("--fills", fills, settings, prices)
+    check_output("--out", out, settings, prices)
     history = study_input.load_history(settings, paths, prices, symbol, hints)
 
     with study_input.showing_progress("Replaying") as progress:

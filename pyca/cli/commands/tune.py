@@ -77,6 +77,7 @@ def tune(
     from pyca.cli.analysis_input import parse_device
     from pyca.cli.context import state_paths
     from pyca.cli.dates import parse_span
+    from pyca.cli.prices import check_output
     from pyca.cli.views import tune as tune_view
     from pyca.cli.views.output import warn
     from pyca.errors import UsageError
@@ -85,14 +86,14 @@ def tune(
     hints = Hints(date_order, time_column, close_column, timezone)
     if force and not write:
         raise UsageError("--force goes with --write")
-    settings, document = study_input.read_settings(config, symbol, prices, needs_file=write)
+    settings, document = study_input.read_settings(config, symbol, prices, hints, needs_file=write)
     chosen = find_rule(settings, rule)
     grid = Grid(document, parse_axes(vary, settings, rule)) if vary else None
     if grid:
         study_input.check_new_signals(settings, grid)
     spec = settings.analytics.device if device is None else parse_device(device)
     start, end = parse_span(first, last, settings)
-    study_input.check_output("--out", out, settings, prices)
+    check_output("--out", out, settings, prices)
     paths = state_paths(settings, state_dir, dry_run=dry_run, demo=demo)
 
     with workers.connect(scheduler) as pool:

@@ -23,6 +23,7 @@ class Subject:
     markets: Markets  # as plugins see them
     as_of: int
     is_demo: bool
+    unnamed_file: str | None = None  # nothing says which market this file holds, so `symbol` is the config's
 
     @property
     def last_close_at(self) -> int:
@@ -33,6 +34,7 @@ def print_document(subject: Subject, analysis: "Analysis", device: Device) -> No
     print_json(
         {
             "symbol": subject.symbol,
+            "symbol_is_assumed": subject.unnamed_file is not None,
             "device": device.name,
             "as_of": iso(subject.as_of),
             "last_close_at": iso(subject.last_close_at),
@@ -40,6 +42,7 @@ def print_document(subject: Subject, analysis: "Analysis", device: Device) -> No
             "units": {each.name: each.unit or None for each in analysis.signals},
             "meanings": {each.name: each.sentence for each in analysis.signals},
             "regimes": list(map(asdict, analysis.regimes)),
+            "regime_profiles": list(map(asdict, analysis.profiles)),
             "problems": analysis.failures,
         }
     )
@@ -51,7 +54,9 @@ def print_tables(subject: Subject, analysis: "Analysis", device: Device, config:
     joined = "" if seen.interval_seconds == candles.interval_seconds else f", joined into {len(seen):,}"
     market = " in the demo's market" if subject.is_demo else ""
     close = price(Decimal(candles.close[-1]))
-    out.print(f"{subject.symbol}{market} as of {iso(subject.as_of)}, last close {close}")
+    out.print(
+        f"{subject.unnamed_file or subject.symbol}{market} as of {iso(subject.as_of)}, last close {close}"
+    )
     out.print(
         f"{counted(len(candles), 'candle')} of {duration(candles.interval_seconds)}{joined}, on {device}"
     )
@@ -69,7 +74,8 @@ def print_tables(subject: Subject, analysis: "Analysis", device: Device, config:
         numbers = ("Candles", "Share", "Mean a day", "Volatility a year", "Skewness", "Kurtosis")
         print_rows(("Regime", *numbers), list(map(_regime_cells, analysis.regimes)), numbers=numbers)
         out.print(
-            "A mean within about twice its standard error (±) could be chance. `pyca tune` tests a rule."
+            "A mean within about twice its standard error (±) could be chance. `pyca tune` tests a rule, "
+            "and `--out FILE` draws the regimes."
         )
 
 

@@ -5,18 +5,17 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
-from pyca.currencies import CASH
+from pyca.currencies import CASH, Pair
 from pyca.model import DAY, HOUR, MINUTE, Side
 from pyca.reports.pages.activity import Floats, Trades
 from pyca.reports.pages.prices import PriceLine
 from pyca.reports.pages.regimes import Changes, mostly_on
 from pyca.reports.pages.rendering import packed
 from pyca.reports.pages.twin import Comparison
-from pyca.rules.book import Book
 
 _SHORT_STEPS = ((3 * HOUR, MINUTE), (3 * DAY, HOUR))  # for spans up to the first, a column is the second
 
@@ -66,8 +65,16 @@ class Charts:
     note: str
 
 
+class Traded(Protocol):
+    @property
+    def side(self) -> Side: ...
+
+    @property
+    def pair(self) -> Pair: ...
+
+
 def charts_of(
-    book: Book,
+    book: Traded,
     columns: Columns,
     trades: Trades,
     prices: PriceLine,
