@@ -53,7 +53,14 @@ def test_with_no_config_backtest_reads_the_store_and_prints_years(pyca, tmp_path
     (tmp_path / "kept").mkdir()
     CandleStore(tmp_path / "kept" / "candles.db").add("ethusd", fair_market(0, 370)[-240:])
     printed = pyca("backtest", "--state-dir", "kept", "--symbol", "ETH/USD", "--out", "page.html").stdout
-    for part in ("Plain twin", "Lump sum", "250.00 USD", "2020  rule", "2021  rule", "trades through it"):
+    for part in (
+        "Plain DCA",
+        "Lump sum",
+        "put in 250.00 USD",
+        "2020  plan",
+        "2021  plan",
+        "trades through it",
+    ):
         assert part in printed
     assert os.listdir(tmp_path / "kept") == ["candles.db"]
     assert "daily-ethusd" in (tmp_path / "page.html").read_text("utf-8")

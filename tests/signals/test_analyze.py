@@ -1,11 +1,14 @@
 import json
 from dataclasses import asdict
+from itertools import groupby
 
 import numpy as np
 import pytest
 
 from pyca.analytics.device import choose_device
+from pyca.history.options import Hints
 from pyca.history.store import CandleStore
+from pyca.history.whose import stated_market
 from pyca.model import DAY, HOUR
 from pyca.signals.analysis import analyze
 from pyca.signals.running import Markets
@@ -93,3 +96,50 @@ def test_daily_candles_serve_a_moment_that_the_hourly_ones_do_not_reach(tmp_path
     store.add("btcusd", BTC.resampled(DAY))
     assert stored_markets(store).candles["btcusd"].interval_seconds == HOUR
     assert stored_markets(store, as_of=BTC.time[40 * 24]).candles["btcusd"].interval_seconds == DAY
+
+
+def test_a_regimes_profile_is_what_counting_its_days_gives():
+    *profiles, any_day = analyze(
+        config_with(), Markets(MARKETS), "btcusd", ["regimes"], choose_device("cpu")
+    ).profiles
+    closes, trends = BTC.close[23::24], arrays(signals_of(BTC, ["regimes"]))["regimes.trend"][23::24]
+    assert any_day.days == (trends >= 0).sum()
+    by_trend = [each for each in profiles if each.signal == "regimes.trend"]
+    assert len(by_trend) == len(set(trends[trends >= 0])) > 1
+    for profile in by_trend:
+        number = ("falling", "sideways", "rising").index(profile.name)
+        spells = [len(list(days)) for trend, days in groupby(trends) if trend == number]
+        assert (profile.days, profile.spells, profile.longest_spell_days) == (
+            sum(spells),
+            len(spells),
+            max(spells),
+        )
+        week = [closes[day + 7] / closes[day] - 1 for day in range(len(closes) - 7) if trends[day] == number]
+        assert (profile.followed[0].cases, profile.followed[0].median) == pytest.approx(
+            (len(week), np.median(week))
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "market"),
+    [
+        ("gemini-ethusd-1h.csv", "", "ethusd"),
+        ("ETH-USD.csv", "", "ethusd"),
+        ("Binance_SOLUSDT_d.csv", "", "solusdt"),
+        ("btcusd.csv", "LTC/USD", "ltcusd"),
+        ("prices-usd.csv", "", None),
+        ("btcusd-and-ethusd.csv", "", None),
+    ],
+)
+def test_a_file_may_say_whose_prices_it_holds(tmp_path, name, column, market):
+    rows = (f"2024-01-0{day},{day}" + (column and f",{column}") for day in range(1, 4))
+    (tmp_path / name).write_text("\n".join(("date,close" + (column and ",symbol"), *rows)))
+    assert stated_market(str(tmp_path / name), Hints()) == market
+
+
+@pytest.mark.parametrize(("name", "heading"), [("ETH-USD.csv", "ethusd"), ("prices.csv", "prices.csv")])
+def test_a_file_is_never_headed_by_another_market(pyca, tmp_path, name, heading):
+    write_csv(tmp_path / name, MARKETS["ethusd"][:48])
+    printed = pyca("analyze", "--prices", name, "--plugin", "indicators", "--out", "page.html").stdout
+    assert printed.startswith(f"{heading} as of ")
+    assert f"<h2>{heading}</h2>" in (tmp_path / "page.html").read_text("utf-8")
