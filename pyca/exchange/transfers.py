@@ -64,6 +64,7 @@ class Listing(NamedTuple):
 class Fee(NamedTuple):
     amount: Decimal
     currency: str
+    limit: Decimal | None = None  # the most that can arrive now, where only the estimate says so
 
 
 class Receipt(NamedTuple):

@@ -89,6 +89,10 @@ def size(plan: Withdraw, seen: Seen, candidate: Candidate, fee: Fee, words: Word
     amount = _rounded_down(candidate.spare - fee.amount, plan)
     if not _is_enough(plan, seen, amount):
         return words.under_threshold(plan, amount, seen.price, fee.amount)
+    if fee.limit is not None and fee.limit < amount:
+        amount = _rounded_down(fee.limit, plan)
+        if not _is_enough(plan, seen, amount):
+            return words.held(plan, amount, seen.funds.total - amount - fee.amount)
     if fee.amount > amount * plan.max_fee:
         return words.fee_too_high(plan, amount, fee.amount)
     tries = open_tries(seen.attempts)

@@ -18,6 +18,7 @@ class Gemini:
     writes = ("/v1/order/new", "/v1/order/cancel")
     outages = ("/", "/", "/v1/order/status")  # the starts of paths that go down together
     spells = oddities.SPELLS
+    lacks = ()  # faults that cannot happen here
 
     def draw_settings(self, random):
         nonce, settle_time = random.choice(["increasing", "time"]), random.choice(["60s", "2m", "5m"])

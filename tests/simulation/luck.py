@@ -13,6 +13,7 @@ class Luck:
         random = sim.random
 
         def some(kinds, usually=0.6):
+            kinds = [kind for kind in kinds if getattr(kind, "__name__", kind) not in sim.dialect.lacks]
             names = (getattr(kind, "__name__", kind) for kind in kinds)
             drawn = []
             for kind, name in zip(kinds, names, strict=True):

@@ -17,11 +17,11 @@ def spell(function):
     return function
 
 
-def _cast(sim, spans=_SPANS, **switches):
+def cast(sim, spans=_SPANS, **switches):
     sim.dialect.cast(sim, switches, sim.random.choice(spans))
 
 
-def _meddle(sim, path, meddler, spans=_SPANS):
+def meddle(sim, path, meddler, spans=_SPANS):
     """For a while, requests to this path pass through the meddler, as they would through a fault."""
     sim.network.meddlers[path] = meddler
     sim.later(sim.random.choice(spans), lambda: sim.network.meddlers.pop(path, None))
@@ -35,18 +35,18 @@ def errors_reworded(sim):
         "MarketNotOpen": "MarketClosed",
         "InvalidPrice": "PriceOffTick",
     }
-    _cast(sim, reasons=reasons, bare_errors=sim.random.random() < 0.5)
+    cast(sim, reasons=reasons, bare_errors=sim.random.random() < 0.5)
 
 
 @spell
 def orders_refused_in_new_words(sim):
-    _meddle(sim, "/v1/order/new", lambda sim, send: sim.dialect.error(400, "TradingSuspended", "Not now"))
+    meddle(sim, "/v1/order/new", lambda sim, send: sim.dialect.error(400, "TradingSuspended", "Not now"))
 
 
 @spell
 def trades_omitted(sim):
     # Recovery from an exchange that lists no trades is not promised (docs/reference/guarantees.md).
-    return not sim.is_rebuilding and _cast(sim, hides_trades=True)
+    return not sim.is_rebuilding and cast(sim, hides_trades=True)
 
 
 @spell
@@ -55,9 +55,9 @@ def closed_orders_untraceable(sim):
     if sim.is_rebuilding:
         return False
     spans = [sim.random.choice([DAY, 3 * DAY])]
-    _cast(sim, spans, hides_trades=True)
+    cast(sim, spans, hides_trades=True)
     for path in ("/v1/order/status", "/v1/order/cancel"):
-        _meddle(sim, path, _refuse_unless_open, spans)
+        meddle(sim, path, _refuse_unless_open, spans)
     return True
 
 
@@ -70,17 +70,17 @@ def _refuse_unless_open(sim, send):
 
 @spell
 def trades_only_by_symbol(sim):
-    _cast(sim, needs_symbol=True)
+    cast(sim, needs_symbol=True)
 
 
 @spell
 def trades_under_the_twin_symbol(sim):
-    return "btcgusd" in sim.owner.symbols and _cast(sim, [3 * DAY, 20 * DAY], names_twin=True)
+    return "btcgusd" in sim.owner.symbols and cast(sim, [3 * DAY, 20 * DAY], names_twin=True)
 
 
 @spell
 def balance_nulled(sim):
-    _cast(sim, null_balances={sim.random.choice(["USD", "USD", "BTC", "ETH"])})
+    cast(sim, null_balances={sim.random.choice(["USD", "USD", "BTC", "ETH"])})
 
 
 @spell
@@ -88,19 +88,23 @@ def trades_garbled(sim):
     for order in sim.referee.record.live():
         sim.market.fill_some(order)
     newest = {trade.trade_id for trade in sim.referee.record.trades()[-2:]}
-    return bool(newest) and _cast(sim, garbled_trades=newest)
+    return bool(newest) and cast(sim, garbled_trades=newest)
 
 
 @spell
 def fields_dropped_or_nulled(sim):
     path = sim.random.choice(["/v1/order", "/v1/orders", "/v1/mytrades", "/v1/pubticker"])
-    fields, is_nulled = [*_EXTRAS, sim.random.choice(_ESSENTIALS)], sim.random.random() < 0.5
+    spoil(sim, path, [*_EXTRAS, sim.random.choice(_ESSENTIALS)])
+
+
+def spoil(sim, path, fields):
+    is_nulled = sim.random.random() < 0.5
 
     def without_fields(row):
         kept = {key: value for key, value in row.items() if key not in fields or row.get("result") == "error"}
         return dict.fromkeys(row) | kept if is_nulled else kept
 
-    def spoil(sim, send):
+    def spoiled(sim, send):
         reply = send()
         if reply.status != 200:
             return reply
@@ -108,7 +112,7 @@ def fields_dropped_or_nulled(sim):
             200, reply.headers, json.dumps(json.loads(reply.body, object_hook=without_fields)).encode()
         )
 
-    _meddle(sim, path, spoil, _SPANS[:-1])
+    meddle(sim, path, spoiled, _SPANS[:-1])
 
 
 @spell

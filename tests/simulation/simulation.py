@@ -18,6 +18,7 @@ from pyca.text import iso
 from tests.simulation import configs, faults
 from tests.simulation.exchange import LaggingExchange
 from tests.simulation.gemini import Gemini
+from tests.simulation.kraken import Kraken
 from tests.simulation.luck import Luck
 from tests.simulation.market import Market
 from tests.simulation.network import Network
@@ -26,6 +27,7 @@ from tests.simulation.referee import Referee
 from tests.simulation.referee.record import BrokenPromise, require
 from tests.world import Crash, World, new_disk
 
+DIALECTS = {"gemini": Gemini, "kraken": Kraken}
 _LONGEST_BACKOFF = 5 * MINUTE + 10
 
 
@@ -80,6 +82,7 @@ class Simulation(World):
         except Exception as error:
             story = "\n".join(" ".join([iso(time), *map(str, words)]) for time, words in self.history)
             replay = f"python -m tests.simulation.soak --first {self.seed} --seeds 1 --days {days}"
+            replay += f" --exchange {self.config.exchange.table}"
             replay += "".join(f" --favour {name}" for name in self.favoured)
             kind = BrokenPromise if isinstance(error, BrokenPromise) else RuntimeError
             raise kind(f"seed {self.seed}: {error}\n{story}\nreplay it with: {replay}") from error

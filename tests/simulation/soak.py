@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from pyca.ledger.rows import FILLS
-from tests.simulation.simulation import Simulation
+from tests.simulation.simulation import DIALECTS, Simulation
 
 
 def _hurry():
@@ -22,8 +22,9 @@ def _hurry():
     gc.set_threshold(50_000)
 
 
-def run_seed(seed, days, story, favoured=()):
-    began, simulation, failure = time.process_time(), Simulation(seed, story, favoured=favoured), None
+def run_seed(seed, days, story, favoured=(), exchange="gemini"):
+    began, failure = time.process_time(), None
+    simulation = Simulation(seed, story, DIALECTS[exchange](), favoured)
     try:
         simulation.play(days)
     except (AssertionError, RuntimeError) as error:
@@ -70,11 +71,14 @@ def main():
     parser.add_argument("--story", type=int, default=40, help="lines of history to show with a failure")
     parser.add_argument("--journal", type=Path, help="keep results in this file, and skip seeds that passed")
     parser.add_argument("--favour", action="append", default=[], help="a fault or an edit to bring often")
+    parser.add_argument("--exchange", choices=DIALECTS, default="gemini")
     options = parser.parse_args()
 
     seeds, passed = range(options.first, options.first + options.seeds), _passed(options.journal)
     results = {seed: passed[seed] for seed in seeds if seed in passed}
-    run = partial(run_seed, days=options.days, story=options.story, favoured=options.favour)
+    run = partial(
+        run_seed, days=options.days, story=options.story, favoured=options.favour, exchange=options.exchange
+    )
     _hurry()
     with (
         ProcessPoolExecutor(options.jobs, initializer=_hurry) as pool,

@@ -28,6 +28,7 @@ class Asked(NamedTuple):
 
 class GeminiWire:
     new_refusal = Reply(400, {}, b'{"result": "error", "reason": "SomethingNew", "message": "no"}')
+    keeps_held_coins = False
 
     def __init__(self, exchange, time, api=None):
         self.api = api or PracticeApi(exchange, time)

@@ -28,6 +28,7 @@ class Request:
     journal: int  # which one it was written in
     list_read_at: float
     balance: Decimal
+    amount: Decimal  # more arrives where the fee comes out of the sum, and has just fallen
     is_unanswered: bool = True  # as far as the sender can have recorded
     is_refused: bool = False
     is_a_retry: bool = False  # by the journal, since a try can die before its request leaves
@@ -59,13 +60,14 @@ class Referee:
         require(transfer_id := self._committed_id(asked), "a request that is not in the journal")
 
         balance, fee = wallets.exchange.balances()[coin], self.estimates[coin]
-        free = balance - wallets.transfers.uncleared[coin]
-        require(amount + fee <= free - Decimal(table["keep"]), "coins that were to be kept, or are held")
+        held, keep = wallets.transfers.uncleared[coin], Decimal(table["keep"])
+        left = max(held, keep) if wallets.wire.keeps_held_coins else held + keep
+        require(amount + fee <= balance - left, "coins that were to be kept, or are held")
         least, unit = table["above"].split()
         require(amount * (1 if unit == coin else PRICES[coin]) > Decimal(least), "a sum under the threshold")
         require(fee * 100 <= amount * Decimal(table["max_fee"].rstrip("%")), "a fee over max_fee")
 
-        request = Request(coin, transfer_id, now, self.journal, self.list_read_at, balance)
+        request = Request(coin, transfer_id, now, self.journal, self.list_read_at, balance, amount)
         request.is_a_retry = len(self._journal_rows("transfer_id = ?", transfer_id)) > 1
         self._check_retry(request)
         self.requests.append(request)
@@ -136,8 +138,7 @@ class Referee:
             home = [each for each in wallets.paid if each.address == self.table_of(each.coin)["address"]]
             require(not terms(home) - recorded, "a withdrawal was not learned from the list")
         told = "\n".join(wallets.alerts)
-        for each in mine:
-            require(
-                f"sent {each.amount.normalize():,f} {each.coin} to {each.address}" in told,
-                "an untold withdrawal",
-            )
+        for each in (each for each in self.requests if each.payment in mine):
+            sums = (f"sent {amount.normalize():,f}" for amount in (each.amount, each.payment.amount))
+            to = f"{each.coin} to {each.payment.address}"
+            require(any(f"{sent} {to}" in told for sent in sums), "an untold withdrawal")

@@ -15,10 +15,11 @@ from pyca.exchange import Refused
 from pyca.exchange.http import Reply, TransportError
 from pyca.model import DAY, HOUR, MINUTE, OrderRequest, Side
 from tests.withdrawals.gemini import GeminiWire
+from tests.withdrawals.kraken import KrakenWire
 from tests.withdrawals.referee import Broken, Referee, require
 from tests.withdrawals.world import ELSEWHERE, PRICES, Wallets, eth_table, table
 
-WIRES = {"gemini": GeminiWire}
+WIRES = {"gemini": GeminiWire, "kraken": KrakenWire}
 PASSES = 24
 GAPS = (1, 20, 10 * MINUTE, 59 * MINUTE, HOUR + 30, HOUR + 30, 5 * HOUR, DAY - 5, DAY + MINUTE, DAY + MINUTE)
 ANY_REQUEST = (

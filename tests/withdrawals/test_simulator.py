@@ -1,5 +1,6 @@
 """The simulator's quick set, and proof that its referee can fail."""
 
+import os
 from dataclasses import replace
 from decimal import Decimal
 
@@ -12,11 +13,13 @@ from tests.withdrawals.referee import Broken
 from tests.withdrawals.simulation import simulate
 
 QUICK = range(30)
+PLANTED_ON = os.environ.get("PYCA_EXCHANGE", "gemini")  # `make soak` plants them on Kraken too
 
 
-def test_p10_holds_under_faults_and_what_is_due_is_sent():
-    simulations = list(map(simulate, QUICK))
-    assert sum(len(each.referee.requests) for each in simulations) > 5 * len(QUICK)
+@pytest.mark.parametrize(("exchange", "seeds"), [("gemini", QUICK), ("kraken", QUICK[:6])])
+def test_p10_holds_under_faults_and_what_is_due_is_sent(exchange, seeds):
+    simulations = [simulate(seed, exchange) for seed in seeds]
+    assert sum(len(each.referee.requests) for each in simulations) > 5 * len(seeds)
 
 
 def new_id_on_retry(patch):
@@ -74,4 +77,4 @@ def test_a_planted_bug_is_caught(monkeypatch, plant, complaint):
     plant(monkeypatch.setattr)
     with pytest.raises(Broken, match=f"^{complaint}"):
         for seed in range(200):
-            simulate(seed)
+            simulate(seed, PLANTED_ON)

@@ -9,13 +9,14 @@ from pyca.text import iso
 
 TO_READ = ("query-funds", "query-open-trades", "query-closed-trades")
 TO_TRADE = (*TO_READ, "modify-trades")  # which lets it cancel too
-TO_WITHDRAW = "withdraw-funds"
+WITHDRAWS = "withdraw-funds"
+TO_WITHDRAW = ("query-funds", WITHDRAWS)
 _TO_EDIT_ADDRESSES = frozenset({"add-withdraw-address", "update-withdraw-address"})
 _IN_SETTINGS = "in Kraken's API settings"
 
 
 def roles_of(key: KeyInfo) -> frozenset[Role]:
-    roles = {Role.FUND_MANAGER} if TO_WITHDRAW in key.permissions else set()
+    roles = {Role.FUND_MANAGER} if WITHDRAWS in key.permissions else set()
     if key.permissions.issuperset(TO_READ):
         roles.add(Role.TRADER if key.permissions.issuperset(TO_TRADE) else Role.AUDITOR)
     return frozenset(roles)

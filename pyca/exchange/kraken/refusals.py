@@ -125,10 +125,10 @@ def nonce_out_of_reach(said: str) -> NoncesUnusable:
     )
 
 
-def history_limited() -> KeyRefused:
+def history_limited(harm: str = "an order and trade") -> KeyRefused:
     return KeyRefused(
         "query range",
-        "the API key may read only part of the account's history, so pyca could miss an order and trade twice",
+        f"the API key may read only part of the account's history, so pyca could miss {harm} twice",
         fix="in Kraken's API settings, clear the key's query start and end dates",
     )
 

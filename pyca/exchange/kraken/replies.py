@@ -49,7 +49,7 @@ def envelope(document: object) -> tuple[list[str], object]:
 
 
 def unix_time(result: object) -> float:
-    return _time(as_row(result), "unixtime")
+    return time_in(as_row(result), "unixtime")
 
 
 def market(listing: Listing, result: object) -> Market:
@@ -76,12 +76,12 @@ def quote(listing: Listing, result: object) -> Quote:
 
 def candles(listing: Listing, result: object) -> list[Candle]:
     """The finished ones, oldest first. A candle can change for a moment after its end, so Kraken says which."""
-    by_time, last = {}, _time(as_row(result), "last")
+    by_time, last = {}, time_in(as_row(result), "last")
     for values in as_list(_about(listing, result)):
         if not isinstance(values, list) or len(values) < len(Candle._fields) + 1:
             raise Unreadable("a candle is not a list of eight numbers")
         row = dict(zip(Candle._fields, [*values[:5], values[6]], strict=True))
-        if (start := int(_time(row, "time"))) <= last:
+        if (start := int(time_in(row, "time"))) <= last:
             by_time[start] = Candle(start, *(float(number_in(row, key)) for key in Candle._fields[1:]))
     return sorted(by_time.values())
 
@@ -98,7 +98,7 @@ def fee_rates(listing: Listing, result: object) -> FeeRates:
     return FeeRates(*rates)
 
 
-def balances(names: Names, result: object) -> Mapping[str, Decimal]:
+def balances(names: Names, result: object, *, with_held: bool = False) -> Mapping[str, Decimal]:
     """Credit is left out, and so is what is staked or locked. An order can spend what earns rewards (.F)."""
     found = Balances("Kraken")
     for name, row in _mapping(result).items():
@@ -108,7 +108,7 @@ def balances(names: Names, result: object) -> Mapping[str, Decimal]:
             try:
                 row = {"hold_trade": 0} | as_row(row)
                 with exact_arithmetic():
-                    available = number_in(row, "balance") - number_in(row, "hold_trade")
+                    available = number_in(row, "balance") - (0 if with_held else number_in(row, "hold_trade"))
                     found[currency] = found.get(currency, ZERO) + available
             except Unreadable as problem:
                 found.problems[currency] = str(problem)
@@ -165,7 +165,7 @@ def order(names: Names, txid: str, document: object) -> OrderReport:
         executed=executed,
         is_live=status in _LIVE,
         is_cancelled=status in _OVER and executed < quantity,
-        created_at=_time(row, "opentm"),
+        created_at=time_in(row, "opentm"),
         reason=any_word_in(row, "reason"),
     )
 
@@ -184,7 +184,7 @@ def trade(names: Names, txid: str, document: object) -> Trade:
         quantity=positive_in(row, "vol"),
         fee=number_in(row, "fee"),
         fee_currency=listing.quote if listing else guessed_pair(pair).quote,  # as Kraken always states it
-        time=_time(row, "time"),
+        time=time_in(row, "time"),
         is_maker=row.get("maker") is not False,
     )
 
@@ -231,7 +231,7 @@ def _step(row: Row, key: str) -> Decimal:
     return ONE.scaleb(-int(places))
 
 
-def _time(row: Row, key: str) -> float:
+def time_in(row: Row, key: str) -> float:
     if not 0 <= (seconds := number_in(row, key)) < _MAX_SECONDS:
         raise Unreadable(f"`{key}` is not a time")
     return float(seconds)

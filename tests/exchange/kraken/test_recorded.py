@@ -152,4 +152,7 @@ def test_a_key(rig, recorded):
 
 
 def test_a_withdrawal(rig, recorded):
-    assert replies.envelope(decode(recorded("withdraw_status").body))[1][0]["status"] == "Success"
+    rig.answers["WithdrawStatus"] = recorded("withdraw_status")
+    (row,) = rig.venue.connect_transfers()(rig.time, rig.face.credentials, rig).withdrawals(0).withdrawals
+    assert (row.time, row.coin, row.amount, row.fee, row.is_pending) == (1714923602, "USDT", 10, 3, False)
+    assert (row.address, row.exchange_id[:7]) == ("4h5j43kh5j3k4hjk5h34jk5", "FTM6UXZ")

@@ -13,6 +13,7 @@ from pyca.exchange.http import Reply
 from pyca.exchange.http.documents import Unreadable, as_row, decode
 from pyca.exchange.kraken.practice import documents
 from pyca.exchange.kraken.practice.account import Account, Meter
+from pyca.exchange.kraken.practice.funding import Funding
 from pyca.exchange.kraken.practice.public import public
 from pyca.exchange.kraken.practice.reading import Reading
 from pyca.exchange.kraken.practice.terms import KrakenError, Terms
@@ -22,6 +23,7 @@ from pyca.exchange.paper.exchange import PaperExchange
 from pyca.model import exact_arithmetic
 
 KEY = "account-practice"
+WITHDRAW_KEY = "account-withdraw"
 SECRET = "cHJhY3RpY2U="
 TRADING = ("query-funds", "query-open-trades", "query-closed-trades", "modify-trades", "close-trades")
 
@@ -32,12 +34,16 @@ class PracticeApi(Account):
     def __init__(self, exchange: PaperExchange, clock: Clock, tier: str = "starter") -> None:
         super().__init__(exchange, clock, tier)
         exchange.order_id_form, exchange.trade_id_form = (partial(documents.txid, each) for each in "OT")
-        self.keys: dict[str, Collection[str]] = {KEY: TRADING}
+        self.keys: dict[str, Collection[str]] = {
+            KEY: TRADING,
+            WITHDRAW_KEY: ("query-funds", "withdraw-funds"),
+        }
         self.secret = SECRET
         self.key_settings: dict[str, object] = {}
         self.last_nonces: dict[str, int] = {}
         self._meters: defaultdict[str, Meter] = defaultdict(Meter)
         self._trading, reading = Trading(self), Reading(self)
+        self.transfers = funding = Funding(exchange)
         self._calls: dict[str, Callable[[Terms], object]] = {
             "AddOrder": self._trading.add_order,
             "CancelOrder": self._trading.cancel_order,
@@ -49,6 +55,10 @@ class PracticeApi(Account):
             "QueryOrders": reading.query_orders,
             "TradesHistory": reading.trades_history,
             "QueryTrades": reading.query_trades,
+            "WithdrawAddresses": funding.addresses,
+            "WithdrawInfo": funding.info,
+            "Withdraw": funding.withdraw,
+            "WithdrawStatus": funding.status,
         }
 
     def __call__(

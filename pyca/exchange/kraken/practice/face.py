@@ -6,7 +6,7 @@ from decimal import Decimal
 from pyca.clock import Clock
 from pyca.config.credentials import Credentials
 from pyca.currencies import CASH
-from pyca.exchange.kraken.practice.api import KEY, SECRET, PracticeApi
+from pyca.exchange.kraken.practice.api import KEY, SECRET, WITHDRAW_KEY, PracticeApi
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.markets import offline_market
 from pyca.exchange.venue import Face
@@ -39,11 +39,14 @@ def market(symbol: str, price: Decimal | float | None = None) -> Market:
 
 
 def face(exchange: PaperExchange, clock: Clock, tier: str) -> Face:
+    api = PracticeApi(exchange, clock, tier)
     return Face(
-        PracticeApi(exchange, clock, tier),
+        api,
         Credentials(KEY, SECRET),
         note="It keeps Kraken's rate limits, so each order takes some seconds.",
         config_table=lambda url: _TABLE.format(url=url, tier=tier),
         symbols=_SYMBOLS,
         market=market,
+        transfers=api.transfers.account,
+        withdraw_key=WITHDRAW_KEY,
     )

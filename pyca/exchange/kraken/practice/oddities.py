@@ -17,5 +17,6 @@ class Oddities:
     has_cursors: bool = True
     history_cost: int = 2
     hides_trades: bool = False
+    hides_finished: bool = False  # QueryOrders leaves them out, and ClosedOrders fails
     null_balances: set[str] = field(default_factory=set)  # currencies
     garbled_trades: set[str] = field(default_factory=set)  # trade ids, whose price is null

@@ -46,6 +46,8 @@ class Reading:
         return {"open": self._order_rows(self._shown(self._exchange.open_orders(), given), given)}
 
     def closed_orders(self, given: Terms) -> object:
+        if self._account.oddities.hides_finished:
+            raise KrakenError("EService:Archive unavailable")
         orders, (start, end) = self._exchange.orders, self._span(given)
         if (basis := given.get("closetime", "both")) not in ("open", "close", "both"):
             raise terms.invalid("closetime")
@@ -67,8 +69,9 @@ class Reading:
 
     def query_orders(self, given: Terms) -> object:
         oddities, ids = self._account.oddities, _ids(given, ORDERS_PER_QUERY)
+        is_forgetful = oddities.forgets_finished or oddities.hides_finished
         reports = self._shown(filter(None, map(self._exchange.order_status, ids)), {})
-        reports = [each for each in reports if each.is_live or not oddities.forgets_finished]
+        reports = [each for each in reports if each.is_live or not is_forgetful]
         if oddities.refuses_unknown_ids and len(reports) < len(ids):
             raise KrakenError("EOrder:Invalid order")
         return self._order_rows(self._shown(reports, given), given)
