@@ -1,1 +1,1 @@
-"""Dollar-cost averaging on Gemini. The public Python API is `pyca.analytics` and `pyca.history.load`."""
+"""Dollar-cost averaging on Gemini or Kraken. The public Python API is `pyca.analytics` and `pyca.history.load`."""

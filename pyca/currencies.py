@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 DOLLARS = frozenset({"USD", "GUSD", "USDC", "USDT", "RLUSD", "DAI"})
-CASH = DOLLARS | {"EUR", "GBP", "SGD"}
+CASH = DOLLARS | {"EUR", "GBP", "SGD", "AUD", "CAD", "CHF", "JPY"}
 QUOTE_COINS = frozenset({"BTC", "ETH", "BCH", "LTC", "FIL", "SOL"})  # other coins are priced in these
 COMMON_QUOTES = CASH | {"BTC", "ETH"}
 _COINS_ENDING_IN_G = frozenset({"PAXG", "MOG", "MOODENG"})  # paxgusd is PAXG for USD, not PAX for GUSD

@@ -82,7 +82,7 @@ def find_subject(
 
 def _stored(paths: StatePaths, until: float) -> Markets:
     try:
-        markets = stored_markets(CandleStore(paths.candles), as_of=until)
+        markets = stored_markets(CandleStore.of(paths), as_of=until)
     except NoCandles:
         markets = Markets({})
     if markets.candles:

@@ -65,7 +65,7 @@ def root(
     verbose: VerboseOption = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """Dollar-cost averaging on Gemini: post-only, exactly once, always with a reason.
+    """Dollar-cost averaging on Gemini or Kraken: post-only, exactly once, always with a reason.
 
     Start with `pyca demo`, which is offline, then `pyca --dry-run`, which needs no key.
     """

@@ -5,7 +5,14 @@ from pathlib import Path
 
 from pyca.config.loading import find_config, load_config, parse_config, read_document, search_paths
 from pyca.config.settings import Config
-from pyca.config.state import Mode, StatePaths, default_state_dir, default_withdraw_dir, with_home
+from pyca.config.state import (
+    Mode,
+    OfAnotherExchange,
+    StatePaths,
+    default_state_dir,
+    default_withdraw_dir,
+    with_home,
+)
 from pyca.daemon.ownership import hand_back_at_exit
 from pyca.errors import ConfigError, PycaError, UsageError
 from pyca.ledger.files import check_exchange
@@ -111,6 +118,15 @@ def ledger_despite_mistakes(
         if "gemini" in kept:
             kept.pop("kraken", None)
         paths = state_paths(parse_config(kept, path), state_dir, dry_run=dry_run, demo=demo)
-        if not paths.ledger.exists():
+        if not can_look_past(mistake, paths):
             raise
         return paths, mistake
+
+
+def can_look_past(mistake: ConfigError, paths: StatePaths) -> bool:
+    """Another exchange's ledger is this config's business only while a daemon still trades on it."""
+    from pyca.reports.pulse import read_daemon
+
+    if isinstance(mistake, OfAnotherExchange):
+        return read_daemon(paths).is_running
+    return paths.ledger.exists()

@@ -21,6 +21,7 @@ from pyca.config.state import StatePaths
 from pyca.currencies import Pair, has_known_quote
 from pyca.daemon.requesting import Proposal, follow, terms_of
 from pyca.errors import PycaError, UsageError
+from pyca.ledger.files import check_folder
 from pyca.ledger.requests import Request, RequestFiles
 from pyca.model import Side
 from pyca.reports.pulse import read_daemon
@@ -88,6 +89,7 @@ def daemons_config(
     """The limits that count are those of the daemon, which may not have loaded an edit."""
     settings = config_or_default(config) if dry_run else required_config(config)
     paths = state_paths(settings, state_dir, dry_run=dry_run)
+    check_folder(paths, settings.exchange.table)
     if running := read_running_config(paths):
         settings = running.config
     return paths, on_real_prices(settings) if paths.mode == "paper" else settings

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pyca.cli.context import DEFAULT_PLAN, existing_ledger, located_ledger
+from pyca.cli.context import DEFAULT_PLAN, can_look_past, existing_ledger, located_ledger
 from pyca.cli.views.output import warn
 from pyca.config.loading import find_config, load_config, parse_config
 from pyca.config.locating import locate
@@ -39,8 +39,8 @@ def ledger_and_running_config(
         paths, settings = ledger_and_config(
             config, state_dir, dry_run, demo, holdings_suffice=holdings_suffice
         )
-    except ConfigError:
-        if demo or not (paths := locate(config, state_dir, dry_run=dry_run)).ledger.exists():
+    except ConfigError as mistake:
+        if demo or not can_look_past(mistake, paths := locate(config, state_dir, dry_run=dry_run)):
             raise
         hand_back_at_exit(paths.folder)
     else:

@@ -98,7 +98,7 @@ def load_history(
             )
         return Markets(load_prices(prices, symbol, enabled, hints))
     try:
-        history = stored_markets(CandleStore(paths.candles))
+        history = stored_markets(CandleStore.of(paths))
     except NoCandles:
         history = Markets({})
     if missing := [each for each in traded if each not in history.candles]:

@@ -192,7 +192,13 @@ class AnalyticsProcess:
         also_stored = any(map(jobs.reads_other_markets, plan.sources.values()))
         network = {name: os.environ[name] for name in _NETWORK_SETTINGS if name in os.environ}
         call = self._child(
-            jobs.sync, plan.venue.connect, self._paths.candles, symbols, also_stored, **network
+            jobs.sync,
+            plan.venue.connect,
+            self._paths.candles,
+            symbols,
+            also_stored,
+            self._paths.exchange,
+            **network,
         )
         try:
             problems = plan.call(call, self._time_limit) if symbols else {}

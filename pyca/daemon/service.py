@@ -35,7 +35,7 @@ from pyca.exchange.http.transport import RequestsTransport
 from pyca.exchange.venue import Venue
 from pyca.exchange.venues import venue_of
 from pyca.ledger.commands import CommandFile
-from pyca.ledger.files import open_ledger
+from pyca.ledger.files import check_folder, open_ledger
 from pyca.ledger.requests import RequestFiles
 from pyca.ledger.writer import Ledger, StorageError
 from pyca.model import Event
@@ -56,6 +56,7 @@ _Reread = tuple[Config, Credentials | None] | Exception
 
 def serve(config: Config, paths: StatePaths, reread: Callable[[], Config], *, once: bool) -> None:
     """`reread` gives the config as it is on disk now."""
+    check_folder(paths, config.exchange.table)
     credentials = _credentials(config, paths)
     if paths.mode == "paper" and _is_a_trial(config, once):
         _check_online(config)

@@ -93,6 +93,7 @@ class Venue:
     face: Callable[[PaperExchange, Clock, NonceMode], Face]
     flight_time: int = 0  # the part of `settle_time` in which a sent order may still be taken
     poll_every: float = 1.0  # seconds between reads of the open orders, which its rate limit must bear
+    older_candles: str | None = None  # how to get them for a {symbol}, if it serves too few for signals
     is_paper: bool = False
     transfers: "Callable[[], ConnectTransfers] | None" = (
         None  # it imports them; None where pyca cannot withdraw

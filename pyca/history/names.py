@@ -43,7 +43,7 @@ _SIGNS = {"€": " eur ", "£": " gbp ", "₹": " inr "}  # $ and ¥ each stand 
 def plain_symbol(name: str) -> str:
     """BTC/USD, BINANCE:BTC-USD and XBTUSD are all btcusd."""
     bare = unicodedata.normalize("NFKC", name).rpartition(":")[2].lower()
-    return re.sub(r"[\W_]", "", bare).replace("xbt", "btc")
+    return re.sub(r"[\W_]", "", bare).replace("xbt", "btc").replace("xdg", "doge")
 
 
 def key_of(name: str) -> str:
@@ -84,7 +84,7 @@ class PriceName(NamedTuple):
 
 def price_name(name: str, symbol: str | None, first_cell: str = "") -> PriceName:
     base, quote = map(str.lower, pair_of(symbol, QUOTE_COINS)) if symbol else ("", "")
-    spelled = name.lower().replace("xbt", "btc").translate(str.maketrans(_SIGNS))
+    spelled = name.lower().replace("xbt", "btc").replace("xdg", "doge").translate(str.maketrans(_SIGNS))
     if symbol:
         spelled = spelled.replace(symbol, f" {base} {quote} ") if symbol in _words(spelled) else spelled
     signs = {word.strip() for sign, word in _SIGNS.items() if sign in first_cell}

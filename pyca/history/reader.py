@@ -37,7 +37,7 @@ class Reading:
 def read_prices(path: str | os.PathLike[str], *, symbol: str | None = None, **hints: str | None) -> Reading:
     """`hints` are the fields of `Hints`. Errors and warnings begin with the file's name."""
     told = Hints(**hints)
-    with opened(path) as text:
+    with opened(path, symbol and plain_symbol(symbol)) as text:
         table = _PriceTable(text, symbol and plain_symbol(symbol), told)
         del text  # it can be a gigabyte
         candles = table.candles()

@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
+from pyca.config.marks import check_open_store, mark_store
+from pyca.config.state import FIRST_EXCHANGE, StatePaths
 from pyca.errors import PycaError
 from pyca.history.candles import Candles
 from pyca.history.combining import compare, overlap_reach
@@ -59,8 +62,14 @@ class Merge:
 class CandleStore:
     """It holds no connection between calls, so threads and processes can share it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, exchange: str | None = None) -> None:
+        """With `exchange`, another's store is refused."""
         self.path = Path(path)
+        self._exchange = exchange
+
+    @classmethod
+    def of(cls, paths: StatePaths) -> Self:
+        return cls(paths.candles, paths.exchange)
 
     def add(self, symbol: str, candles: Candles) -> int:
         """How many were new. `merge` also tells of conflicts."""
@@ -152,6 +161,8 @@ class CandleStore:
                 f"version {SCHEMA_VERSION}. Upgrade pyca"
             )
         if application == _APPLICATION_ID:
+            if self._exchange:
+                check_open_store(database, self.path, self._exchange)
             return
         if database.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise PycaError(f"{self.path} is a database, but not a candle store. Move it away")
@@ -159,6 +170,7 @@ class CandleStore:
             raise NoCandles(f"no candles in {self.path}. {_HOW_TO_FILL}")
         for statement in _SCHEMA:
             database.execute(statement)
+        mark_store(database, self._exchange or FIRST_EXCHANGE)
 
 
 def _refuse_impossible(symbol: str, candles: Candles) -> None:

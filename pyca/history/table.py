@@ -27,10 +27,10 @@ _COMPARED_ROWS = 200
 
 
 @contextmanager
-def opened(path: str | os.PathLike[str]) -> Iterator[str]:
+def opened(path: str | os.PathLike[str], symbol: str | None = None) -> Iterator[str]:
     """The file's text. A refusal inside gets the file's name in front."""
     try:
-        yield read_text(Path(os.path.expanduser(path)))
+        yield read_text(Path(os.path.expanduser(path)), symbol)
     except BadPriceFile as problem:
         raise BadPriceFile(f"{os.fspath(path)}: {problem}") from None
 

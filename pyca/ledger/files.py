@@ -7,6 +7,7 @@ from pathlib import Path
 
 import filelock
 
+from pyca.config.marks import check_store
 from pyca.config.state import FIRST_EXCHANGE, OfAnotherExchange, StatePaths
 from pyca.errors import PycaError
 from pyca.files import is_locked, replacing
@@ -130,6 +131,18 @@ def check_exchange(path: Path, wanted: str) -> None:
     """Another exchange knows none of its orders, and its fills would count against this one's limits."""
     if (its := exchange_of(path)) and its != wanted:
         raise OfAnotherExchange(path, "a ledger", its, wanted)
+
+
+def check_folder(paths: StatePaths, wanted: str) -> None:
+    """Refuse another exchange's ledger or candles. Any other fault in them is for their readers to name."""
+    try:
+        if paths.ledger.exists():
+            check_exchange(paths.ledger, wanted)
+    except OfAnotherExchange:
+        raise
+    except PycaError:
+        pass
+    check_store(paths.candles, wanted)
 
 
 def back_up(path: Path, target: Path) -> None:

@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import NamedTuple, TextIO
 
 from pyca import text
+from pyca.config.state import FIRST_EXCHANGE
 from pyca.model import ZERO, Side, exact_arithmetic
 from pyca.rules.book import Book
 from pyca.rules.orders import Fill
@@ -52,6 +53,7 @@ class _Swap(NamedTuple):
     received_currency: str
     description: str
     trade_id: str
+    exchange: str
 
 
 class _Layout(NamedTuple):
@@ -90,7 +92,7 @@ _TAX_LAYOUTS = {
         "%m/%d/%Y %H:%M:%S",
         None,
         lambda swap: (
-            *(swap.date, "Gemini", swap.sent_currency, swap.sent, swap.received_currency, swap.received),
+            *(swap.date, swap.exchange, swap.sent_currency, swap.sent, swap.received_currency, swap.received),
             *("", "", "Trade", swap.description, swap.trade_id),
         ),
     ),
@@ -112,7 +114,13 @@ class _Rounding:
         return amount
 
 
-def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Book], file: TextIO) -> int:
+def write_taxes(
+    layout_name: str,
+    fills: Iterable[Fill],
+    books: Mapping[int, Book],
+    file: TextIO,
+    exchange: str = FIRST_EXCHANGE,
+) -> int:
     layout = _TAX_LAYOUTS[layout_name]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(layout.header.split(","))
@@ -134,6 +142,7 @@ def write_taxes(layout_name: str, fills: Iterable[Fill], books: Mapping[int, Boo
                 inert(received_currency),
                 inert(f"pyca rule {book.label}: the amounts count a fee of {fee}"),
                 inert(fill.trade_id),
+                exchange.title(),
             )
             writer.writerow(layout.row(swap))
             count += len(group)

@@ -57,6 +57,6 @@ def _last_closes(paths: StatePaths) -> list[Mark]:
         with suppress(PycaError):  # a damaged store does not make a config wrong, and `doctor` reports it
             return [
                 Mark(each.symbol, Decimal(repr(each.last_close)), each.last + each.interval_seconds)
-                for each in CandleStore(paths.candles).series()
+                for each in CandleStore.of(paths).series()
             ]
     return []

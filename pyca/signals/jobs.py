@@ -13,11 +13,12 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from pyca.clock import SystemClock
 from pyca.errors import PycaError
 from pyca.exchange.venue import Connect
-from pyca.model import HOUR
+from pyca.model import DAY, HOUR
 from pyca.signals.isolation import cap_memory, yield_to_trading
 from pyca.signals.registry import PluginSource
 
 MEMORY_CAP = 2 << 30
+_FEW_DAYS = 60  # of candles; with fewer, their lack is the likely reason that a signal has no value
 
 
 class Reading(TypedDict):
@@ -37,14 +38,16 @@ def reads_other_markets(source: PluginSource) -> bool:
     return source.attribute == "herd" or source.runs_users_code
 
 
-def sync(connect: Connect, path: Path, symbols: Sequence[str], also_stored: bool) -> dict[str, str]:
+def sync(
+    connect: Connect, path: Path, symbols: Sequence[str], also_stored: bool, exchange: str | None = None
+) -> dict[str, str]:
     """Fetch new candles. The result says why, for each of `symbols` that could not be brought up to date."""
     yield_to_trading()
     from pyca.history.store import CandleStore
     from pyca.signals.sync import sync_candles
 
     cap_memory(MEMORY_CAP)
-    store = CandleStore(path)
+    store = CandleStore(path, exchange)
     others = []
     if also_stored:
         with suppress(PycaError):  # the sync names any trouble with the store
@@ -81,7 +84,12 @@ def latest_readings(
         except PycaError as error:
             return failed_reading(str(error))
         values = {name: value for name, each in series.items() if (value := each.value(-1)) is not None}
-        missing = {name: why_missing(name, series[name].signal) for name in series.keys() - values.keys()}
+        days = len(candles) * candles.interval_seconds // DAY
+        short = f" (there are {days} days of {symbol}; `pyca history import` adds older ones)"
+        missing = {
+            name: why_missing(name, series[name].signal) + short * (days < _FEW_DAYS)
+            for name in series.keys() - values.keys()
+        }
         as_of = int(candles.time[-1]) + candles.interval_seconds
         return Reading(values=values, as_of=as_of, missing=missing, failure=None)
 

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from pyca.config.state import OfAnotherExchange
 from pyca.exchange.kraken.practice.api import WITHDRAW_KEY
 from pyca.exchange.kraken.transfer_replies import may_be_on
 from pyca.model import DAY, HOUR, MINUTE
@@ -121,5 +122,6 @@ def test_a_journal_of_geminis_is_refused_and_left_as_it_is(tmp_path, wallets):
     gemini.paths = wallets.paths
     gemini.run()
     before = gemini.paths.journal.read_bytes()
-    assert "is a gemini journal" in wallets.run().reason.lower()
+    with pytest.raises(OfAnotherExchange, match="is a journal of Gemini"):
+        wallets.run()
     assert (gemini.paths.journal.read_bytes(), wallets.paid) == (before, [])

@@ -15,6 +15,7 @@ def check(
 
     from pyca.cli.context import required_config, state_paths
     from pyca.cli.views.output import print_json
+    from pyca.ledger.files import check_folder
     from pyca.reports.cautions import cautions
     from pyca.reports.edits import changes
     from pyca.reports.last_known import LastKnown
@@ -24,6 +25,7 @@ def check(
     settings = required_config(config)
     verify_addresses(settings)
     paths = state_paths(settings, state_dir, dry_run=dry_run)
+    check_folder(paths, settings.exchange.table)
     known = LastKnown.in_folder(settings, paths)
     now = time.time()
     warnings = cautions(settings, now, known)

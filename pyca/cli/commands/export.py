@@ -36,6 +36,7 @@ def export(
     from pyca import text
     from pyca.cli.report_context import ledger_and_config
     from pyca.cli.views.output import warn
+    from pyca.config.state import FIRST_EXCHANGE
     from pyca.ledger.files import read_ledger
     from pyca.reports.exports import write_fills, write_taxes, year_span
     from pyca.reports.output import STDOUT, replacing
@@ -57,7 +58,9 @@ def export(
             if layout is Format.FILLS:
                 count = write_fills(fills, ledger.read_books(), file)
             else:
-                count = write_taxes(layout, fills, ledger.read_books(), file)
+                count = write_taxes(
+                    layout, fills, ledger.read_books(), file, ledger.fact("exchange") or FIRST_EXCHANGE
+                )
         if not count:
             warn(f"{paths.ledger} has no fills{within}")
         elif out and out != STDOUT:

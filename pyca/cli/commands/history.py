@@ -16,7 +16,10 @@ app.add_typer(history, name="history")
 
 @history.command("import")
 def import_file(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A CSV file of prices, gzipped or not.")],
+    file: Annotated[
+        str,
+        typer.Argument(metavar="FILE", help="A CSV file of prices, gzipped or not, or Kraken's zip of them."),
+    ],
     symbol: SymbolOption = None,
     date_order: DateOrderOption = None,
     time_column: TimeColumnOption = None,
@@ -61,7 +64,7 @@ def import_file(
         warn(f"{path}: skipped {counted(unfinished, 'candle')} not yet closed")
 
     paths = state_paths(settings, state_dir, dry_run=dry_run)
-    store = CandleStore(paths.candles)
+    store = CandleStore.of(paths)
     merge = store.merge(symbol, candles, replace=replace)
     if merge.first_conflict is not None and not replace:
         warn(
@@ -96,17 +99,19 @@ def sync(
     from pyca.cli.prices import config_symbols, market_symbol
     from pyca.cli.views.output import warn
     from pyca.clock import SystemClock
+    from pyca.config.marks import check_store
     from pyca.errors import PycaError, UsageError
     from pyca.exchange.venues import venue_of
     from pyca.history.store import CandleStore
-    from pyca.signals.sync import sync_candles
+    from pyca.signals.sync import short_histories, sync_candles
     from pyca.text import counted, duration
 
     settings = config_or_default(config)
     symbols = config_symbols(settings) if symbol is None else [market_symbol(symbol)]
     if not symbols:
         raise UsageError("the config has no rules; say which market, as in --symbol btcusd")
-    store = CandleStore(state_paths(settings, state_dir, dry_run=dry_run).candles)
+    store = CandleStore(state_paths(settings, state_dir, dry_run=dry_run).candles, settings.exchange.table)
+    check_store(store.path, settings.exchange.table)
     settings = on_real_prices(settings) if dry_run else settings
     result = sync_candles(venue_of(settings).connect(SystemClock()), store, symbols)
     for message in result.warnings:
@@ -114,6 +119,8 @@ def sync(
     for name, added in result.added.items():
         parts = (f"{counted(count, 'candle')} of {duration(interval)}" for interval, count in added.items())
         print(f"{name}: added {' and '.join(parts)}" if any(added.values()) else f"{name}: nothing new")
+    for cause, fix in short_histories(settings, store):
+        warn(f"{cause}; {fix}")
     if result.added and settings.exchange.environment == "sandbox" and not settings.exchange.base_url:
         warn("these are the sandbox's prices, and not the market's; for real ones, add --dry-run")
     if result.problems:
@@ -141,7 +148,7 @@ def show(
     from pyca.text import duration, iso, plain
 
     wanted = None if symbol is None else market_symbol(symbol)
-    store = CandleStore(state_paths(config_or_default(config), state_dir, dry_run=dry_run, demo=demo).candles)
+    store = CandleStore.of(state_paths(config_or_default(config), state_dir, dry_run=dry_run, demo=demo))
     stored = store.series()
     series = [each for each in stored if wanted in (None, each.symbol)]
     if wanted and not series:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from pyca.cli.app import app
-from pyca.cli.options import StateDirOption
+from pyca.cli.options import ExchangeName, ExchangeOption, StateDirOption
 
 
 def _flag(name: str, metavar: str, help_text: str) -> Any:
@@ -18,6 +18,7 @@ def init(
         Option(metavar="FILE", readable=False, help="Where to write. Default: $PYCA_CONFIG, ./pyca.toml."),
     ] = None,
     state_dir: StateDirOption = None,
+    exchange: ExchangeOption = None,
     legacy: Annotated[
         Path | None,
         Option("--from", metavar="FILE", readable=False, help="Carry over the 2019 pyca's pyca.cfg."),
@@ -73,6 +74,13 @@ def init(
 
     path, wish = config_path(config), None
     has_plan = legacy or (systemd and path.exists())
+    if exchange is ExchangeName.KRAKEN and legacy:
+        raise UsageError("--from carries over a plan on Gemini, so it takes no --exchange kraken")
+    if exchange is ExchangeName.KRAKEN and systemd and not has_plan:
+        raise UsageError(
+            "Kraken has no sandbox, so a service would spend real money at once. Run this without --systemd, "
+            'try the plan, set environment = "live", and then run `pyca init --systemd`'
+        )
     if given or (not has_plan and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         refuse_to_overwrite([path])
         if not given:
@@ -80,4 +88,8 @@ def init(
                 f"A few questions, and pyca writes your plan to {path}. Enter takes the answer in [brackets]."
             )
         wish = interview(Flags(given) if given else Terminal(), time.time())
-    print(initialise(config, state_dir, legacy=legacy, systemd=systemd, wish=wish))
+    print(
+        initialise(
+            config, state_dir, legacy=legacy, systemd=systemd, wish=wish, exchange=exchange and exchange.value
+        )
+    )

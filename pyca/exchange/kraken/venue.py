@@ -36,6 +36,8 @@ def kraken(settings: Kraken) -> Venue:
         unpack=unpack,
         face=partial(_face, settings),
         transfers=partial(_transfers, settings),
+        older_candles="download the OHLCVT archive from Kraken's support site, and run "
+        "`pyca history import FILE.zip --symbol {symbol}`",
         flight_time=flight_time(settings),
         poll_every=call_cost("OpenOrders") / (TIERS[settings.tier].calls.drain * _SHARE_FOR_POLLING),
     )

@@ -19,7 +19,8 @@ SYMBOLS = (
 
 # In dollars, when the market opens.
 _COINS = {"BTC": 80_000, "ETH": 3_000, "SHIB": 2e-5, "PEPE": 1e-5, "AVAX": 30, "DOGE": 0.2, "LINK": 15}
-_CASH = dict.fromkeys(CASH, 1.0) | {"GBP": 1.3, "EUR": 1.1, "SGD": 0.75}
+_NOT_DOLLARS = {"GBP": 1.3, "EUR": 1.1, "SGD": 0.75, "AUD": 0.65, "CAD": 0.7, "CHF": 1.2, "JPY": 0.0065}
+_CASH = dict.fromkeys(CASH, 1.0) | _NOT_DOLLARS
 _OTHER_COIN = 100
 
 _STEP = 0.25  # seconds between prices

@@ -55,7 +55,7 @@ def build_page(
         start = min((first_moment(book, activities[book.id], end) for book in books), default=end)
         problems: list[str] = []
         try:
-            store = CandleStore(paths.candles)
+            store = CandleStore.of(paths)
             candles = {symbol: stored_prices(store, symbol, start, end) for symbol in symbols}
         except PycaError as error:
             candles = dict.fromkeys(symbols, PriceLine())

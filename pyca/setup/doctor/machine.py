@@ -13,8 +13,9 @@ from pathlib import Path
 
 from pyca import text
 from pyca.config.credentials import credentials_folder
+from pyca.config.marks import check_store
 from pyca.config.settings import Config
-from pyca.config.state import StatePaths
+from pyca.config.state import OfAnotherExchange, StatePaths
 from pyca.daemon.container import state_at_risk
 from pyca.daemon.ownership import is_state_file
 from pyca.errors import PycaError
@@ -27,6 +28,7 @@ from pyca.reports.cautions import cautions
 from pyca.reports.last_known import LastKnown
 from pyca.setup.doctor.findings import Finding
 from pyca.signals.isolation import ChildFailed, IsolatedCall
+from pyca.signals.sync import short_histories
 
 _LOW_DISK = 100 * 2**20
 _GPU_TIME_LIMIT = 60
@@ -144,19 +146,24 @@ def check_ledger(config: Config, paths: StatePaths) -> Iterator[Finding]:
 
 
 def check_candles(config: Config, paths: StatePaths, now: float) -> Iterator[Finding]:
+    try:
+        check_store(paths.candles, config.exchange.table)
+    except OfAnotherExchange as error:
+        yield Finding("candles", "fail", error.cause, error.fix)
+        return
     symbols = dict.fromkeys(rule.symbol for rule in config.rules if rule.enabled and rule.signals)
     if not symbols:
         yield Finding("candles", "ok", "no rule reads a signal, so none are needed")
         return
     try:
-        stored = CandleStore(paths.candles).series()
+        stored = CandleStore.of(paths).series()
     except NoCandles:
         stored = []
     except PycaError as error:
-        yield Finding(
-            "candles", "fail", str(error), f"move {paths.candles} aside; pyca fetches candles again"
-        )
+        yield Finding.of_error("candles", error, f"move {paths.candles} aside; pyca fetches candles again")
         return
+    for cause, remedy in short_histories(config, CandleStore.of(paths)):
+        yield Finding("candles", "warn", cause, remedy)
     fix = "run `pyca history sync`; a running pyca does that by itself, and logs why when it cannot"
     for symbol in symbols:
         ours = [each for each in stored if each.symbol == symbol and each.interval_seconds <= HOUR]
