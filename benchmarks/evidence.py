@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.timing import print_table
 from pyca.backtest.grid import Grid, parse_axes
-from pyca.backtest.search import Search
+from pyca.backtest.search import Search, against_twins
 from pyca.backtest.study import Study, prepare_study
 from pyca.backtest.tuning import tune
 from pyca.backtest.verdict import Judge, period_edges
@@ -76,7 +76,7 @@ def edge_bps(study: Study, grid: Grid, start: int, end: int) -> float:
     candles = {symbol: each.between(start, end) for symbol, each in study.candles.items()}
     window = Study(study.config, candles, study.markets, study.signals)
     edges = period_edges(window, window.config.rules)
-    differences, *_ = Search(window, grid, edges[1:]).sweep_differences(np.zeros(1, int))
+    differences = against_twins(*Search(window, grid, edges[1:]).sweep(np.zeros(1, int))[:2])
     return float(Judge(window, window.config.rules, edges).edges_bps(differences)[0])
 
 

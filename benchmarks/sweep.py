@@ -15,18 +15,20 @@ import numpy as np
 from benchmarks.calibration import DAYS, DOCUMENT
 from benchmarks.fair_markets import fair_market
 from benchmarks.timing import cpu_name, duration, gpu_name, print_table, seconds
-from pyca.backtest import sweep_gpu
 from pyca.backtest.grid import Grid, parse_axes
-from pyca.backtest.search import Search, run_kernel
+from pyca.backtest.search import Search
 from pyca.backtest.study import prepare_study
 from pyca.backtest.tuning import tune
-from pyca.backtest.verdict import period_edges
+from pyca.backtest.verdict import Judge, period_edges
 from pyca.config.loading import parse_config
 from pyca.history.candles import Candles
 from pyca.signals.running import Markets
 
-CPU_TARGET, GPU_TARGET = 30, 5e10
+CPU_TARGET = 30
 RULES = {"daily": {}, "hourly": {"every": "1h", "amount": 5}}
+# No choice in the kernel was made by these.
+NEARBY_RULES = {"3-hourly": {"every": "3h", "amount": 9}, "weekly": {"every": "7d", "amount": 150}}
+HOURS = {"daily": 24, "hourly": 1, "3-hourly": 3, "weekly": 168}
 SMALL_GRID = ("when.0.pace=0:0.9:0.1", "reprice_after=1h:10h:1h", "discount=0.1%:2%:0.1%")
 LARGE_GRID = ("when.0.pace=0:0.98:0.02", "reprice_after=1h:10h:1h", "discount=0.01%:2%:0.01%")
 
@@ -36,12 +38,8 @@ def make_search(candles: Candles, changes: dict, vary: tuple[str, ...], device: 
     config = parse_config(document)
     study = prepare_study(config, Markets({"btcusd": candles}), device="cpu")
     grid = Grid(document, parse_axes(vary, config))
-    return Search(study, grid, period_edges(study, config.rules)[1:], device)
-
-
-def kernel_inputs(search: Search) -> tuple:
-    positions = np.indices(search.grid.shape).reshape(len(search.grid.shape), -1).T
-    return search.inputs("daily", search.index(0), positions)
+    edges = period_edges(study, config.rules)
+    return Search(study, grid, edges[1:], device, Judge(study, config.rules, edges).spans())
 
 
 def vectorbt_rate(candles: Candles, every: int) -> float:
@@ -61,13 +59,13 @@ def vectorbt_rate(candles: Candles, every: int) -> float:
 
 
 def cpu_rows(candles: Candles) -> Iterator[list[str]]:
-    for name, changes in RULES.items():
+    for name, changes in (RULES | NEARBY_RULES).items():
         search = make_search(candles, changes, SMALL_GRID, "cpu")
         numbers = np.arange(search.grid.size)
-        rate = len(numbers) * len(candles) / seconds(lambda: search.sweep_differences(numbers), repeats=3)  # noqa: B023
+        rate = len(numbers) * len(candles) / seconds(lambda: search.sweep(numbers), repeats=3)  # noqa: B023
         row = [f"{name} ladder and tilt, {len(numbers):,} settings", f"{rate:.2e}"]
         if find_spec("vectorbt"):
-            peer = vectorbt_rate(candles, 24 if name == "daily" else 1)
+            peer = vectorbt_rate(candles, HOURS[name])
             verdict = "met" if rate / peer >= CPU_TARGET else "MISSED"
             yield [*row, f"{peer:.2e}", f"{rate / peer:.0f}x", f"{CPU_TARGET}x, {verdict}"]
         else:
@@ -75,21 +73,11 @@ def cpu_rows(candles: Candles) -> Iterator[list[str]]:
 
 
 def gpu_row(candles: Candles, name: str) -> list[str]:
-    import cupy
-
     search = make_search(candles, RULES[name], LARGE_GRID, "cuda")
-    inputs, numbers = kernel_inputs(search), np.arange(search.grid.size)
-    resident = sweep_gpu.arguments(cupy, *inputs)
-    jobs = (
-        lambda: sweep_gpu.start(resident),
-        lambda: run_kernel(*inputs, "cuda"),
-        lambda: search.sweep_differences(numbers),
-    )
-    rates = [len(numbers) * len(candles) / seconds(job, gpu=True, repeats=3) for job in jobs]
-    verdict = (
-        "met" if rates[1] >= GPU_TARGET else "met by the kernel alone" if rates[0] >= GPU_TARGET else "MISSED"
-    )
-    return [f"{name} ladder and tilt, {len(numbers):,} settings", *(f"{rate:.2e}" for rate in rates), verdict]
+    numbers = np.arange(search.grid.size)
+    elapsed = seconds(lambda: search.digest(numbers), gpu=True, repeats=3)
+    rate = len(numbers) * len(candles) / elapsed
+    return [f"{name} ladder and tilt, {len(numbers):,} settings", duration(elapsed), f"{rate:.2e}"]
 
 
 def memory_rows() -> Iterator[list[str]]:
@@ -114,12 +102,6 @@ if __name__ == "__main__":
         ["Sweep on the CPU, twins included", "pyca", "vectorbt", "Speed-up", "Target"], cpu_rows(market)
     )
     if model := gpu_name():
-        header = [
-            f"Sweep on an {model}",
-            "Kernel",
-            "With copies",
-            "With twins and encoding",
-            f"Target {GPU_TARGET:.0e}",
-        ]
+        header = [f"Sweep, twins and resampling on an {model}", "Time", "Rate"]
         print_table(header, (gpu_row(market, name) for name in RULES))
     print_table(["Settings", "Candles", "Peak memory of search and verdict", "Time"], memory_rows())

@@ -1,6 +1,7 @@
 """Choose between the CPU and a GPU, and move arrays there and back."""
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,9 @@ __all__ = ["CROSSOVER", "Device", "DeviceError", "Gpu", "choose_device", "find_g
 
 # Values below which k-means is faster on the CPU, copies included: see `python -m benchmarks.crossover`.
 CROSSOVER = 35_000
+# A process needs about this long to import CuPy and start CUDA, which k-means wins back from so many values.
+CUDA_START_SECONDS = 1.0
+COLD_CROSSOVER = 100_000_000
 
 
 class DeviceError(ValueError):
@@ -65,14 +69,15 @@ def choose_device(spec: str = "auto", size: int | None = None, gpus: Sequence[Gp
     """Resolve "auto", "cpu", "cuda" or "cuda:N", choosing among `gpus` (by default, this machine's).
 
     `size` is the number of values in the job's largest kernel input. Below the crossover, "auto" takes
-    the CPU without starting CUDA.
+    the CPU without starting CUDA. The crossover is far higher while CUDA has yet to be started.
     """
     if not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", spec):
         raise DeviceError(f'device must be "auto", "cpu", "cuda" or "cuda:N", not "{spec}"')
     if spec == "cpu":
         return Device(None, "as asked")
-    if spec == "auto" and size is not None and size < CROSSOVER:
-        return Device(None, f"{size:,} values; a GPU is faster from about {CROSSOVER:,}")
+    crossover = COLD_CROSSOVER if gpus is None and "cupy" not in sys.modules else CROSSOVER
+    if spec == "auto" and size is not None and size < crossover:
+        return Device(None, f"{size:,} values; a GPU is faster from about {crossover:,}")
     try:
         gpus = find_gpus() if gpus is None else gpus
         if not gpus:

@@ -1,17 +1,21 @@
 """Running a grid's settings beside their plain twins: by the kernel where it can, else by the engine."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyca.analytics.kernels.common.arrays import Array, to_host
 from pyca.backtest import tape as tapes
 from pyca.backtest.comparison import granted_over_time
+from pyca.backtest.encoding import Encoding, Numbers
 from pyca.backtest.grid import Grid, Index
+from pyca.backtest.on_gpu import OnGpu
 from pyca.backtest.replay import Progress, no_progress, replay
+from pyca.backtest.scoring import Digest, Spans
 from pyca.backtest.study import Study
 from pyca.backtest.tape import (
     AT_CLOSE,
@@ -27,9 +31,12 @@ from pyca.backtest.tape import (
 from pyca.config.rules import Rule
 from pyca.signals.running import pick_device
 
-Numbers = NDArray[np.int64]  # settings, by their place in the flattened grid
+if TYPE_CHECKING:
+    from pyca.backtest.on_cpu import OnCpu
 
 _SCHEDULE_KEYS = (("every",), ("jitter",))
+_KEPT_TAPES = 32
+_OTHER_BYTES = 2048  # a setting takes about this much besides its tallies and rings
 
 
 class Swept(NamedTuple):
@@ -40,21 +47,21 @@ class Swept(NamedTuple):
     competes: NDArray[np.bool_]  # it may have met another rule at a limit, which the kernel does not see
 
 
-class Compared(NamedTuple):
-    differences: Floats  # by setting, tuned rule, period and field
-    twin_sums: Floats  # by setting, tuned rule and field
+class _Tallied(NamedTuple):
+    tallies: Array  # on the device, by row, period and field
+    rows: Numbers  # by setting, tuned rule, and setting or twin
     competes: NDArray[np.bool_]
 
 
-def run_kernel(tape: Tape, terms: Records, tilts: Floats, device: str) -> tuple[Floats, Floats]:
-    if device == "cpu":
-        from pyca.backtest import sweep_cpu  # it loads numba
+class _Run(NamedTuple):
+    """The settings that give a rule one schedule, and so can be swept together."""
 
-        return sweep_cpu.sweep(tape, terms, tilts)
-    from pyca.backtest import sweep_gpu
-
-    gpu = pick_device(device, len(terms) * len(tape.candles)).gpu
-    return sweep_gpu.sweep(tape, terms, tilts, gpu.index) if gpu else run_kernel(tape, terms, tilts, "cpu")
+    rule: str
+    schedule: Index
+    places: Numbers  # in the chunk
+    encoding: Encoding
+    twins: Numbers
+    twin_of: Numbers
 
 
 def against_twins(tallies: Floats, twins: Floats) -> Floats:
@@ -71,7 +78,8 @@ class Search:
     study: Study
     grid: Grid
     period_ends: Sequence[int]
-    device: str = "cpu"
+    device: str = "cpu"  # "auto" is any GPU that is there
+    spans: Spans | None = None
     _known: dict[tuple[object, ...], Any] = field(default_factory=dict, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -108,73 +116,133 @@ class Search:
     # The kernel.
 
     def sweep(self, numbers: Numbers) -> Swept:
-        shape = (len(numbers), len(self.grid.rule_names), len(self.period_ends), TALLY_WIDTH)
-        tallies, twins = np.empty(shape), np.empty(shape)
-        peaks: dict[tuple[str, str], list[Floats]] = {}
+        """The tallies themselves, for a few settings."""
+        kernels = self._kernels()
+        with kernels.running():
+            tallies, rows, competes = self._tally(kernels, numbers)
+            on_host = to_host(tallies)
+        return Swept(on_host[rows[..., 0]], on_host[rows[..., 1]], competes)
+
+    def digest(self, numbers: Numbers) -> Digest:
+        """Sweep and score these settings, in chunks that fit the device. Those that compete do not count."""
+        assert self.spans is not None
+        kernels, whole = self._kernels(), Digest.blank(self.spans, len(numbers))
+        ring = kernels.ring_bytes(max(tapes.ring_size(self.study, rule) for rule in self.tuned))
+        each = 2 * (ring + len(self.tuned) * len(self.period_ends) * TALLY_WIDTH * 8) + _OTHER_BYTES
+        with kernels.running():
+            size = max(kernels.room() // each, 1)
+            for first in range(0, len(numbers), size):
+                part = slice(first, first + size)
+                tallies, rows, competes = self._tally(kernels, numbers[part])
+                whole.take_in(part, kernels.digest(self.spans, tallies, rows, ~competes))
+                del tallies  # before the next chunk's are made
+        return whole
+
+    def digest_of(self, tallies: Floats, twins: Floats) -> Digest:
+        """Score what the engine ran. Both are by setting, tuned rule, period and field."""
+        from pyca.backtest.scoring_cpu import digest
+
+        assert self.spans is not None
+        both = np.stack([tallies, twins], axis=2)
+        rows = np.arange(math.prod(both.shape[:3])).reshape(both.shape[:3])
+        return digest(self.spans, both.reshape(-1, *both.shape[3:]), rows, np.ones(len(rows), bool))
+
+    def _kernels(self) -> "OnGpu | OnCpu":
+        if gpu := pick_device(self.device).gpu:
+            return OnGpu(gpu.index)
+        from pyca.backtest.on_cpu import OnCpu
+
+        return OnCpu()
+
+    def _tally(self, kernels: "OnGpu | OnCpu", numbers: Numbers) -> _Tallied:
+        names = self.grid.rule_names
+        runs = [run for name in names for run in self._runs(name, numbers)]
+        tallies = kernels.new_tallies(
+            sum(len(run.places) + len(run.twins) for run in runs), len(self.period_ends)
+        )
+        rows, peaks = np.empty((len(numbers), len(names), 2), np.int64), np.empty((len(tallies), 2))
+        first = 0
+        for run in runs:
+            first_twin = first + len(run.places)
+            part, tape = slice(first, first_twin + len(run.twins)), self.tape(run.rule, run.schedule)
+            peaks[part] = kernels.sweep(tape, run.encoding, numbers[run.places], run.twins, tallies[part])
+            rows[run.places, names.index(run.rule), 0] = np.arange(first, first_twin)
+            rows[run.places, names.index(run.rule), 1] = first_twin + run.twin_of
+            first = part.stop
+
+        pools: dict[tuple[str, str], list[Rule]] = {}
         for rule in self._rivals():
-            if rule.name in self.grid.rule_names:
-                place = self.grid.rule_names.index(rule.name)
-                taken = self._sweep_rule(rule.name, numbers, tallies[:, place], twins[:, place])
-            else:
-                if ("peaks", rule.name) not in self._known:
-                    unused = np.empty((1, *shape[2:]))
-                    self._known["peaks", rule.name] = self._sweep_rule(rule.name, numbers[:1], unused, unused)
-                taken = self._known["peaks", rule.name]
-            peaks.setdefault(self._pool(rule), []).append(taken)
-
+            pools.setdefault(self._pool(rule), []).append(rule)
         competes = np.zeros(len(numbers), bool)
-        for (_, quote), taken_by_rule in peaks.items():
-            if len(taken_by_rule) > 1 and (limit := self.study.config.limits.get(quote)):
+        for (_, quote), rules in pools.items():
+            if len(rules) > 1 and (limit := self.study.config.limits.get(quote)):
+                taken = (
+                    peaks[rows[:, names.index(rule.name)]]
+                    if rule.name in names
+                    else self._peaks(kernels, rule.name)
+                    for rule in rules
+                )
                 room = np.array([float(each or np.inf) for each in (limit.per_day, limit.per_month)])
-                competes |= (sum(taken_by_rule, np.zeros(2)) > room).any(axis=(1, 2))
-        return Swept(tallies, twins, competes)
+                competes |= (sum(taken, np.zeros(2)) > room).any(axis=(1, 2))
+        return _Tallied(tallies, rows, competes)
 
-    def sweep_differences(self, numbers: Numbers) -> Compared:
-        tallies, twins, competes = self.sweep(numbers)
-        return Compared(against_twins(tallies, twins), twins.sum(axis=2), competes)
-
-    def _sweep_rule(self, name: str, numbers: Numbers, tallies: Floats, twins: Floats) -> Floats:
-        """Fills in `tallies` and `twins`. Returns the peaks of both, by setting, then rule or twin."""
-        peaks = np.empty((len(numbers), 2, 2))
-        positions = np.stack(np.unravel_index(numbers, self.grid.shape), axis=1)
-        in_schedule = [axis.rule == name and axis.path in _SCHEDULE_KEYS for axis in self.grid.axes]
-        schedules = np.ravel_multi_index(tuple((positions * in_schedule).T), self.grid.shape)
-        for schedule in np.unique(schedules):
-            chosen = slice(None) if not any(in_schedule) else schedules == schedule
-            tape, terms, tilts = self.inputs(name, self.index(schedule), positions[chosen])
-            tallies[chosen], peaks[chosen, 0] = run_kernel(tape, terms, tilts, self.device)
-
-            plain = tapes.plain_twins(terms, int(tape.segments["slots"].sum()))
-            # Most keys leave the twin as it is, so a few twins serve the whole grid.
-            _, firsts, twin_of = np.unique(plain.view(f"V{plain.itemsize}"), True, True)
-            no_tilts = np.tile(tapes.PLAIN_TILT, (len(firsts), 1))
-            twin_tallies, twin_peaks = run_kernel(tape, plain[firsts], no_tilts, self.device)
-            twins[chosen], peaks[chosen, 1] = twin_tallies[twin_of], twin_peaks[twin_of]
+    def _peaks(self, kernels: "OnGpu | OnCpu", name: str) -> Floats:
+        """The most that a rule which is not tuned takes of each limit, and the most that its twin does."""
+        if ("peaks", name) not in self._known:
+            (run,) = self._runs(name, np.zeros(1, np.int64))
+            unused, tape = kernels.new_tallies(2, len(self.period_ends)), self.tape(name, run.schedule)
+            self._known["peaks", name] = kernels.sweep(tape, run.encoding, run.twins, run.twins, unused)
+        peaks: Floats = self._known["peaks", name]
         return peaks
 
-    def inputs(self, name: str, schedule: Index, positions: Numbers) -> tuple[Tape, Records, Floats]:
-        """The kernel's arrays for settings that share a schedule. Each axis is encoded value by value."""
-        base = self.rule(name, schedule)
-        signal_names, candles, signals = self._market(base)
-        latest = self._known.get(("schedule", name))  # read once: a worker's threads share it
-        if latest is None or latest[0] != schedule:
-            latest = schedule, tapes.segment_records(self.study, base, self.period_ends)
-            self._known["schedule", name] = latest
-        segments = latest[1]
+    def _runs(self, name: str, numbers: Numbers) -> Iterator[_Run]:
+        schedules = np.zeros_like(numbers)
+        for axis, stride in zip(self.grid.axes, self._strides(), strict=True):
+            if axis.rule == name and axis.path in _SCHEDULE_KEYS:
+                schedules += numbers // stride % len(axis.values) * stride
+        for number in np.unique(schedules):
+            places, schedule = np.flatnonzero(schedules == number), self.index(number)
+            encoding = self.encoding(name, schedule, numbers[places])
+            _, firsts, twin_of = np.unique(encoding.twin_numbers(numbers[places]), True, True)
+            yield _Run(name, schedule, places, encoding, numbers[places[firsts]], twin_of)
 
-        base_row = tapes.encode(self.study, base, signal_names)
-        rows = np.tile(base_row, (len(positions), 1))
-        for number, axis in enumerate(self.grid.axes):
+    def _strides(self) -> list[int]:
+        return [math.prod(self.grid.shape[number + 1 :]) for number in range(len(self.grid.axes))]
+
+    def encoding(self, name: str, schedule: Index, numbers: Numbers) -> Encoding:
+        """For these settings, which share a schedule. Each axis is encoded value by value."""
+        base = self._encoded(name, schedule)
+        table = np.tile(base, (max(self.grid.shape), 1))
+        strides, lengths = np.ones((2, len(base)), np.int64)
+        for number, (axis, stride) in enumerate(zip(self.grid.axes, self._strides(), strict=True)):
             if axis.rule == name and axis.path not in _SCHEDULE_KEYS:
-                used, which = np.unique(positions[:, number], return_inverse=True)
+                used = np.flatnonzero(np.bincount(numbers // stride % len(axis.values)))
                 indices = ((*schedule[:number], int(at), *schedule[number + 1 :]) for at in used)
-                variants = np.stack(
-                    [tapes.encode(self.study, self.rule(name, at), signal_names) for at in indices]
-                )
-                columns = np.flatnonzero((variants != base_row).any(axis=0))
-                rows[:, columns] = variants[:, columns][which]
-        tape = Tape(candles, signals, segments, len(self.period_ends), tapes.ring_size(self.study, base))
-        return tape, *tapes.split(rows)
+                variants = np.stack([self._encoded(name, index) for index in indices])
+                columns = np.flatnonzero((variants != base).any(axis=0))
+                table[used[:, None], columns] = variants[:, columns]
+                strides[columns], lengths[columns] = stride, len(axis.values)
+        return Encoding(
+            table, strides, lengths, max(int(self.tape(name, schedule).segments["slots"].sum()), 1)
+        )
+
+    def _encoded(self, name: str, index: Index) -> Floats:
+        if ("row", name, index) not in self._known:
+            rule = self.rule(name, index)
+            self._known["row", name, index] = tapes.encode(self.study, rule, self._market(rule)[0])
+        row: Floats = self._known["row", name, index]
+        return row
+
+    def tape(self, name: str, schedule: Index) -> Tape:
+        # Those of the last few schedules are kept. Each is read once, as a worker's threads share them.
+        kept: dict[Index, Tape] = self._known.get(("tapes", name), {})
+        if (tape := kept.get(schedule)) is None:
+            rule = self.rule(name, schedule)
+            _, candles, signals = self._market(rule)
+            segments = tapes.segment_records(self.study, rule, self.period_ends)
+            tape = Tape(candles, signals, segments, len(self.period_ends), tapes.ring_size(self.study, rule))
+            self._known["tapes", name] = dict([*kept.items(), (schedule, tape)][-_KEPT_TAPES:])
+        return tape
 
     def _market(self, rule: Rule) -> tuple[list[str], Records, Floats]:
         if ("market", rule.name) not in self._known:
@@ -192,16 +260,12 @@ class Search:
 
     # The engine.
 
-    def replay_differences(self, number: int) -> tuple[Floats, Floats]:
-        """One setting with the whole config around it: its differences, and its twin's tallies.
+    def replay_both(self, number: int) -> tuple[Floats, Floats]:
+        """One setting with the whole config around it: its tallies and its twin's, by tuned rule, period and field."""
+        study, twins = self.study_at(self.index(number)), self._replay_twin(number)
+        return twins if study.twin().config.rules == study.config.rules else self._replayed(study), twins
 
-        Both are by tuned rule, period and field.
-        """
-        study, twins = self.study_at(self.index(number)), self.replay_twin(number)
-        is_plain = study.twin().config.rules == study.config.rules
-        return against_twins(twins if is_plain else self._replayed(study), twins), twins
-
-    def replay_twin(self, number: int) -> Floats:
+    def _replay_twin(self, number: int) -> Floats:
         twin = self.study_at(self.index(number)).twin()
         key = ("twin", twin.config.rules)
         if key not in self._known:

@@ -1,14 +1,15 @@
-// One rule's trading, with one setting for each thread. It follows sweep_cpu.py step by step, and tape.py
+// One rule's trading, with one setting for each thread. It does what sweep_cpu.py does, and tape.py
 // describes the records. Compile it without fused multiply-adds, so that both give the same bits.
 //
 // Every thread walks the same segments, so a warp reads the same candle at the same time.
 
 #ifndef __CUDACC__  // tests compile it for the host too
 #include <math.h>
+#include <string.h>
 #define __device__
 #endif
 
-constexpr double DAY = 86400, MAX_DISCOUNT = 0.1;
+constexpr double DAY = 86400, MAX_DISCOUNT = 0.1, NO_LIMIT = 1.7e308;
 enum { COINS, GROSS, GROSS_SECONDS, AT_CLOSE, GRANTED, TALLY_WIDTH };
 enum { PACE, DISCOUNT, DISCOUNT_SIGNAL, CONDITIONS, CLAUSE_WIDTH };
 enum { SIGNAL, ABOVE, BELOW, CONDITION_WIDTH };
@@ -173,18 +174,42 @@ struct Trader {
     }
 };
 
+// encoding.py describes `table`. The `numbers` from `first_twin` on stand for their plain twins.
 // `tilts` and `ring` have a column for each setting; `tallies`, which start at zero, and `peaks` have a row.
 #define SWEEP_PARAMETERS                                                                                      \
     const Candle *__restrict__ candles, const double *__restrict__ signals, long long signal_count,           \
-        const Segment *__restrict__ segments, long long segment_count, const Terms *__restrict__ all_terms,   \
-        const double *__restrict__ tilts, long long settings, PastFill *ring, long long ring_size,            \
-        double *tallies, long long period_count, double *peaks
+        const Segment *__restrict__ segments, long long segment_count, const double *table,                   \
+        const long long *strides, const long long *lengths, long long width, long long slot_count,            \
+        const long long *numbers, long long first_twin, long long settings, double *tilts, PastFill *ring,    \
+        long long ring_size, double *tallies, long long period_count, double *peaks
 #define SWEEP_ARGUMENTS                                                                                       \
-    candles, signals, signal_count, segments, segment_count, all_terms, tilts, settings, ring, ring_size,     \
-        tallies, period_count, peaks
+    candles, signals, signal_count, segments, segment_count, table, strides, lengths, width, slot_count,      \
+        numbers, first_twin, settings, tilts, ring, ring_size, tallies, period_count, peaks
+
+// Returns a setting's terms, and writes its tilt.
+__device__ inline Terms decode(long long setting, SWEEP_PARAMETERS) {
+    constexpr int TERMS = sizeof(Terms) / sizeof(double);
+    auto value = [&](int column) {
+        return table[unsigned(numbers[setting]) / unsigned(strides[column]) % unsigned(lengths[column]) * width + column];
+    };
+    double values[TERMS];
+    for (int column = 0; column < TERMS; ++column) values[column] = value(column);
+    Terms terms;
+    memcpy(&terms, values, sizeof terms);
+    double* const tilt = tilts + setting;
+    for (int column = TERMS; column < width; ++column) tilt[(column - TERMS) * settings] = value(column);
+    if (setting >= first_twin) {
+        terms.amount += terms.reserve_per_slot + terms.reserve / slot_count;
+        terms.reserve = terms.reserve_per_slot = 0;
+        terms.bound = terms.max_move = NO_LIMIT;
+        tilt[PACE * settings] = 1, tilt[DISCOUNT_SIGNAL * settings] = -1;
+        tilt[DISCOUNT * settings] = tilt[CONDITIONS * settings] = 0;
+    }
+    return terms;
+}
 
 __device__ inline void run_setting(long long setting, SWEEP_PARAMETERS) {
-    Trader trader = {all_terms[setting], tilts + setting, ring + setting, settings, int(ring_size - 1)};
+    Trader trader = {decode(setting, SWEEP_ARGUMENTS), tilts + setting, ring + setting, settings, int(ring_size - 1)};
     double* const row = tallies + setting * period_count * TALLY_WIDTH;
     int period = 0;
     for (int number = 0; number < segment_count; ++number) {

@@ -37,7 +37,7 @@ def record(*names: str) -> np.dtype[Any]:
 CANDLE = record("time", "best", "reach", "move", "close")
 # A run of candles inside one period, with slots falling due at its first candle only.
 SEGMENT = record("first", "stop", "slots", "period", "period_end")
-TERMS = record(
+TERMS = (
     *("amount", "catch_up", "bound", "max_move", "steps", "reprice_after", "reserve", "reserve_per_slot"),
     *("total", "max_order", "order_gap", "end", "funds", "per_day", "per_month", "long_window"),
     *("interval", "in_coins", "lot_size", "lot_value", "smallest", "cash_factor", "hold_factor"),
@@ -224,7 +224,7 @@ def encode(study: Study, rule: Rule, signal_names: Sequence[str]) -> Floats:
         if is_buy
         else 0,
     }
-    values = [terms[name] if name in terms else getattr(rule, name) for name in TERMS.names or ()]
+    values = [terms[name] if name in terms else getattr(rule, name) for name in TERMS]
     row = [math.inf if value is None else float(value) for value in values]
 
     def discount(chosen: Decimal | str) -> tuple[float, float]:
@@ -249,18 +249,3 @@ def _bounds(study: Study, symbol: str, condition: Condition) -> tuple[float, flo
         return 0, 0
     above, below = condition.above, condition.below
     return -math.inf if above is None else float(above), math.inf if below is None else float(below)
-
-
-def split(rows: Floats) -> tuple[Records, Floats]:
-    """Encoded rows as the kernels take them: terms, and tilts."""
-    width = len(TERMS.names or ())
-    return np.ascontiguousarray(rows[:, :width]).view(TERMS)[:, 0], np.ascontiguousarray(rows[:, width:])
-
-
-def plain_twins(terms: Records, slot_count: int) -> Records:
-    """`Study.plain_twin`, for many settings at once."""
-    twins = terms.copy()
-    twins["amount"] += terms["reserve_per_slot"] + terms["reserve"] / max(slot_count, 1)
-    twins["reserve"] = twins["reserve_per_slot"] = 0
-    twins["bound"] = twins["max_move"] = math.inf
-    return twins

@@ -1,6 +1,7 @@
 """A whole search: sweep, judge, and confirm the winner with the engine."""
 
 import math
+import os
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,13 +10,16 @@ from decimal import Decimal
 import numpy as np
 
 from pyca import text
+from pyca.analytics.device import CUDA_START_SECONDS
 from pyca.backtest.editing import config_lines
+from pyca.backtest.encoding import Numbers
 from pyca.backtest.grid import Grid, spelled
 from pyca.backtest.replay import Progress, no_progress, part_of
 from pyca.backtest.results import AxisValues, Fold, Neighbour, TuneResult, Verdict
-from pyca.backtest.search import Numbers, Search, against_twins
+from pyca.backtest.scoring import Digest
+from pyca.backtest.search import Search, against_twins
 from pyca.backtest.study import Study
-from pyca.backtest.tape import TALLY_WIDTH, Floats
+from pyca.backtest.tape import Floats
 from pyca.backtest.verdict import (
     LEAST_EDGE_BPS,
     Judge,
@@ -30,9 +34,10 @@ from pyca.model import DAY
 from pyca.signals.running import pick_device
 
 MAX_ENGINE_SETTINGS = 2_000
-# Candle-steps. Under the first, starting CUDA takes longer than the CPU does; the second is about a second's work.
-_WORTH_A_GPU = 1_000_000_000
-_CPU_TASK = 200_000_000
+# What one core takes, from `python -m benchmarks.sweep`: for a setting's verdict, and for a candle in which it trades.
+_SECONDS_PER_SETTING, _SECONDS_PER_STEP = 4e-5, 6e-9
+_STEPS_PER_SLOT = 12
+_TASK_SECONDS = 1
 _TASKS_PER_WORKER = 4
 _CHECKED_SPAN = 365 * DAY
 
@@ -51,17 +56,19 @@ def tune(
     search = Search(study, grid, edges[1:])
     _refuse_mixed_currencies(search)
     judge = Judge(study, search.tuned, edges)
+    search.spans = judge.spans()
     runner = _Runner(search, workers or ThisProcess(), device)
 
-    runner.run_all(part_of(progress, 0, 0.6))
-    judgement = judge.judge(runner.differences, part_of(progress, 0.6, 0.8))
-    if confirm and not runner.by_engine[judgement.choice.number]:
+    runner.run_all(part_of(progress, 0, 0.8))
+    judgement = judge.judge(runner.digest, runner.differences)
+    if confirm and judgement.choice.number not in runner.by_engine:
         gap = runner.confirm(judge, judgement, part_of(progress, 0.8, 1))
         if gap > LEAST_EDGE_BPS:
             reason = f"it and the kernel differ by {gap / 100:.2f}% on the best setting"
             runner.notes.clear()
-            runner.replay(np.flatnonzero(~runner.by_engine), reason, progress)
-            judgement = judge.judge(runner.differences)
+            swept = np.setdiff1d(np.arange(grid.size), list(runner.by_engine))
+            runner.replay(swept, reason, progress, forget_kernel=True)
+            judgement = judge.judge(runner.digest, runner.differences)
 
     return _result(runner, judge, judgement, edges)
 
@@ -69,13 +76,12 @@ def tune(
 def _result(runner: "_Runner", judge: Judge, judgement: Judgement, edges: Sequence[int]) -> TuneResult:
     search, choice = runner.search, judgement.choice
     grid, index = search.grid, search.index(choice.number)
-    edges_bps = judge.edges_bps(runner.differences).reshape(grid.shape)
-    wealth, twin_wealth = judge.wealth(runner.differences.sum(axis=2) + runner.twin_sums, runner.twin_sums)
+    edges_bps = runner.digest.edges_bps[:, -1].copy().reshape(grid.shape)
+    wealth, twin_wealth = judge.wealth(runner.digest.sums[:, :, 0], runner.digest.sums[:, :, 1])
     leads = _leads_percent(wealth, twin_wealth).reshape(grid.shape)
     folds, forward = [], np.zeros((2, 1))
     for first, stop, chosen, edge_bps in judgement.steps:
-        twins = runner.twin_tallies(chosen.number)[None]
-        ours = runner.differences[chosen.number] + twins
+        ours, twins = runner.tallies([chosen.number])
         before, then = (
             judge.wealth(ours[:, :, start:end].sum(axis=2), twins[:, :, start:end].sum(axis=2), end)
             for start, end in ((0, first), (first, stop))
@@ -128,15 +134,15 @@ def _refuse_mixed_currencies(search: Search) -> None:
 
 
 class _Runner:
-    """Fills in each setting's differences from its twin, and notes how it got them."""
+    """Fills in the digest of every setting, and notes how it got them."""
 
     def __init__(self, search: Search, workers: Workers, device: str) -> None:
-        self.search = search
-        self.differences: Floats = np.empty(
-            (search.grid.size, len(search.tuned), len(search.period_ends), TALLY_WIDTH)
-        )
-        self.twin_sums: Floats = np.empty((search.grid.size, len(search.tuned), TALLY_WIDTH))
-        self.by_engine = np.zeros(search.grid.size, bool)
+        assert search.spans is not None
+        self.search, self._spans = search, search.spans
+        self.digest = Digest.blank(search.spans, search.grid.size)
+        # Tallies, and the twin's: of every setting that the engine ran, and of the few others asked for.
+        self.by_engine: dict[int, tuple[Floats, Floats]] = {}
+        self._by_kernel: dict[int, tuple[Floats, Floats]] = {}
         self.notes: list[str] = []
         self._workers = workers
         self._device = device
@@ -148,48 +154,65 @@ class _Runner:
             return
         done = 0
         search, tasks, place = self._sweep_tasks(everything)
-        for numbers, compared in self._workers.map(Search.sweep_differences, search, tasks):
-            self.differences[numbers], self.twin_sums[numbers], self.by_engine[numbers] = compared
+        for numbers, digest in self._workers.map(Search.digest, search, tasks):
+            self.digest.take_in(numbers, digest)
             done += len(numbers)
             progress(done / len(everything))
-        if swept := int((~self.by_engine).sum()):
+        if swept := int(self.digest.counts.sum()):
             self.notes.append(f"{text.counted(swept, 'setting')} ran in the sweep kernel, on {place}.")
-        if self.by_engine.any():
-            self.replay(np.flatnonzero(self.by_engine), "rules may compete for room under [limits]", progress)
+        if swept < len(everything):
+            self.replay(
+                everything[~self.digest.counts], "rules may compete for room under [limits]", progress
+            )
 
     def _sweep_tasks(self, numbers: Numbers) -> tuple[Search, list[Numbers], str]:
-        candles = sum(len(self.search.study.candles[rule.symbol]) for rule in self.search.tuned)
-        steps = len(numbers) * candles
-        device = "cpu" if self._device == "auto" and steps < _WORTH_A_GPU else self._device
-        count = math.ceil(steps / _CPU_TASK)
+        study, cores = self.search.study, os.cpu_count() or 1
+        steps = sum(
+            min(len(study.candles[rule.symbol]), _STEPS_PER_SLOT * study.slot_count(rule))
+            for rule in self.search.tuned
+        )
+        seconds = len(numbers) * (_SECONDS_PER_SETTING + _SECONDS_PER_STEP * steps) / math.sqrt(cores)
+        device = "cpu" if self._device == "auto" and seconds < CUDA_START_SECONDS else self._device
+        count = math.ceil(seconds / _TASK_SECONDS)
         if isinstance(self._workers, ThisProcess):
-            chosen = pick_device(device, steps)
-            device, place = chosen.name, chosen.gpu.model if chosen.gpu else "the CPU"
+            chosen = pick_device(device)
+            self.search.device = chosen.name
+            search, place = self.search, chosen.gpu.model if chosen.gpu else "the CPU"
             count = 1 if chosen.gpu else count
         else:
-            count, place = max(count, _TASKS_PER_WORKER * self._workers.count), "the cluster"
-        return replace(self.search, device=device), np.array_split(numbers, min(count, len(numbers))), place
+            search, place = replace(self.search, device=device), "the cluster"
+            count = max(count, _TASKS_PER_WORKER * self._workers.count)
+        return search, np.array_split(numbers, min(count, len(numbers))), place
 
-    def replay(self, numbers: Numbers, reason: str, progress: Progress) -> None:
+    def replay(
+        self, numbers: Numbers, reason: str, progress: Progress, *, forget_kernel: bool = False
+    ) -> None:
         counted = text.counted(len(numbers), "setting")
         if len(numbers) > MAX_ENGINE_SETTINGS:
             raise PycaError(
                 f"{counted} must go through the engine, as {reason}. That takes seconds for each, "
                 f"and the limit is {MAX_ENGINE_SETTINGS:,}; search a smaller grid"
             )
-        results = self._workers.map(Search.replay_differences, self.search, numbers.tolist())
-        for done, (number, (differences, twins)) in enumerate(results, 1):
-            self.differences[number], self.by_engine[number] = differences, True
-            self.twin_sums[number] = twins.sum(axis=1)
+        results = self._workers.map(Search.replay_both, self.search, numbers.tolist())
+        for done, (number, both) in enumerate(results, 1):
+            self.by_engine[number] = both
             progress(done / len(numbers))
+        if forget_kernel:
+            self.digest = Digest.blank(self._spans, self.search.grid.size)
+        replayed = list(self.by_engine)
+        self.digest.take_in(replayed, self.search.digest_of(*self.tallies(replayed)))
         self.notes.append(f"{counted} went through the engine, as {reason}.")
 
-    def twin_tallies(self, number: int) -> Floats:
-        """By tuned rule, period and field."""
-        if self.by_engine[number]:
-            return self.search.replay_twin(number)
-        tallies: Floats = self.search.sweep(np.array([number])).twins[0]
-        return tallies
+    def tallies(self, numbers: Sequence[int]) -> tuple[Floats, Floats]:
+        """These settings' and their twins', by setting, tuned rule, period and field."""
+        if missing := sorted(set(numbers) - self.by_engine.keys() - self._by_kernel.keys()):
+            swept = self.search.sweep(np.array(missing))
+            self._by_kernel.update(zip(missing, zip(swept.tallies, swept.twins, strict=True), strict=True))
+        known = self._by_kernel | self.by_engine
+        return np.stack([known[each][0] for each in numbers]), np.stack([known[each][1] for each in numbers])
+
+    def differences(self, numbers: Sequence[int]) -> Floats:
+        return against_twins(*self.tallies(numbers))
 
     def confirm(self, judge: Judge, judgement: Judgement, progress: Progress) -> float:
         """How far the engine's edge for the best setting is from the kernel's, in bps.
@@ -200,9 +223,9 @@ class _Runner:
         stop = bisect_left(search.period_ends, search.period_ends[0] + _CHECKED_SPAN) or 1
         is_whole = judgement.verdict is Verdict.BEATS_PLAIN or stop >= judge.periods - 1
         until = math.inf if is_whole else search.period_ends[stop - 1]
-        swept = search.sweep(np.array([number]))
-        both = np.concatenate([swept.tallies, search.replay_apart(number, progress, until)[None]])
-        kernel, engine = judge.edges_bps(against_twins(both, swept.twins), 0, None if is_whole else stop)
+        ours, twins = self.tallies([number])
+        both = np.concatenate([ours, search.replay_apart(number, progress, until)[None]])
+        kernel, engine = judge.edges_bps(against_twins(both, twins), 0, None if is_whole else stop)
         span = "" if is_whole else " over its first year"
         self.notes.append(
             f"The engine confirmed the best setting's result{span}, within {LEAST_EDGE_BPS / 100:g}% of what was put in."

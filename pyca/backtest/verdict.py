@@ -1,15 +1,30 @@
 """From each setting's tallies to its edge, the setting to choose, and whether that is more than luck."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from pyca.backtest.replay import Progress, no_progress
+from pyca.backtest import spa
 from pyca.backtest.results import BASIS_POINTS, Verdict
-from pyca.backtest.spa import SIGNIFICANCE, against_luck, steadiness
+from pyca.backtest.scoring import (
+    EARLIER_COINS,
+    EARLIER_GROSS,
+    GAINS,
+    GRANTS,
+    INPUTS,
+    MOST_PERIODS,
+    OUTPUTS,
+    PADDED_RESAMPLES,
+    SCORED_GRANTS,
+    TIMING,
+    WHOLE,
+    Digest,
+    Spans,
+)
+from pyca.backtest.spa import SIGNIFICANCE
 from pyca.backtest.study import Study
 from pyca.backtest.tape import AT_CLOSE, COINS, GRANTED, GROSS, GROSS_SECONDS, Floats
 from pyca.config.rules import Rule
@@ -19,7 +34,6 @@ from pyca.rules.schedule import Schedule
 LEAST_EDGE_BPS = 1.0  # the kernel is held to the engine no closer than this, so less counts as none
 _AS_PLAIN_BPS = 0.01  # a setting whose scores move less trades as its twin does
 FOLDS = 5
-MOST_PERIODS = 60
 LEAST_PERIODS = 20
 SHORTEST_PERIOD = 7 * DAY
 LEAST_SLOTS_PER_PERIOD = 2
@@ -71,7 +85,7 @@ class _Market:
 
 
 class Judge:
-    """Its methods take differences from the twin, by setting, rule, period and field."""
+    """Differences are from the twin, by setting, rule, period and field."""
 
     def __init__(self, study: Study, rules: Sequence[Rule], edges: Sequence[int]) -> None:
         self.periods = len(edges) - 1
@@ -82,6 +96,19 @@ class Judge:
             candles = study.candles_of(rule)
             prices = np.append(candles.open[0], candles.close)[np.searchsorted(candles.time, edges)]
             self._markets.append(_Market(rule.side.sign, bool(rule.amount.coin), prices, candles.close[-1]))
+        self._stops = sorted({self.periods * part // (FOLDS + 1) for part in range(1, FOLDS + 2)} - {0})
+
+    def spans(self) -> Spans:
+        """What is asked of every setting: its record up to each fold, and up to the end."""
+        rates = np.zeros((len(self._stops), len(self._markets), self.periods, OUTPUTS, INPUTS))
+        weights = np.zeros((len(self._stops), MOST_PERIODS, PADDED_RESAMPLES), np.float32)
+        loser_ratios = np.full(len(self._stops), np.nan)
+        for span, stop in enumerate(self._stops):
+            rates[span, :, :stop] = [self._rates(market, stop) for market in self._markets]
+            if stop >= LEAST_PERIODS:
+                weights[span, :stop, : 2 * spa.RESAMPLES] = spa.weights_of(stop)
+                loser_ratios[span] = spa.loser_ratio(stop)
+        return Spans(np.array(self._stops), rates, weights, loser_ratios, LEAST_EDGE_BPS)
 
     def edges_bps(self, differences: Floats, first: int = 0, stop: int | None = None) -> Floats:
         """The edge of the trades in these periods, valued at their end; by default, at the last close."""
@@ -114,8 +141,8 @@ class Judge:
             wealth += market.sign * (coins * price - gross) - self._fee * gross
         return wealth[0], wealth[1]
 
-    def scores(self, differences: Floats, stop: int) -> tuple[Floats, Floats]:
-        """Each period's gain over the twin, in bps of a period's grants: as it was, and from timing alone.
+    def _rates(self, market: _Market, stop: int) -> Floats:
+        """The scores are each period's gain over the twin, against a period's grants: whole, and from timing.
 
         A gain is that of the period's own trades, plus the return on whatever lead or lag the setting
         brought into it. Earlier gains are not reinvested, so that no one period outweighs the rest. Where
@@ -125,37 +152,38 @@ class Judge:
         the fill model alone gives a ladder a few bps over an order at the bid. It also leaves out what the
         mean return paid for holding more, or less, than the twin.
         """
-        whole, timing = np.zeros((2, len(differences), stop))
-        grants = np.zeros((len(differences), 1))
-        for place, market in enumerate(self._markets):
-            part = differences[:, place, :stop]
-            opening, closing = market.prices[:stop], market.prices[1 : stop + 1]
-            returns = closing / opening - 1
-            traded = part[..., COINS if market.in_coins else GROSS]
-            lead = (np.cumsum(traded, axis=1) - traded) * (opening if market.in_coins else 1)
-            worth = market.sign * (part[..., COINS] * closing + lead * returns)
-            exposure = market.sign * (lead + part[..., GROSS_SECONDS] / self._period_seconds)
-            # A rule sized in coins is scored in coins, or its dearest years would outweigh the rest.
-            scale = opening[0] / opening if market.in_coins else 1
-            whole += (worth - (market.sign + self._fee) * part[..., GROSS]) * scale
-            timing += (worth - market.sign * part[..., AT_CLOSE] - exposure * returns.mean()) * scale
-            grants += part[..., GRANTED].mean(axis=1, keepdims=True) * (opening[0] if market.in_coins else 1)
-        return _share_bps(whole, grants), _share_bps(timing, grants)
+        opening, closing = market.prices[:stop], market.prices[1 : stop + 1]
+        returns = closing / opening - 1
+        lead, lead_price = (EARLIER_COINS, opening) if market.in_coins else (EARLIER_GROSS, 1)
+        rates = np.zeros((OUTPUTS, INPUTS, stop))
+        rates[[WHOLE, TIMING], COINS] = market.sign * closing
+        rates[WHOLE, lead] = market.sign * lead_price * returns
+        rates[WHOLE, GROSS] = -(market.sign + self._fee)
+        rates[TIMING, lead] = market.sign * lead_price * (returns - returns.mean())
+        rates[TIMING, AT_CLOSE] = -market.sign
+        rates[TIMING, GROSS_SECONDS] = -market.sign * returns.mean() / self._period_seconds
+        # A rule sized in coins is scored in coins, or its dearest years would outweigh the rest.
+        rates *= opening[0] / opening if market.in_coins else 1
+        rates[SCORED_GRANTS, GRANTED] = (opening[0] if market.in_coins else 1) / stop
 
-    def choose(self, differences: Floats, stop: int | None = None) -> Choice:
-        """The highest edge that is significant; failing that, the steadiest. It reads nothing after `stop`.
+        price = market.last_close if stop == self.periods else market.prices[stop]
+        rates[GAINS, COINS], rates[GAINS, GROSS] = market.sign * price, -(market.sign + self._fee)
+        rates[GRANTS, GRANTED] = price if market.in_coins else 1
+        return rates.transpose(2, 0, 1)
+
+    def _choose(self, digest: Digest, span: int) -> Choice:
+        """The highest edge that is significant; failing that, the steadiest. It reads only this span.
 
         The highest of all is mostly whichever setting took the largest risk and was lucky.
         """
-        periods = stop or self.periods
-        edges = self.edges_bps(differences, 0, stop)
-        scores = self.scores(differences, periods)
-        active_periods = (differences[:, :, :periods, GRANTED] > 0).any(axis=(0, 1)).sum()
-        has_enough_history = bool(active_periods >= LEAST_PERIODS)
+        periods, edges = self._stops[span], digest.edges_bps[:, span].copy()
+        means, spreads = digest.means[:, span].T.copy(), digest.spreads[:, span].T.copy()
+        has_enough_history = bool(digest.has_grants[:periods].sum() >= LEAST_PERIODS)
         of_whole_gain = p_values = np.ones(len(edges))
         detectable_bps = None
         if has_enough_history:
-            whole, timing = (against_luck(each - LEAST_EDGE_BPS) for each in scores)
+            records = zip(means - LEAST_EDGE_BPS, spreads, digest.best_by_luck[span], strict=True)
+            whole, timing = (spa.against_luck(*record, periods) for record in records)
             of_whole_gain = np.where(edges > 0, whole.p_values, 1.0)
             p_values = np.maximum(of_whole_gain, timing.p_values)
             detectable = np.maximum(whole.detectable, timing.detectable)
@@ -167,7 +195,7 @@ class Judge:
             number = np.where(p_values <= SIGNIFICANCE, edges, -np.inf).argmax()
             p_value = p_values[number]
         elif edges.max() > 0:
-            number = np.where(edges > 0, np.minimum(*map(steadiness, scores)), -np.inf).argmax()
+            number = np.where(edges > 0, np.minimum(*(means / spreads)), -np.inf).argmax()
         else:
             number = edges.argmax()
         return Choice(
@@ -179,18 +207,16 @@ class Judge:
             detectable_bps,
         )
 
-    def judge(self, differences: Floats, progress: Progress = no_progress) -> Judgement:
+    def judge(self, digest: Digest, differences_of: Callable[[Sequence[int]], Floats]) -> Judgement:
+        *earlier, choice = choices = [self._choose(digest, span) for span in range(len(self._stops))]
+        chosen = differences_of([each.number for each in choices])
         steps, gain, granted = [], 0.0, 0.0
-        boundaries = sorted({self.periods * part // (FOLDS + 1) for part in range(1, FOLDS + 2)} - {0})
-        for first, stop in pairwise(boundaries):
-            choice = self.choose(differences, first)
-            gains, grants = self._gains_and_grants(differences[choice.number][None], first, stop)
-            steps.append(Step(first, stop, choice, float(_share_bps(gains, grants)[0])))
+        for (first, stop), then, differences in zip(pairwise(self._stops), earlier, chosen[:-1], strict=True):
+            gains, grants = self._gains_and_grants(differences[None], first, stop)
+            steps.append(Step(first, stop, then, float(_share_bps(gains, grants)[0])))
             gain, granted = gain + gains[0], granted + grants[0]
-            progress(first / self.periods)
         edge_bps = float(gain / granted * BASIS_POINTS) if granted else 0.0
 
-        choice = self.choose(differences)
         if not choice.has_enough_history:
             verdict = Verdict.TOO_LITTLE_HISTORY
         elif choice.p_value <= SIGNIFICANCE:

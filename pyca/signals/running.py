@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pyca.analytics._plugin import Plugin, Signal
 from pyca.analytics._prices import Prices
-from pyca.analytics.device import Device, DeviceError, choose_device, to_host
+from pyca.analytics.device import COLD_CROSSOVER, Device, DeviceError, choose_device, to_host
 from pyca.errors import PycaError
 from pyca.history.candles import VALUE_COLUMNS, Candles
 from pyca.model import HOUR
@@ -84,10 +84,13 @@ def _prices(candles: Candles, device: Device) -> Prices:
     return Prices(**columns, interval_seconds=candles.interval_seconds, device=device)
 
 
-def pick_device(spec: str, candles: int) -> Device:
-    """The device for a job that needs values for this many candles."""
+def pick_device(spec: str, candles: int | None = None) -> Device:
+    """The device for a job that needs signals for this many candles; without `candles`, for a large job."""
+    # Plugins make many small calls, so a running GPU gains them no more than one that has to start.
+    if spec == "auto" and candles is not None and candles < COLD_CROSSOVER:
+        return Device(None, "signals for so few candles take less time than starting a GPU")
     try:
-        return choose_device(spec, size=2 * candles)  # the filter bank takes returns and their squares
+        return choose_device(spec)
     except DeviceError as error:
         raise PycaError(str(error)) from None
 

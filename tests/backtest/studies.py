@@ -11,7 +11,7 @@ from pyca.analytics._plugin import Signal
 from pyca.backtest.grid import Grid, parse_axes
 from pyca.backtest.search import Search
 from pyca.backtest.study import prepare_study
-from pyca.backtest.verdict import period_edges
+from pyca.backtest.verdict import Judge, period_edges
 from pyca.config.loading import parse_config
 from pyca.model import DAY, HOUR, MINUTE
 from pyca.signals.running import Markets, Series
@@ -32,7 +32,10 @@ def grid_of(document, *vary):
 
 
 def search_of(study, grid):
-    return Search(study, grid, period_edges(study, study.config.rules)[1:])
+    edges = period_edges(study, study.config.rules)
+    search = Search(study, grid, edges[1:])
+    search.spans = Judge(study, search.tuned, edges).spans()
+    return search
 
 
 def with_made_up_signals(document, candles, seed=0):

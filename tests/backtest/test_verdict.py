@@ -5,9 +5,11 @@ import pytest
 
 from benchmarks.calibration import searched
 from benchmarks.fair_markets import START, fair_market
+from pyca.backtest import scoring, scoring_cpu, spa
 from pyca.backtest.comparison import backtest
 from pyca.backtest.results import Verdict
-from pyca.backtest.spa import RESAMPLES, against_luck, mean_block_length
+from pyca.backtest.spa import RESAMPLES, mean_block_length
+from pyca.backtest.tape import COINS, GRANTED, TALLY_WIDTH
 from pyca.backtest.tuning import tune
 from pyca.errors import PycaError
 from pyca.model import DAY, HOUR
@@ -19,6 +21,24 @@ LADDERS = ("discount=0%,1%,2%", "reprice_after=1h,12h")
 
 def tuned(document, candles, *vary, **options):
     return tune(study_of(document, candles), grid_of(document, *vary), **options)
+
+
+def against_luck(scores):
+    """The test, on rows of period scores that are given."""
+    count, periods = scores.shape
+    rates = np.zeros((1, 1, periods, scoring.OUTPUTS, scoring.INPUTS))
+    rates[..., scoring.WHOLE, COINS], rates[..., scoring.SCORED_GRANTS, GRANTED] = 1, 10_000 / periods
+    weights = np.zeros((1, periods, scoring.PADDED_RESAMPLES), np.float32)
+    weights[0, :, : 2 * RESAMPLES] = spa.weights_of(periods)
+    spans = scoring.Spans(np.array([periods]), rates, weights, np.array([spa.loser_ratio(periods)]), 0.0)
+    tallies = np.zeros((count + 1, periods, TALLY_WIDTH))
+    tallies[:count, :, COINS], tallies[:count, :, GRANTED] = scores, 1
+    rows = np.array([[[row, count]] for row in range(count)])
+    digest = scoring_cpu.digest(spans, tallies, rows, np.ones(count, bool))
+    np.testing.assert_allclose(digest.spreads[:, 0, 0], scores.std(axis=1))
+    return spa.against_luck(
+        digest.means[:, 0, 0], digest.spreads[:, 0, 0], digest.best_by_luck[0, 0], periods
+    )
 
 
 def test_few_markets_with_no_edge_are_said_to_have_one():

@@ -13,6 +13,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Waking a thread costs about as much as this many simple operations.
 _WORK_PER_THREAD = 400_000
 
+# numba compiles a function once more for each literal that it is passed. This makes one a plain integer.
+whole = cast(Callable[[float], int], numba.int64)
+
 
 def jit(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk, without the GIL, and with NumPy's rules for division by zero."""

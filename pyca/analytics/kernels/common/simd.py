@@ -60,12 +60,12 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, pointee: A
     return builder.bitcast(builder.gep(data, [values[1]]), pointee.as_pointer())
 
 
-def _spread(builder: Any, value: Any) -> Any:
+def spread(builder: Any, value: Any) -> Any:
     vector = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, _INDEX(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INDEX, LANES)([0] * LANES))
 
 
-def _call(builder: Any, name: str, *values: Any) -> Any:
+def call(builder: Any, name: str, *values: Any) -> Any:
     """Call an LLVM intrinsic whose arguments and result all have one floating type."""
     kind = values[0].type
     suffix = (
@@ -108,13 +108,13 @@ def _write(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 def _splat(typing: Any, value: Any) -> Any:
-    return Vector(value)(value), lambda context, builder, signature, values: _spread(builder, values[0])
+    return Vector(value)(value), lambda context, builder, signature, values: spread(builder, values[0])
 
 
 def _filled(typing: Any, array: Any, value: Any) -> Any:
     """A vector of `value`, converted to the dtype of `array`."""
     signature = Vector(array.dtype)(array, array.dtype)
-    return signature, lambda context, builder, signature, values: _spread(builder, values[1])
+    return signature, lambda context, builder, signature, values: spread(builder, values[1])
 
 
 def _widen(typing: Any, vector: Any) -> Any:
@@ -127,7 +127,7 @@ def _widen(typing: Any, vector: Any) -> Any:
 
 def _fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, on scalars or vectors, rounded once where the CPU can."""
-    return a(a, a, a), lambda context, builder, signature, values: _call(builder, "llvm.fmuladd", *values)
+    return a(a, a, a), lambda context, builder, signature, values: call(builder, "llvm.fmuladd", *values)
 
 
 def _where_less(typing: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
@@ -156,7 +156,7 @@ def _half_power(typing: Any, vector: Any) -> Any:
         taylor = [constant(math.log(2) ** order / math.factorial(order)) for order in range(degree + 1)]
         result = taylor.pop()
         while taylor:
-            result = _call(builder, "llvm.fmuladd", result, rest, taylor.pop())
+            result = call(builder, "llvm.fmuladd", result, rest, taylor.pop())
         exponent = builder.shl(builder.bitcast(rounded, integers), integers([fraction_bits] * LANES))
         result = builder.bitcast(builder.sub(builder.bitcast(result, integers), exponent), power.type)
         return builder.select(builder.fcmp_ordered("<", power, constant(cutoff)), result, constant(0.0))

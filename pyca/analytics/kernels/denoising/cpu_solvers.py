@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from pyca.analytics.kernels.common.arrays import Array
-from pyca.analytics.kernels.common.jit import jit
+from pyca.analytics.kernels.common.jit import jit, whole
 
 SOLVED, NOT_FINITE, STALLED = 0, 1, 2
 
@@ -21,12 +21,16 @@ SOLVED, NOT_FINITE, STALLED = 0, 1, 2
 _SLACK = 1e-7
 _ROUNDING = 2e-15
 _RESIDUAL_TOLERANCE = 1e-4
+# A long series is first solved in overlapping blocks, if its knots are close enough to be a local matter.
+_BLOCK, _MARGIN, _LONGEST_LOCAL_PIECE = 16_384, 512, 64
 
 # Rows of the float workspace. Those from _VALUE on hold one entry for each knot.
 _Y, _FIT, _SUM, _SUM_ERROR, _VALUE, _SLOPE, _FACTOR, _BEND, _STEP, _KEPT_BEND, _SPARE_BEND = range(11)
 
 _kernel = jit(_nrt=False, fastmath={"contract"})
 _helper = jit(_nrt=False, fastmath={"contract"}, no_cpython_wrapper=True)
+# numba optimises a function again inside each caller, so a layer that only calls others is pasted in.
+_layer = jit(inline="always")
 
 
 def denoise_rows(
@@ -35,25 +39,58 @@ def denoise_rows(
     """Solve a range of rows. `goals` holds each row's lam or, with `adapt`, the residual size to reach."""
     length = rows.shape[1]
     work = np.empty((_SPARE_BEND + 1, length + 2))
-    knots = np.empty((2, length + 2), np.uint32)
+    # numba compiles no branch that a None rules out, and so only the solver of this order.
+    knots = np.empty((2, length + 2), np.uint32) if order == 2 else None
     digits = np.finfo(rows.dtype).nmant + 1
     step = max(1, 32_768 // length)
     for first in range(start, stop, step):
         part = slice(first, min(first + step, stop))
         # One compiled solver, in float64, serves every dtype and layout.
         values = np.array(rows[part], np.float64, order="C")
-        _solve_rows(values, order, goals[part], adapt, digits, work, knots, status[part])
+        guessed = 0
+        if knots is not None and length > 3 * _BLOCK and not adapt:
+            guessed = _guess_knots(values[0], goals[part], knots[0])
+        _solve_rows(values, goals[part], adapt, digits, work, knots, guessed, status[part])
         with np.errstate(over="ignore"):
             out[part] = values
         if not np.isfinite(out[part]).all():
             status[first] = NOT_FINITE
 
 
+def _guess_knots(x: Array, lam: Array, knots: Array) -> int:
+    """Write the inner knots that blocks of `x` have, and count them.
+
+    Each block takes the rounds that it needs, in the cache. The whole series would take those of its worst place.
+    """
+    size = _BLOCK + 2 * _MARGIN
+    work, found = np.empty((_SPARE_BEND + 1, size + 2)), np.empty((2, size + 2), np.uint32)
+    count = 0
+    for begin in range(0, len(x), _BLOCK):
+        first = max(begin - _MARGIN, 0)
+        block = x[None, first : begin + _BLOCK + _MARGIN].copy()
+        pieces = max(_solve_rows(block, lam, False, 53, work, found, 0, np.zeros(1, np.int8)), 1)
+        if begin == 0 and pieces * _LONGEST_LOCAL_PIECE < _BLOCK:
+            break
+        inner = found[0, 1:pieces] + np.uint32(4 * first)
+        own = inner[(inner >= 4 * begin) & (inner < 4 * (begin + _BLOCK))]
+        knots[1 + count : 1 + count + len(own)] = own
+        count += len(own)
+    return count
+
+
 @_kernel
 def _solve_rows(
-    rows: Array, order: int, goals: Array, adapt: bool, digits: int, work: Array, knots: Array, status: Array
-) -> None:
-    length = rows.shape[1]
+    rows: Array,
+    goals: Array,
+    adapt: bool,
+    digits: int,
+    work: Array,
+    knots: Array,
+    guessed: int,
+    status: Array,
+) -> int:
+    """Order 2 if there are `knots`, and starting from `guessed` of them. Return the last row's count of pieces."""
+    length, order, count = rows.shape[1], whole(1 if knots is None else 2), whole(0)
     for row in range(len(rows)):
         x, goal = rows[row], goals[row]
         largest, finite = 0.0, True
@@ -68,14 +105,24 @@ def _solve_rows(
         # Scaling by a power of two is exact, and keeps every square in range.
         unit = math.ldexp(1.0, max(math.frexp(largest)[1] - 1, -1000))
         level, tilt, spread = _detrend(x, order, 1 / unit, work[_Y])
-        count, lam = _search(length, order, goal / unit, adapt, spread, work, knots)
+        flat_lam, size = _add_up(length, order, work)
+        count, lam = whole(1), np.inf
+        is_flat = goal / unit >= (size if adapt else flat_lam)
+        if knots is not None:
+            count += 0 if is_flat else guessed
+            knots[0, 0], knots[0, count] = 1, 4 * (length - 1) + 1
+            for j in range(count + 1):
+                work[_VALUE, j] = work[_KEPT_BEND, j] = 0.0
+        if not is_flat:
+            count, lam = _search(length, order, goal / unit, adapt, spread, flat_lam, count, work, knots)
         if count < 0:
             status[row] = STALLED
-        elif order == 1:
+        elif knots is None:
             for i in range(length):
                 x[i] = (work[_FIT, i] + level) * unit
         else:
             _draw(x, count, knots[0], work[_VALUE], level, tilt, unit, lam, digits)
+    return count
 
 
 @_helper
@@ -97,10 +144,8 @@ def _detrend(x: Array, order: int, scale: float, y: Array) -> tuple[float, float
 
 
 @_helper
-def _search(
-    length: int, order: int, goal: float, adapt: bool, spread: float, work: Array, knots: Array
-) -> tuple[int, float]:
-    """Fit the detrended series, adapting lam if asked. Return the count of pieces, or -1, and lam."""
+def _add_up(length: int, order: int, work: Array) -> tuple[float, float]:
+    """Store the double sums of the detrended series. Return the lam that flattens it, and its root mean square."""
     y = work[_Y]
     running = total = error = squares = flat_lam = 0.0
     for i in range(length):
@@ -113,24 +158,34 @@ def _search(
         added = grown - total
         error += (total - (grown - added)) + (running - added)
         total = grown
-    knots[0, 0], knots[0, 1] = 1, 4 * (length - 1) + 1
-    work[_VALUE, 0] = work[_VALUE, 1] = 0.0
-    count = int(np.int64(1))  # as a literal, it would compile the solver a second time
-    if goal >= (math.sqrt(squares / length) if adapt else flat_lam):
-        return count, np.inf
+    return flat_lam, math.sqrt(squares / length)
 
+
+@_helper
+def _search(
+    length: int,
+    order: int,
+    goal: float,
+    adapt: bool,
+    spread: float,
+    flat_lam: float,
+    count: int,
+    work: Array,
+    knots: Array,
+) -> tuple[int, float]:
+    """Fit the detrended series, adapting lam if asked. Return the count of pieces, or -1, and lam."""
     # The residual grows with lam, and no value of it exceeds 2^order·lam. Secant steps on logarithms.
     low, high = math.log(goal / (2 * order)), math.log(flat_lam)
     lam = min(goal, flat_lam / 2) if adapt else goal
     last_place = last_miss = 0.0
     for attempt in range(100):
-        if order == 1:
+        if knots is None:
             _fit_steps(length, lam, work)
         else:
             count = _fit_lines(count, lam, spread, work, knots)
         if count < 0 or not adapt:
             break
-        miss = math.log(_residual_size(length, order, count, work, knots[0]) / goal)
+        miss = math.log(_residual_size(length, count, work, knots) / goal)
         place = math.log(lam)
         low, high = (place, high) if miss < 0 else (low, place)
         if abs(miss) < _RESIDUAL_TOLERANCE or high - low < _RESIDUAL_TOLERANCE:
@@ -142,15 +197,15 @@ def _search(
 
 
 @_helper
-def _residual_size(length: int, order: int, count: int, work: Array, knots: Array) -> float:
+def _residual_size(length: int, count: int, work: Array, knots: Array) -> float:
     y, value = work[_Y], work[_VALUE]
     squares = 0.0
-    if order == 1:
+    if knots is None:
         for i in range(length):
             squares += (y[i] - work[_FIT, i]) ** 2
     else:
         for j in range(count):
-            left, width = _position(knots[j]), _position(knots[j + 1]) - _position(knots[j])
+            left, width = _position(knots[0, j]), _position(knots[0, j + 1]) - _position(knots[0, j])
             rise = (value[j + 1] - value[j]) / width
             for i in range(width):
                 squares += (y[np.uint64(left + i)] - value[j] - rise * i) ** 2
@@ -205,7 +260,7 @@ def _sign(knot: int) -> float:
     return float((np.int64(knot) & 3) - 1)
 
 
-@_helper
+@_layer
 def _fit_lines(count: int, lam: float, spread: float, work: Array, knots: Array) -> int:
     """Order 2, starting from the knots at hand. Return the count of pieces, or -1 if it never settles."""
     for attempt in range(1000 + work.shape[1]):

@@ -7,6 +7,7 @@ from pyca.analytics.kernels.common.jit import in_threads, jit
 from pyca.analytics.kernels.noise.wavelet import SIGMAS_PER_DEVIATION, TAPS, detail_count
 
 _CACHED_VALUES = 32_768
+_LONG = 8192  # values in a series, from which NumPy selects faster
 
 _helper = jit(_nrt=False, no_cpython_wrapper=True)
 
@@ -24,7 +25,26 @@ def _measure_range(start: int, stop: int, rows: Array, noise: Array) -> None:
     for first in range(start, stop, step):
         part = slice(first, min(first + step, stop))
         # One compiled kernel serves every layout, and overlapping windows are copied a few at a time.
-        _measure_rows(np.require(rows[part], requirements=["C", "W"]), taps, details, noise[part])
+        values = np.require(rows[part], requirements=["C", "W"])
+        if rows.shape[1] < _LONG:
+            _measure_rows(values, taps, details, noise[part])
+        else:
+            noise[part] = [_measure_long(row, taps, details) for row in values]
+
+
+def _measure_long(row: Array, taps: Array, details: Array) -> float:
+    if not _filter(row, taps, details):
+        return np.nan
+    with np.errstate(over="ignore"):
+        np.abs(np.subtract(details, _long_median(details), out=details), out=details)
+        return _long_median(details) * SIGMAS_PER_DEVIATION
+
+
+def _long_median(values: Array) -> float:
+    middle = len(values) // 2
+    values.partition(middle)
+    lower = values[middle] if len(values) % 2 else values[:middle].max()
+    return float(lower) / 2 + float(values[middle]) / 2
 
 
 @jit(_nrt=False)
@@ -87,7 +107,7 @@ def _mirror(index: int, length: int) -> int:
     return index
 
 
-@_helper
+@jit(_nrt=False)
 def _filter(x: Array, taps: Array, details: Array) -> bool:
     """Fill `details`, and say whether all are finite."""
     length, count = len(x), len(details)

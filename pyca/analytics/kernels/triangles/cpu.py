@@ -4,37 +4,45 @@ import numpy as np
 
 from pyca.analytics.kernels.common.arrays import Array
 from pyca.analytics.kernels.common.jit import in_threads, jit, thread_count
+from pyca.analytics.kernels.common.simd import prefetch
 
 _MOST_THREADS = 8  # each has its own counter for every edge
 _VERTICES_PER_TURN = 64
+# A large graph's rows are not in the cache, so each is asked for this many edges before it is read.
+_AHEAD = 8
 
 
 def count(pairs: Array, vertices: int) -> tuple[int, Array]:
     """Return the number of triangles, and the number on each edge."""
-    starts, targets, places = _adjacency(pairs, vertices)
+    starts, targets, merged, places = _adjacency(pairs, vertices)
     threads = max(1, min(thread_count(), _MOST_THREADS, len(pairs) // 20_000))
     counts = np.zeros((threads, len(targets) + 1), np.uint32)
     marks = np.zeros((threads, vertices), np.uint32)
     in_threads(_count, threads, starts, targets, marks, counts, work=100 * len(pairs))
-    sides = counts.sum(axis=0, dtype=np.int64)
-    return int(sides.sum()) // 3, sides.take(places)
+    sides = counts[0]
+    for more in counts[1:]:
+        sides += more
+    per_edge = np.empty(len(pairs), np.int64)
+    _gather(sides, merged, places, per_edge)
+    return int(sides.sum(dtype=np.int64)) // 3, per_edge
 
 
-def _adjacency(pairs: Array, vertices: int) -> tuple[Array, Array, Array]:
-    """Return the distinct directed edges in compressed rows, and each input edge's place among them.
+def _adjacency(pairs: Array, vertices: int) -> tuple[Array, Array, Array, Array]:
+    """Return the distinct directed edges in compressed rows, and the way to each input edge among them.
 
-    Places count from 1, and loops get 0.
+    Edge i is at `merged[places[i]]`, counting from 1. Loops get 0.
     """
     degrees, marks = np.zeros((2, vertices), np.uint32)
     starts = np.zeros(vertices + 2, np.uint32)
-    sources, targets, places = (np.zeros(len(pairs), np.uint32) for _ in range(3))
+    # One block, which is large enough to get huge pages long before its parts would be.
+    sources, targets, places = np.empty((3, len(pairs)), np.uint32)
     _orient(pairs.view(np.uint32), degrees, sources, starts)
     np.cumsum(starts, out=starts)
     # Each step has a loop of its own, so that the processor overlaps its cache misses.
     _scatter(pairs.view(np.uint32), sources, starts, targets, places)
-    merged = np.zeros(len(pairs) + 1, np.uint32)
+    merged = sources  # which is no longer needed
     distinct = _merge_repeats(starts, targets, marks, merged)
-    return starts[:-1], targets[:distinct], merged.take(places)
+    return starts[:-1], targets[:distinct], merged, places
 
 
 @jit(_nrt=False)
@@ -55,6 +63,8 @@ def _scatter(pairs: Array, sources: Array, starts: Array, targets: Array, places
         places[i] = starts[sources[i] + 1]
         starts[sources[i] + 1] += 1
     for i in range(len(pairs)):
+        if i + 2 * _AHEAD < len(pairs):
+            prefetch(targets, places[i + 2 * _AHEAD], 0)
         targets[places[i]] = pairs[i, 0] ^ pairs[i, 1] ^ sources[i]
 
 
@@ -66,6 +76,7 @@ def _merge_repeats(starts: Array, targets: Array, marks: Array, merged: Array) -
         for place in range(first, stop):
             target = targets[place]
             if target == source:
+                merged[place] = 0
                 continue
             if marks[target] <= starts[source]:
                 targets[distinct] = target
@@ -75,6 +86,14 @@ def _merge_repeats(starts: Array, targets: Array, marks: Array, merged: Array) -
         first = int(stop)
     starts[len(marks)] = distinct
     return distinct
+
+
+@jit(_nrt=False)
+def _gather(sides: Array, merged: Array, places: Array, per_edge: Array) -> None:
+    for place in range(len(merged)):
+        merged[place] = sides[merged[place]]
+    for i in range(len(places)):
+        per_edge[i] = merged[places[i]]
 
 
 @jit(_nrt=False)
@@ -89,6 +108,11 @@ def _count(first: int, stop: int, starts: Array, targets: Array, all_marks: Arra
                 for side in range(begin, end):
                     marks[targets[side]] = side + 1
                 for side in range(begin, end):
+                    if side + 2 * _AHEAD < len(targets):
+                        prefetch(starts, targets[side + 2 * _AHEAD], 0)
+                        row = starts[targets[side + _AHEAD]]
+                        prefetch(targets, row, 0)
+                        prefetch(targets, row, 64)
                     middle, found = targets[side], 0
                     for far in range(starts[middle], starts[middle + 1]):
                         closing = marks[targets[far]]
