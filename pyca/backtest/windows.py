@@ -9,7 +9,6 @@ from pyca.backtest import tape as tapes
 from pyca.backtest.comparison import granted_over_time
 from pyca.backtest.replay import Progress, no_progress, replay
 from pyca.backtest.results import Window, Windows
-from pyca.backtest.search import run_kernel
 from pyca.backtest.study import Study
 from pyca.backtest.wealth import Wealth, stake, stake_worth
 from pyca.errors import UsageError
@@ -80,6 +79,8 @@ def final_wealth(study: Study) -> Wealth:
 
 def _swept(study: Study) -> list[Traded] | None:
     """None where only the engine knows the result."""
+    from pyca.backtest.sweep_cpu import sweep  # which loads numba
+
     rules = study.config.rules
     could_cross = len({(rule.symbol, rule.side) for rule in rules}) > len({rule.symbol for rule in rules})
     if could_cross or any(tapes.why_unmodelled(study, rule) for rule in rules):
@@ -94,7 +95,9 @@ def _swept(study: Study) -> list[Traded] | None:
             1,
             tapes.ring_size(study, rule),
         )
-        tallies, taken = run_kernel(tape, *tapes.split(tapes.encode(study, rule, names)[None]), "cpu")
+        terms, tilt = np.hsplit(tapes.encode(study, rule, names)[None], [len(tapes.TERMS)])
+        tallies = np.empty((1, 1, tapes.TALLY_WIDTH))
+        taken = sweep(tape, terms, tilt, tallies)
         granted, coins, gross = (
             Decimal(f"{tallies[0, 0, field]:.15g}") for field in (tapes.GRANTED, tapes.COINS, tapes.GROSS)
         )
