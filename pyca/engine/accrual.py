@@ -44,9 +44,11 @@ class Accrual:
         ledger, plan = self._ledger, self._world.plans[table[0]]
         is_edited = self._adopted.get(table[0]) is not plan
         books = [ledger.books[rule_id] for rule_id in table]
-        if not (is_edited or any(book.id in pending or _has_business(book, now) for book in books)):
-            return
-        if any(book.id in ledger.working and self.awaits_correction(book) for book in books):
+        to_correct = [book for book in books if plan.rule.enabled and self.awaits_correction(book)]
+        has_business = any(book.id in pending or _has_business(book, now) for book in books)
+        if not (is_edited or to_correct or has_business) or any(
+            book.id in ledger.working for book in to_correct
+        ):
             return
         priced = [self._with_market(book) for book in books] if plan.rule.enabled else []
         with ledger.transaction():

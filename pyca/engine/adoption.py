@@ -9,7 +9,7 @@ from pyca.engine.world import World
 from pyca.ledger.spending import spent_since
 from pyca.model import ZERO
 from pyca.rules import budget, paydays, retiming
-from pyca.rules.baskets import in_step_with, pacesetter, pooled
+from pyca.rules.baskets import given_out, in_step_with, pacesetter, pooled
 from pyca.rules.book import Book, Move, Payout
 from pyca.rules.corrections import corrected
 from pyca.rules.plans import Plan
@@ -41,13 +41,12 @@ class Adoption:
 
     def _after_learning(self, lead: Book, plan: Plan) -> Book:
         slot = lead.calendar.last_slot or 0
-        if plan.rule.spread:
+        if plan.rule.spread or lead.payout.covers(slot):
             family, payday = self._world.family(lead), paydays.payday_of(slot, lead, plan)
             traded = sum(spent_since(self._ledger, family, payday), ZERO) + sum(
                 map(self._world.held, family), ZERO
             )
-            granted = sum((book.sums.granted for book in family), ZERO)
-            lead = paydays.relearned(lead, plan, payday, traded, granted).having(Move())
+            lead = paydays.relearned(lead, plan, payday, traded, given_out(family)).having(Move())
         else:
             lead = retiming.after_learning(lead, plan.schedule).having(Payout())
         return lead.having(replace(lead.calendar, accrued_to=slot))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from decimal import Decimal
+from fractions import Fraction
 
 from pyca.engine.learning import Learning
 from pyca.engine.owner import Owner
@@ -11,6 +12,7 @@ from pyca.model import ZERO, OrderReport, Trade, UnreadableRow
 from pyca.rules.book import Progress
 from pyca.rules.budget import funding, writing_off
 from pyca.rules.orders import Fill, News, Order, OrderState
+from pyca.rules.shares import part_of
 
 
 class Booking:
@@ -166,7 +168,7 @@ class Booking:
             *(trade.price, trade.quantity, trade.fee, trade.fee_currency, trade.is_reversed),
         )
         updated = replace(
-            self._book(updated, fill), order_id=trade.order_id, price=order.price or trade.price
+            self._book(updated, fill, stood_for), order_id=trade.order_id, price=order.price or trade.price
         )
         if stood_for >= trade.quantity:
             return self._ledger.save_order(updated)  # the trade is no news, but for its figures
@@ -190,6 +192,7 @@ class Booking:
 
     def _restate_stand_in(self, order: Order, quantity: Decimal) -> Order:
         book, time = self._ledger.books[order.rule_id], order.doubted_at or self._world.now()
+        stood_for = self._stood_in_for(order)
         if (earlier := self._ledger.fill(order.stand_in_id)) and not earlier.is_reversed:
             self._undo(earlier)
             order = replace(order, booked=order.booked - earlier.quantity, fees=order.fees - earlier.fee)
@@ -200,10 +203,10 @@ class Booking:
             *(order.stand_in_id, str(order.order_id), order.client_id, book.id, time),
             *(order.price, quantity, order.price * quantity * order.fee_rate, book.pair.quote),
         )
-        return self._book(order, fill)
+        return self._book(order, fill, stood_for)
 
-    def _book(self, order: Order, fill: Fill) -> Order:
-        """Returns the order with the fill counted, for the caller to save."""
+    def _book(self, order: Order, fill: Fill, stood_for: Decimal) -> Order:
+        """Returns the order with the fill counted, for the caller to save. A stand-in had `stood_for` of it."""
         book = self._ledger.books[order.rule_id]
         self._ledger.save_fill(fill)
         order = replace(order, booked=order.booked + fill.quantity, fees=order.fees + book.fee_in_quote(fill))
@@ -211,7 +214,10 @@ class Booking:
             return replace(order, reversed=order.reversed + fill.quantity)
         if order.learned:
             book = self._world.holding_reserve(book)
-        if set_aside := min(order.written_off, book.cost_of(fill)):
+        unpaid = (
+            Fraction(fill.quantity - stood_for) / Fraction(fill.quantity) if fill.quantity > stood_for else 0
+        )
+        if set_aside := min(order.written_off, part_of(book.cost_of(fill), Fraction(unpaid))):
             book = book.having(writing_off(book.sums, -set_aside))
             order = replace(order, written_off=order.written_off - set_aside)
         if order.learned:

@@ -34,7 +34,7 @@ from pyca.engine.world import World
 from pyca.events import Trouble
 from pyca.exchange import Exchange, ExchangeError
 from pyca.exchange.venue import Venue
-from pyca.ledger.commands import Command, UnreadableCommands, is_paused, unapplied
+from pyca.ledger.commands import Command, UnreadableCommands, is_paused, names_of, unapplied
 from pyca.ledger.ownership import books_of
 from pyca.ledger.requests import NoRequests, Requests
 from pyca.ledger.rows import incident_name
@@ -218,8 +218,8 @@ class Engine:
             return {}
         pending = {}
         for rule_id in chain.from_iterable(self._world.tables):
-            names = [name for name, owner in self._ledger.names.items() if owner == rule_id]
-            if for_rule := unapplied(commands, self._ledger.books[rule_id], names):
+            book = self._ledger.books[rule_id]
+            if for_rule := unapplied(commands, book, names_of(book, self._ledger.books, self._ledger.names)):
                 pending[rule_id] = for_rule
         self._commands_are_new = bool(pending)
         return pending

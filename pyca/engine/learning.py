@@ -9,7 +9,7 @@ from pyca.engine.world import World
 from pyca.exchange.venue import ClientId
 from pyca.model import DAY, ZERO, OrderReport, Trade, UnreadableRow
 from pyca.rules.book import Book, Outcome, Standing, request_label
-from pyca.rules.budget import funding
+from pyca.rules.budget import funding, under_learned_slot
 from pyca.rules.orders import Order, OrderState
 from pyca.rules.requests import learned_book
 
@@ -95,7 +95,10 @@ class Learning:
         ]
         if learned and not book.control.halted:
             book = self._world.holding_reserve(book)
-            self._ledger.save_book(book.having(funding(book.sums, sum(map(book.held_by, learned), ZERO))))
+            held, plan = sum(map(book.held_by, learned), ZERO), self._world.plans.get(book.id)
+            if plan and book.calendar.last_slot != book.calendar.accrued_to:
+                book = book.having(under_learned_slot(book, plan, held))
+            self._ledger.save_book(book.having(funding(book.sums, held)))
 
     def _could_be_of(self, book: Book, seen: Seen) -> bool:
         if isinstance(seen, UnreadableRow):
@@ -108,10 +111,9 @@ class Learning:
         if calendar.accrued_to is None:
             # It was trading by then, so no older pause is meant for it.
             book = book.having(replace(book.control, joined_at=min(book.control.joined_at or slot, slot)))
-        if calendar.last_slot is not None and slot <= calendar.last_slot:
-            return book
-        begins = min(calendar.begins_at or slot, slot)
-        return book.having(replace(calendar, last_slot=slot, begins_at=begins, next_slot=slot))
+        calendar = replace(calendar, begins_at=min(calendar.begins_at or slot, slot))
+        is_closed = calendar.last_slot is not None and slot <= calendar.last_slot
+        return book.having(calendar if is_closed else replace(calendar, last_slot=slot, next_slot=slot))
 
     def _order_of(self, book: Book, seen: Seen) -> Order:
         match seen:

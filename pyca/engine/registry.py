@@ -7,6 +7,7 @@ from pyca.ledger.ownership import claim
 from pyca.rules.book import Book, Control, Standing
 from pyca.rules.edits import match_books
 from pyca.rules.plans import Plan, plans_of
+from pyca.rules.regrouping import regrouped
 
 
 def register_rules(world: World) -> None:
@@ -14,19 +15,15 @@ def register_rules(world: World) -> None:
     matches = match_books(world.config, ledger.books_by_name())
     # A new ledger cannot tell which rules are new, so there every old pause counts.
     joined_at = world.clock.now() if ledger.books else None
-    plans, renamed = {}, {}
+    books, plans = {book.id: book for book in ledger.books.values() if not book.is_request}, {}
+    for plan in plans_of(world.config, with_jitter=not world.is_one_pass):
+        book = matches[plan.rule.name] or _new_book(max([0, *ledger.books, *books]) + 1, plan, joined_at)
+        books[book.id], plans[book.id] = book, plan
     with ledger.transaction():
         claim(ledger, world.config)
-        for plan in plans_of(world.config, with_jitter=not world.is_one_pass):
-            book = matches[plan.rule.name] or _new_book(max(ledger.books, default=0) + 1, plan, joined_at)
-            if book.basket and plan.rule.basket and book.basket not in world.config.baskets:
-                renamed[book.basket] = plan.rule.basket
-            _enter(world, book, plan)
-            plans[book.id] = plan
-        for book in [book for book in ledger.books.values() if not book.is_request]:
-            if book.id not in plans:
-                # A coin that has left a basket still counts towards its total.
-                book = replace(book, basket=renamed.get(book.basket, book.basket))
+        for book in regrouped(books, plans).values():
+            if book.id in plans:
+                book = _enter(world, book, plans[book.id])
             if book.id not in plans or not plans[book.id].rule.enabled:
                 listed = Standing.DISABLED if book.id in plans else Standing.REMOVED
                 calendar = replace(book.calendar, standing=listed, next_slot=None)
@@ -40,7 +37,7 @@ def _new_book(rule_id: int, plan: Plan, joined_at: float | None) -> Book:
     return book.having(Control(joined_at=joined_at))
 
 
-def _enter(world: World, book: Book, plan: Plan) -> None:
+def _enter(world: World, book: Book, plan: Plan) -> Book:
     ledger, rule = world.ledger, plan.rule
     new_names = [name for name in dict.fromkeys((rule.name, *rule.was)) if name not in ledger.names]
     if new_names:
@@ -48,6 +45,7 @@ def _enter(world: World, book: Book, plan: Plan) -> None:
     # Enabling waits for accrual, which first skips the slots of the time in between.
     if book.calendar.standing is Standing.REMOVED:
         book = book.having(replace(book.calendar, standing=Standing.DISABLED))
-    ledger.save_book(replace(book, name=rule.name, basket=rule.basket or ""))
+    book = ledger.save_book(replace(book, name=rule.name))
     for name in new_names:
         ledger.add_name(name, book)
+    return book

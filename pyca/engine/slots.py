@@ -13,6 +13,7 @@ from pyca.engine.world import World
 from pyca.ledger.rows import FORGONE_WHOLE, Grant, GrantKind
 from pyca.model import ONE, ZERO
 from pyca.rules import budget, paydays
+from pyca.rules.baskets import given_out
 from pyca.rules.book import Book, Move, Standing
 from pyca.rules.granting import Member, Share, granted
 from pyca.rules.paydays import Release
@@ -33,7 +34,7 @@ class Slots:
         if not plan.rule.enabled:
             return lead
         was_off = calendar.standing is not Standing.ENABLED and bool(calendar.schedule or calendar.last_slot)
-        so_far = sum((book.sums.granted for book in world.family(lead)), ZERO) if plan.rule.by_end else ZERO
+        so_far = given_out(world.family(lead)) if plan.rule.by_end else ZERO
         lead, release = paydays.released(lead, plan, until, so_far)
         if release is None or was_off:
             return lead

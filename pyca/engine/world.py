@@ -14,7 +14,7 @@ from pyca.exchange.venue import Venue
 from pyca.ledger.working import WorkingLedger
 from pyca.model import MINUTE, ONE, ZERO, Signals
 from pyca.rules import budget
-from pyca.rules.baskets import pooled
+from pyca.rules.baskets import pooled, used_of_total
 from pyca.rules.book import Book
 from pyca.rules.plans import Plan
 from pyca.rules.tilt import Tilt, tilt
@@ -70,7 +70,7 @@ class World:
         return self.ledger.books[book.id]
 
     def _used_elsewhere(self, book: Book) -> Decimal:
-        return sum((each.sums.used for each in self.family(book)[1:]), ZERO) if book.basket else ZERO
+        return used_of_total(self.family(book)) - book.sums.used if book.basket else ZERO
 
     def left_of_total(self, book: Book) -> Decimal:
         return budget.left_of_total(book, self.plans[book.id].rule, self._used_elsewhere(book))

@@ -1,7 +1,7 @@
 """`pause` and `resume`, left in a file of their own for the daemon, which alone writes the ledger."""
 
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal
@@ -38,10 +38,19 @@ class UnreadableCommands(PycaError):
     """A pause may be hidden in the file, so nothing trades."""
 
 
+def names_of(book: Book, books: Mapping[int, Book], ids_by_name: Mapping[str, int]) -> set[str]:
+    """All that a command may call it: each name that it has had, and each that its basket has."""
+    names = {name for name, owner in ids_by_name.items() if owner == book.id}
+    if not book.basket:
+        return names
+    of_family = (name for name, owner in ids_by_name.items() if books[owner].basket == book.basket)
+    # A basket that still has its name was not renamed: a coin moved here from it.
+    others = {each.basket for each in books.values()} - {name.rpartition("/")[0] for name in names}
+    return names | {book.basket} | ({name.rpartition("/")[0] for name in of_family} - others)
+
+
 def unapplied(commands: Sequence[Command], book: Book, names: Collection[str]) -> list[Command]:
     """The commands for this rule, under any of its names, that its book has not taken in yet."""
-    if book.basket:
-        names = {*names, book.basket, *(name.rpartition("/")[0] for name in names)}
     pending: list[Command] = []
     for command in commands[_before_its_time(commands, book, names) :]:
         if command.id == book.control.last_command:

@@ -108,6 +108,7 @@ MIGRATIONS = (
     ALTER TABLE books ADD drawn TEXT NOT NULL DEFAULT '0';
     ALTER TABLE books ADD newest_amount TEXT NOT NULL DEFAULT '0';
     ALTER TABLE books ADD newest_drawn TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE books ADD departed TEXT NOT NULL DEFAULT '0';
     ALTER TABLE books ADD accrued_to INTEGER;
     ALTER TABLE books ADD closed_out INTEGER;
     ALTER TABLE books ADD moved_to INTEGER;

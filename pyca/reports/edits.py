@@ -19,7 +19,8 @@ from pyca.rules import budget, ladder, paydays, retiming
 from pyca.rules.baskets import in_step_with, pacesetter, pooled
 from pyca.rules.book import Book, Standing
 from pyca.rules.corrections import corrected
-from pyca.rules.plans import Plan, plan_of
+from pyca.rules.plans import Plan, plans_of
+from pyca.rules.regrouping import regrouped
 from pyca.rules.waits import Wait
 
 # Their effects are told in money and dates, from the ledger.
@@ -60,10 +61,16 @@ def changes(config: Config, paths: StatePaths, now: float) -> list[Change]:
         books = [book for book in ledger.read_books().values() if not book.is_request]
         if not books:
             return []
+        planned = [(plan, matches[plan.rule.name]) for plan in plans_of(config)]
+        moved = regrouped(
+            {book.id: book for book in books}, {book.id: plan for plan, book in planned if book}
+        )
         found = []
-        for name, rules in config.groups.items():
-            members = [(plan_of(rule, config), matches[rule.name]) for rule in rules]
-            table = _Table(members, books, ledger, config, before, now)
+        for name in config.groups:
+            members = [
+                (plan, book and moved[book.id]) for plan, book in planned if plan.rule.table_name == name
+            ]
+            table = _Table(members, list(moved.values()), ledger, config, before, now)
             found += [Change(kind, name, message) for kind, message in table.changes()]
         kept = {book.id for book in matches.values() if book}
         for book in books:

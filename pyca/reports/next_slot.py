@@ -10,7 +10,7 @@ from pyca.config.settings import Config
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import FORGONE_WHOLE
 from pyca.model import ONE, ZERO
-from pyca.rules.baskets import pooled
+from pyca.rules.baskets import given_out, pooled, used_of_total
 from pyca.rules.book import Book
 from pyca.rules.granting import Member, granted
 from pyca.rules.paydays import Release, released
@@ -35,7 +35,7 @@ def next_sum(
         amount = max(family, key=lambda book: book.calendar.next_slot or 0).calendar.slot_amount
         return NextSum(amount, amount)
     rule, books = rules[0], pooled([by_name[each.name] for each in rules])
-    release = _release(books[0], rule, config, sum((book.sums.granted for book in family), ZERO))
+    release = _release(books[0], rule, config, given_out(family))
     is_tilted = any(clause.pace != 1 for clause in rule.when)
     members = [
         Member(
@@ -50,7 +50,7 @@ def next_sum(
     trading = [share for share, member in zip(shares, members, strict=True) if member.is_trading]
     room = _UNLIMITED
     if rule.total is not None:
-        room = max(rule.total - sum((book.sums.used + book.sums.budget for book in family), ZERO), ZERO)
+        room = max(rule.total - sum((book.sums.budget for book in family), used_of_total(family)), ZERO)
     paced, usual = sum((each.paced for each in trading), ZERO), sum((each.amount for each in trading), ZERO)
     return NextSum(min(paced, room), min(usual, room), is_tilted)
 

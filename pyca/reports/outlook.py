@@ -10,7 +10,7 @@ from pyca.config.cron import gap_range
 from pyca.config.rules import Rule
 from pyca.config.settings import Config
 from pyca.model import DAY, ZERO, exact_arithmetic
-from pyca.rules.baskets import pacesetter
+from pyca.rules.baskets import given_out, pacesetter, used_of_total
 from pyca.rules.book import Book
 from pyca.rules.paydays import parts_in
 from pyca.rules.retiming import retimed, schedule_of
@@ -62,7 +62,7 @@ class Outlook:
         if rule.total and paydays.end:
             slots_left = paydays.due(closed, begins, math.inf).slots
         if rule.total and rule.by_end and slots_left:
-            to_grant = rule.total - unpaid - sum((book.sums.granted for book in books), ZERO)
+            to_grant = rule.total - unpaid - given_out(books)
             amount = max(to_grant, ZERO) / slots_left
         last = paydays.due(closed, begins, now).newest if books else None
         return cls(rules, books, paydays, begins, last, amount, slots_left)
@@ -80,7 +80,7 @@ class Outlook:
     def left_of_total(self) -> Decimal:
         if self.rule.total is None:
             return Decimal("Infinity")
-        return max(self.rule.total - sum((book.sums.used for book in self.books), ZERO), ZERO)
+        return max(self.rule.total - used_of_total(self.books), ZERO)
 
     @property
     def a_month(self) -> Decimal:

@@ -14,7 +14,7 @@ from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
 from pyca.events import Trouble
-from pyca.ledger.commands import Command, CommandFile, UnreadableCommands, unapplied
+from pyca.ledger.commands import Command, CommandFile, UnreadableCommands, names_of, unapplied
 from pyca.ledger.files import read_ledger_if_any
 from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Incident, incident_name
@@ -99,7 +99,8 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
     names, marks = ledger.read_names(), ledger.marks()
     orders = {order.rule_id: order for order in ledger.read_working_orders()}
     rules = []
-    books = list(ledger.read_books().values())
+    stored = ledger.read_books()
+    books = list(stored.values())
     books += filed_books(paths, config, books)
     for book in books:
         order, mark = orders.get(book.id), marks.get(book.symbol)
@@ -110,7 +111,7 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
         if book.is_request:
             rules.append(status_of_request(book, commands, order, mark, is_stopped, now))
             continue
-        pending = unapplied(commands, book, [name for name, owner in names.items() if owner == book.id])
+        pending = unapplied(commands, book, names_of(book, stored, names))
         rules.append(rule_status(book, pending, order, mark, is_stopped))
     needs = needs_of(ledger, rules, incidents, config.zone)
     has_work = paths.mode != "demo" and not all(rule.is_over for rule in rules)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import Decimal
 
 from pyca.model import ZERO
 from pyca.rules.book import Book
@@ -42,3 +43,20 @@ def pooled(books: Sequence[Book]) -> list[Book]:
         for book in others
     )
     return [first.having(sums), *map(Book.having, others, emptied)]
+
+
+def used_of_total(family: Sequence[Book]) -> Decimal:
+    """Coins that have left the basket count."""
+    return sum((book.sums.used + book.sums.departed for book in family), ZERO)
+
+
+def given_out(family: Sequence[Book]) -> Decimal:
+    """Of a `total` by `end`. Once an `end` has passed and been put off, what never traded is given again."""
+    was_closed_out = any(book.calendar.closed_out for book in family)
+    return sum(
+        (
+            (book.sums.used + book.sums.budget if was_closed_out else book.sums.granted) + book.sums.departed
+            for book in family
+        ),
+        ZERO,
+    )

@@ -37,6 +37,9 @@ class Sums:
     drawn: Decimal = ZERO  # the part of `budget` that came from the reserve, as of the newest slot
     newest_amount: Decimal = ZERO  # the `amount` under which that slot stands; 0 if pyca derived it
     newest_drawn: Decimal = ZERO  # what that slot drew; negative if it saved
+    departed: Decimal = (
+        ZERO  # not of this book: what coins took along as they left its basket for other tables
+    )
 
     @property
     def used(self) -> Decimal:
@@ -94,6 +97,9 @@ class Payout:
     @property
     def parts_left(self) -> int:
         return self.parts - self.parts_paid
+
+    def covers(self, slot: int) -> bool:
+        return self.payday is not None and slot <= self.part(self.parts - 1)
 
     def part(self, index: int) -> int:
         return (self.payday or 0) + index * self.part_gap

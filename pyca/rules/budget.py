@@ -84,6 +84,14 @@ def lowered(sums: Sums, amount: Decimal, spent: Decimal) -> tuple[Sums, Decimal]
     return sums, max(-meant, ZERO)
 
 
+def under_learned_slot(book: Book, plan: Plan, held: Decimal) -> Sums:
+    """A newer slot than the ledger knows has an open order. Only its size tells under which `amount`."""
+    amount = ZERO if plan.rule.by_end else plan.rule.amount.value
+    if not is_lowered(book, plan.rule):
+        return replace(book.sums, newest_amount=amount)
+    return lowered(book.sums, amount, ZERO)[0] if held <= plan.share else book.sums
+
+
 def forgoing_reserve(sums: Sums, most: Decimal) -> Sums:
     taken = max(min(most, sums.reserve), ZERO)
     return replace(sums, reserve=sums.reserve - taken, forgone=sums.forgone + taken)

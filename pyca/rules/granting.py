@@ -50,7 +50,9 @@ def granted(members: Sequence[Member], release: Release, catch_up: Decimal, left
     paced = [share + draw for share, draw in zip(newest, draws, strict=True)]
     carried = [max(sums.budget - own, ZERO) for sums, own in zip(all_sums, paced, strict=True)]
     # This payday's earlier parts are no catching up.
-    may_carry = catch_up * release.payday_amount + release.payday_amount - release.unpaid - release.amount
+    paid_before = release.payday_amount - release.unpaid - release.amount
+    # A `total` that has all been granted leaves slots of nothing, which are no measure.
+    may_carry = catch_up * (release.payday_amount or rule.amount.value) + paid_before
     allowed = _cut_down(carried, may_carry) if rule.rebalance else _shares_of(may_carry, weights)
     rooms = _cut_down([max(sums.budget, ZERO) for sums in all_sums], left)
 

@@ -68,8 +68,8 @@ def next_release(book: Book, plan: Plan) -> float | None:
 def payday_of(slot: int, book: Book, plan: Plan) -> int:
     """For a slot that was learned from an order."""
     payout = book.payout
-    if payout.payday is not None and slot <= payout.part(payout.parts - 1):
-        return payout.payday
+    if payout.covers(slot):
+        return payout.part(0)
     anchor = (
         book.move.moved_to or payout.payday or book.calendar.accrued_to or book.calendar.begins_at or slot
     )

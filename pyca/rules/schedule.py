@@ -125,6 +125,8 @@ class Schedule:
         gap = self.every or (_cron_after(str(self.cron), self.zone, slot) or slot + DAY) - slot
         gap = min(gap, self.spread or gap)
         most = min(gap / 10, _LONGEST_DEFAULT_JITTER) if self.jitter is None else min(self.jitter, gap)
+        if self.end is not None and slot < self.end:
+            most = min(most, (self.end - slot) / 2)  # it needs time to trade
         digest = hashlib.sha256(f"{self.name}@{slot}".encode()).digest()
         return slot + most * int.from_bytes(digest[:4]) / 2**32
 

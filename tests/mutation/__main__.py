@@ -74,8 +74,8 @@ class Trial:
     def pytest_runtestloop(self, session):
         if session.testsfailed:
             return True
-        # A test that starts the real command would not see the mutant.
-        in_process = [test for test in session.items if "pyca" not in test.fixturenames]
+        # A test that starts the real command would not see the mutant, and nothing here captures output.
+        in_process = [test for test in session.items if not {"pyca", "capsys"} & {*test.fixturenames}]
         self.tests = {
             f"{test.nodeid} {digest(inspect.getsource(test.function))}": test for test in in_process
         }

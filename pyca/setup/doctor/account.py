@@ -33,6 +33,8 @@ from pyca.model import DAY, FeeRates, Market, Side
 from pyca.reports.outlook import MONTH, largest_part
 from pyca.reports.plan import monthly_amount
 from pyca.rules import ladder
+from pyca.rules.baskets import used_of_total
+from pyca.rules.book import Book
 from pyca.rules.budget import has_reached_total
 from pyca.setup.doctor import trial
 from pyca.setup.doctor.findings import REPORT_IT, SEND_A_RECORD, Finding, Status
@@ -252,15 +254,20 @@ class Account:
                 yield Finding("funds", "fail", str(error), REPORT_IT)
 
     def _finished_rules(self) -> set[str]:
-        books = {}
+        books: dict[str, Book] = {}
         # The ledger has its own check.
         with suppress(PycaError, OSError), read_ledger(self._paths.ledger) as ledger:
             books = ledger.read_books_by_name()
+
+        def is_spent(rule: Rule, book: Book) -> bool:
+            others = {each.id: each for each in books.values() if book.basket and each.basket == book.basket}
+            return has_reached_total(book, rule, used_of_total([*others.values()] or [book]) - book.sums.used)
+
         return {
             rule.name
             for rule in self._rules
             if (rule.end and self._config.moment(rule.end) <= self._clock.now())
-            or (rule.name in books and has_reached_total(books[rule.name], rule))
+            or (rule.name in books and is_spent(rule, books[rule.name]))
         }
 
     def _runway(self, currency: str, available: Decimal, rules: list[Rule]) -> Finding:
