@@ -8,6 +8,7 @@ were fixed before any was run, and each tilt is tried both ways round.
 
 import sys
 import warnings
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -15,14 +16,14 @@ import numpy as np
 
 from benchmarks.timing import print_table
 from pyca.backtest.grid import Grid, parse_axes
-from pyca.backtest.search import Search, against_twins
-from pyca.backtest.study import Study, prepare_study
+from pyca.backtest.study import prepare_study
 from pyca.backtest.tuning import tune
-from pyca.backtest.verdict import Judge, period_edges
+from pyca.backtest.windows import run_windows
 from pyca.config.loading import parse_config
 from pyca.history import Candles, load
 from pyca.model import DAY
 from pyca.signals.running import Markets
+from pyca.text import signed_percent
 
 YEAR, QUARTER = 365 * DAY, 91 * DAY
 WARM_UP = 61 * DAY  # so that every signal has a value from the first slot on
@@ -71,15 +72,6 @@ def grid_of(document: dict, *vary: str) -> Grid:
     return Grid(document, parse_axes(vary, parse_config(document)))
 
 
-def edge_bps(study: Study, grid: Grid, start: int, end: int) -> float:
-    """A fresh run between these times, by the sweep kernel."""
-    candles = {symbol: each.between(start, end) for symbol, each in study.candles.items()}
-    window = Study(study.config, candles, study.markets, study.signals)
-    edges = period_edges(window, window.config.rules)
-    differences = against_twins(*Search(window, grid, edges[1:]).sweep(np.zeros(1, int))[:2])
-    return float(Judge(window, window.config.rules, edges).edges_bps(differences)[0])
-
-
 def read_series(folder: Path) -> dict[str, tuple[str, Candles]]:
     with warnings.catch_warnings(action="ignore"):
         paths = sorted(folder.glob("*-*-1h.csv*"))
@@ -102,27 +94,33 @@ def main(folder: Path) -> None:
             parse_config(document_of(symbol, {})), markets, start, variants=variants, device="cpu"
         )
         for (name, changes), rule in zip(rules.items(), variants, strict=True):
-            study, grid = base.with_rules([rule]), grid_of(document_of(symbol, changes), "amount=25")
+            study = replace(base.with_rules([rule]), written=(rule,))
+            grid = grid_of(document_of(symbol, changes), "amount=25")
             result = tune(study, grid, confirm=False)
-            whole[name].append(result.best_edge_bps)
+            whole[name].append(result.best_wealth.lead_percent)
             verdicts[name].append(result.beats_plain)
-            starts = range(study.start, study.end - YEAR, QUARTER)
-            yearly[name] += [edge_bps(study, grid, first, first + YEAR) for first in starts]
+            yearly[name] += [each.wealth.lead_percent for each in run_windows(study, YEAR, QUARTER).each]
         grid = grid_of(
             document_of(symbol, {}), "discount=0%,0.1%,0.25%,0.5%,1%,2%", "reprice_after=1h,2h,6h,12h"
         )
-        result = tune(base, grid)
+        result = tune(base, grid, confirm=False)
         best = ", ".join(result.best.values())
-        figures = (f"{result.best_edge_bps:+z.0f}", f"{result.edge_bps:+z.0f}", f"{result.p_value:.3f}")
+        figures = (
+            *map(signed_percent, (result.best_wealth.lead_percent, result.lead_percent)),
+            f"{result.p_value:.3f}",
+        )
         searches.append([label, best, *figures, result.verdict])
 
     def row(name: str) -> list[str]:
         low, median, high = np.percentile(yearly[name], [10, 50, 90])
-        spans = (f"{edge:+z,.0f}{'*' * beat}" for edge, beat in zip(whole[name], verdicts[name], strict=True))
+        spans = (
+            f"{signed_percent(lead)}{'*' * beat}"
+            for lead, beat in zip(whole[name], verdicts[name], strict=True)
+        )
         return [
             name,
-            f"{median:+z,.0f}",
-            f"{low:+z,.0f} to {high:+z,.0f}",
+            signed_percent(median),
+            f"{signed_percent(low)} to {signed_percent(high)}",
             f"{np.mean(np.array(yearly[name]) > 0):.0%}",
             *spans,
         ]

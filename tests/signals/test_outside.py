@@ -85,6 +85,8 @@ SAVED = {
     "newest first, under a title": 'My index, daily\n\n"Date","VALUE","mood word"\nUTC,points,\n'
     '1/15/24,"1,200",Extreme Fear\n'
     "1/14/24,(3),Fear\n1/13/24,20.50,Extreme Fear\n,,\n",
+    "typed by hand": "date,value,mood word\n2024-01-13,20.5,Extreme Fear\n2024-01-14,3-,\uff26ear\n"
+    "2024-01-15,1200,Extreme fear.\n",
     "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "a stamp beside the date": "timestamp,value,mood_word,date\n1705123800,20.5,Extreme Fear,2024-01-13\n"
     "1705210200,\u22123,Fear,2024-01-14\n1705296600,1.2E+03,Extreme Fear,2024-01-15\n",
