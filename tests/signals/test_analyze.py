@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import asdict
 from itertools import groupby
 
@@ -14,7 +15,7 @@ from pyca.signals.analysis import analyze
 from pyca.signals.running import Markets
 from pyca.signals.stored import stored_markets
 from pyca.text import iso
-from tests.signals.markets import arrays, config_with, signals_of, three_coins, write_csv
+from tests.signals.markets import arrays, config_with, from_closes, signals_of, three_coins, write_csv
 
 MARKETS = three_coins(9, 90)
 BTC = MARKETS["btcusd"]
@@ -143,3 +144,14 @@ def test_a_file_is_never_headed_by_another_market(pyca, tmp_path, name, heading)
     printed = pyca("analyze", "--prices", name, "--plugin", "indicators", "--out", "page.html").stdout
     assert printed.startswith(f"{heading} as of ")
     assert f"<h2>{heading}</h2>" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_redenomination_is_named_in_the_result_and_on_the_page(pyca, tmp_path):
+    write_csv(tmp_path / "doge.csv", from_closes([0.1] * 30 + [100] * 30))
+    result = pyca("analyze", "--prices", "doge.csv", "--plugin", "indicators", "--json", "--out", "page.html")
+    for told in (
+        result.stderr,
+        *json.loads(result.stdout)["warnings"],
+        (tmp_path / "page.html").read_text("utf-8"),
+    ):
+        assert "jumps 1,000-fold" in re.sub("<[^>]*>", "", told)

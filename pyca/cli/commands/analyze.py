@@ -93,8 +93,8 @@ def analyze(
     from pyca.signals.analysis import analyze as run_plugins
 
     analysis = run_plugins(settings, subject.markets, subject.symbol, plugins, chosen)
-    for failure in analysis.failures:
-        warn(failure)
+    for message in (*subject.warnings, *analysis.failures):
+        warn(message)
     if out:
         from pyca.reports.pages.analysis_page import write_analysis_page
 

@@ -9,6 +9,7 @@ from pyca.analytics.device import Device
 from pyca.cli.views.output import console, print_json, print_rows
 from pyca.config.settings import Config
 from pyca.history.candles import Candles
+from pyca.history.cleaning import describe_jumps
 from pyca.signals.running import Markets
 from pyca.text import counted, duration, iso, price
 
@@ -24,6 +25,10 @@ class Subject:
     as_of: int
     is_demo: bool
     unnamed_file: str | None = None  # nothing says which market this file holds, so `symbol` is the config's
+
+    @property
+    def warnings(self) -> list[str]:
+        return describe_jumps(self.candles)
 
     @property
     def last_close_at(self) -> int:
@@ -44,6 +49,7 @@ def print_document(subject: Subject, analysis: "Analysis", device: Device) -> No
             "regimes": list(map(asdict, analysis.regimes)),
             "regime_profiles": list(map(asdict, analysis.profiles)),
             "problems": analysis.failures,
+            "warnings": subject.warnings,
         }
     )
 

@@ -9,6 +9,7 @@ from pyca import text
 from pyca.config.settings import Config
 from pyca.currencies import Pair
 from pyca.history.candles import Candles
+from pyca.history.cleaning import describe_jumps
 from pyca.model import Side
 from pyca.reports.output import replacing
 from pyca.reports.pages.activity import Trades
@@ -40,6 +41,7 @@ def write_analysis_page(
         "analysis.html",
         has_charts=True,
         analysis=analysis,
+        warnings=[*describe_jumps(candles), *analysis.failures],
         market=market,
         span=f"{count} of {text.duration(candles.interval_seconds)}, from {first} to {last}",
         last_day=last,

@@ -31,10 +31,6 @@ def signed_money(amount: Decimal | float, currency: str) -> str:
     return size if size == text.money(Decimal(0), currency) else f"{'+' if amount > 0 else '-'}{size}"
 
 
-def signed_bps(edge: float) -> str:
-    return f"{round(edge, 1) + 0.0:+,.1f} bps".replace("+0.0 ", "0.0 ")
-
-
 def _prose(message: str) -> Markup:
     """Messages put commands between backticks. A sum or a date is kept on one line."""
     whole = _FIGURE.sub(r'<span class="whole">\g<0></span>', str(escape(message)))
@@ -55,7 +51,6 @@ def _environment() -> jinja2.Environment:
         money=text.money,
         counted=text.counted,
         signed_money=signed_money,
-        bps=signed_bps,
         lead=text.signed_percent,
         duration=text.duration,
         price=text.price,
