@@ -105,12 +105,18 @@ def existing_ledger(paths: StatePaths, *, offers_demo: bool = True) -> StatePath
 
 
 def ledger_despite_mistakes(
-    config: Path | None, state_dir: Path | None, *, dry_run: bool, demo: bool = False
+    config: Path | None,
+    state_dir: Path | None,
+    *,
+    dry_run: bool,
+    demo: bool = False,
+    journal_suffices: bool = False,
 ) -> tuple[StatePaths, ConfigError | None]:
     """The daemon trades on after a bad edit, so a mistake in a rule must not stand in the way of `pause`."""
     try:
         paths = located_ledger(config, state_dir, dry_run=dry_run, demo=demo)
-        return paths if RequestFiles(paths).read() else existing_ledger(paths, offers_demo=False), None
+        has_other_state = (journal_suffices and os.path.exists(paths.journal)) or RequestFiles(paths).read()
+        return paths if has_other_state else existing_ledger(paths, offers_demo=False), None
     except ConfigError as mistake:
         path = find_config(config)
         assert path  # only a file can have a mistake

@@ -1,5 +1,6 @@
 """What the commands that only read the ledger share. Import it inside commands."""
 
+import os
 from pathlib import Path
 
 from pyca.cli.context import DEFAULT_PLAN, can_look_past, existing_ledger, located_ledger
@@ -23,6 +24,12 @@ def ledger_and_config(
     played = paths.file("config.toml")
     path = played if demo and played.exists() else find_config(config)
     settings = load_config(path) if path else parse_config(DEFAULT_PLAN)
+    if (
+        paths.is_real
+        and not paths.ledger.exists()
+        and (settings.only_withdraws or os.path.exists(paths.journal))
+    ):
+        return paths, settings  # withdrawals need no ledger
     if holdings_suffice and not demo and not paths.ledger.exists():
         if settings.holding:
             warn(f"there is no ledger at {paths.ledger} yet, so this counts only the [[holding]]s")

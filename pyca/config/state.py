@@ -55,6 +55,10 @@ class StatePaths:
     exchange: str | None = field(default=None, compare=False)  # its table; None with no config to name one
 
     @property
+    def is_real(self) -> bool:
+        return self.mode in ("live", "sandbox")
+
+    @property
     def ledger(self) -> Path:
         return self.folder / f"{self.mode}.db"
 

@@ -26,6 +26,7 @@ from pyca.daemon.publisher import Publisher
 from pyca.daemon.reloading import take_request
 from pyca.daemon.systemd import Notifier
 from pyca.daemon.venues import dry_run_exchange
+from pyca.daemon.withdrawal_watch import WithdrawalWatch
 from pyca.engine.engine import Engine
 from pyca.errors import ConfigError, PycaError
 from pyca.events import Happening
@@ -113,6 +114,7 @@ class Service:
         self._publisher = Publisher(config, paths)
         self._alerts = Dispatcher(config, paths, self._clock)
         self._heartbeat = Heartbeat(paths.mode, self._clock)
+        self._withdrawal_watch = WithdrawalWatch(paths, self._clock.now())
         self._may_be_offline = paths.mode == "paper"
         self._note_running_at = 0.0
         self._ledger_inode = paths.ledger.stat().st_ino
@@ -259,6 +261,8 @@ class Service:
         while not self._reloads.empty():
             self._reload(*self._reloads.get())
             self._systemd.ready()
+        if event := self._withdrawal_watch.alert(self._config, self._clock.now()):
+            self._on_event(event)
         self._engine.tick()
         if time.monotonic() >= self._note_running_at:
             self._note_running()

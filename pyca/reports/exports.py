@@ -1,6 +1,7 @@
-"""Fills as CSV: pyca's own layout, and those of three tax services."""
+"""Fills as CSV: pyca's own layout, and those of three tax services, which take withdrawals too."""
 
 import csv
+import heapq
 import re
 import time
 from collections import defaultdict
@@ -15,6 +16,7 @@ from pyca.config.state import FIRST_EXCHANGE
 from pyca.model import ZERO, Side, exact_arithmetic
 from pyca.rules.book import Book
 from pyca.rules.orders import Fill
+from pyca.withdrawals.records import Attempt
 
 _FILLS_HEADER = "time,rule,symbol,side,price,amount,fee,fee_currency,order_id,trade_id"
 _BEFORE_A_FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[-=+@])')
@@ -44,7 +46,7 @@ def write_fills(fills: Iterable[Fill], books: Mapping[int, Book], file: TextIO) 
 
 
 class _Swap(NamedTuple):
-    """A fill as a tax service sees it."""
+    """A fill as a tax service sees it. A withdrawal is one with nothing received."""
 
     date: str
     sent: str
@@ -54,6 +56,7 @@ class _Swap(NamedTuple):
     description: str
     trade_id: str
     exchange: str
+    fee: str = ""  # in the currency that was sent, and on top of that
 
 
 class _Layout(NamedTuple):
@@ -62,6 +65,7 @@ class _Layout(NamedTuple):
     places: int | None
     row: Callable[[_Swap], Sequence[str]]
     has_ids: bool = True
+    adds_transfer_fees: bool = False  # it is known to, so that a withdrawal can equal what the wallet got
 
 
 # Importers disagree on whether a fee cell adds to the amount, so the fee is in the amount and its cells are blank.
@@ -73,8 +77,9 @@ _TAX_LAYOUTS = {
         None,
         lambda swap: (
             *(swap.date, swap.sent, swap.sent_currency, swap.received, swap.received_currency),
-            *("", "", "", "", "", swap.description, swap.trade_id),
+            *(swap.fee, swap.fee and swap.sent_currency, "", "", "", swap.description, swap.trade_id),
         ),
+        adds_transfer_fees=True,
     ),
     "cointracker": _Layout(
         "Date,Received Quantity,Received Currency,Sent Quantity,Sent Currency,Fee Amount,Fee Currency,Tag",
@@ -93,7 +98,7 @@ _TAX_LAYOUTS = {
         None,
         lambda swap: (
             *(swap.date, swap.exchange, swap.sent_currency, swap.sent, swap.received_currency, swap.received),
-            *("", "", "Trade", swap.description, swap.trade_id),
+            *("", "", "Trade" if swap.received else "Withdrawal", swap.description, swap.trade_id),
         ),
     ),
 }
@@ -120,33 +125,62 @@ def write_taxes(
     books: Mapping[int, Book],
     file: TextIO,
     exchange: str = FIRST_EXCHANGE,
+    withdrawals: Iterable[Attempt] = (),
 ) -> int:
+    """Both are oldest first. Returns the number of fills."""
     layout = _TAX_LAYOUTS[layout_name]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(layout.header.split(","))
     rounded = _Rounding(layout.places)
+    groups = ([fill] for fill in fills) if layout.has_ids else _alike_in_a_second(fills, books)
+    entries: Iterable[list[Fill] | Attempt] = heapq.merge(groups, withdrawals, key=_time_of)
     count = 0
     with exact_arithmetic():
-        for group in ([fill] for fill in fills) if layout.has_ids else _alike_in_a_second(fills, books):
-            fill, book = group[0], books[group[0].rule_id]
-            sides = [_sent_and_received(each, books[each.rule_id]) for each in group]
-            (_, sent_currency), (_, received_currency) = sides[0]
-            sent = sum((amount for (amount, _), _ in sides), ZERO)
-            received = sum((amount for _, (amount, _) in sides), ZERO)
-            fee = f"{text.plain(fill.fee)} {fill.fee_currency}"
-            swap = _Swap(
-                time.strftime(layout.date, time.gmtime(fill.time)),
-                text.plain(rounded(sent, "sent", sent_currency)),
-                inert(sent_currency),
-                text.plain(rounded(received, "received", received_currency)),
-                inert(received_currency),
-                inert(f"pyca rule {book.label}: the amounts count a fee of {fee}"),
-                inert(fill.trade_id),
-                exchange.title(),
-            )
-            writer.writerow(layout.row(swap))
-            count += len(group)
+        for entry in entries:
+            if isinstance(entry, Attempt):
+                writer.writerow(layout.row(_transfer(entry, exchange, layout, rounded)))
+            else:
+                writer.writerow(layout.row(_trade(entry, books, exchange, layout, rounded)))
+                count += len(entry)
     return count
+
+
+def _time_of(entry: list[Fill] | Attempt) -> float:
+    return entry.time if isinstance(entry, Attempt) else entry[0].time
+
+
+def _trade(group: Sequence[Fill], books: Mapping[int, Book], exchange: str, layout: _Layout, rounded: _Rounding) -> _Swap:
+    fill, book = group[0], books[group[0].rule_id]
+    sides = [_sent_and_received(each, books[each.rule_id]) for each in group]
+    (_, sent_currency), (_, received_currency) = sides[0]
+    sent = sum((amount for (amount, _), _ in sides), ZERO)
+    received = sum((amount for _, (amount, _) in sides), ZERO)
+    fee = f"{text.plain(fill.fee)} {fill.fee_currency}"
+    return _Swap(
+        time.strftime(layout.date, time.gmtime(fill.time)),
+        text.plain(rounded(sent, "sent", sent_currency)),
+        inert(sent_currency),
+        text.plain(rounded(received, "received", received_currency)),
+        inert(received_currency),
+        inert(f"pyca rule {book.label}: the amounts count a fee of {fee}"),
+        inert(fill.trade_id),
+        exchange.title(),
+    )
+
+
+def _transfer(withdrawal: Attempt, exchange: str, layout: _Layout, rounded: _Rounding) -> _Swap:
+    apart = withdrawal.fee if layout.adds_transfer_fees else ZERO
+    fee = "" if apart else f": the amount counts a fee of {text.plain(withdrawal.fee)} {withdrawal.coin}"
+    return _Swap(
+        time.strftime(layout.date, time.gmtime(withdrawal.time)),
+        text.plain(rounded(withdrawal.amount + withdrawal.fee - apart, "sent", withdrawal.coin)),
+        inert(withdrawal.coin),
+        *("", ""),
+        inert(f"transfer to own wallet {withdrawal.address}{fee}"),
+        inert(withdrawal.tx_hash or ""),
+        exchange.title(),
+        text.plain(apart) if apart else "",
+    )
 
 
 def _alike_in_a_second(fills: Iterable[Fill], books: Mapping[int, Book]) -> Iterator[list[Fill]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
@@ -15,7 +15,7 @@ from pyca.currencies import CASH, Pair
 from pyca.ledger.reader import LedgerReader
 from pyca.model import ZERO
 from pyca.reports.exports import year_span
-from pyca.reports.lots import Lot, Pool, Sale, holding_lots
+from pyca.reports.lots import Lot, Pool, Sale, TransferFee, holding_lots
 from pyca.reports.method import Method
 from pyca.reports.rule_status import short_time
 from pyca.rules.book import Book
@@ -65,12 +65,20 @@ class Gains:
     `totals`, `lots` and `warnings` are whole once `sales` has been read to its end.
     """
 
-    def __init__(self, ledger: LedgerReader, config: Config, method: Method, year: int | None = None) -> None:
+    def __init__(
+        self,
+        ledger: LedgerReader,
+        config: Config,
+        method: Method,
+        year: int | None = None,
+        fees: Iterable[TransferFee] = (),
+    ) -> None:
         self.method, self.year, self.zone = method, year, config.zone
         self.totals: defaultdict[Heading, Total] = defaultdict(Total)
         self._ledger = ledger
         self._since, self._until = year_span(year, self.zone) if year else (-math.inf, math.inf)
         self._holdings = [lot for lot in holding_lots(config) if lot.acquired < self._until]
+        self.fees = [fee for fee in fees if fee.time < self._until]
         self._pool = Pool(method)
         self._without_lot: defaultdict[Pair, Decimal] = defaultdict(Decimal)
         self._across: defaultdict[tuple[Pair, str], Decimal] = defaultdict(Decimal)
@@ -79,7 +87,7 @@ class Gains:
     def sales(self) -> Iterator[DatedSale]:
         """Oldest first, one for each lot used."""
         zone, sold_at = self.zone, None
-        for sale in self._pool.sales(self._holdings, self._ledger.swaps(until=self._until)):
+        for sale in self._pool.sales(self._holdings, self._ledger.swaps(until=self._until), self.fees):
             time, pair, amount, proceeds, basis, lot, _, is_estimated = sale
             if time < self._since:
                 continue

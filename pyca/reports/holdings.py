@@ -1,5 +1,6 @@
 """What is held and what it cost: all that was got less all that was sold, with the oldest coins sold first."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -10,7 +11,7 @@ from pyca.ledger.reader import LedgerReader
 from pyca.ledger.rows import Mark
 from pyca.ledger.tallies import Span
 from pyca.model import ZERO, Side, exact_arithmetic
-from pyca.reports.lots import Lot, part_of
+from pyca.reports.lots import Lot, TransferFee, part_of
 
 
 @dataclass(slots=True)
@@ -47,7 +48,9 @@ class _History:
         self.position.paid += paid
 
 
-def positions(ledger: LedgerReader, holdings: Sequence[Lot]) -> list[Position]:
+def positions(
+    ledger: LedgerReader, holdings: Sequence[Lot], fees: Sequence[TransferFee] = ()
+) -> list[Position]:
     """Use it under `exact_arithmetic`. `holdings` are oldest first."""
     pairs = {book.symbol: book.pair for book in ledger.read_books().values()}
     histories = _histories(ledger, holdings, pairs)
@@ -58,6 +61,7 @@ def positions(ledger: LedgerReader, holdings: Sequence[Lot]) -> list[Position]:
     _take_from_other_currencies(found)
 
     symbols = {pair: symbol for symbol, pair in pairs.items()}
+    _take_fees(fees, [histories[position.pair] for position in found], ledger)
     marks = ledger.marks()
     for position in found:
         history, symbol = histories[position.pair], symbols.get(position.pair, "".join(position.pair).lower())
@@ -94,6 +98,29 @@ def _take_from_other_currencies(found: Sequence[Position]) -> None:
             lacking[seller.pair] -= taken
             holder.amount -= taken
             holder.exported += taken
+
+
+def _take_fees(fees: Sequence[TransferFee], histories: Sequence[_History], ledger: LedgerReader) -> None:
+    """A fee from before the first coin that pyca knows of was paid in others."""
+    for coin in {fee.coin for fee in fees}:
+        own = [each for each in histories if each.position.pair.base == coin and each.got]
+        since = min((_first_got(each, ledger) for each in own), default=math.inf)
+        owed = sum((fee.amount for fee in fees if fee.coin == coin and fee.time >= since), ZERO)
+        for history in own:
+            taken = min(owed, history.position.amount)
+            history.position.amount -= taken
+            owed -= taken
+
+
+def _first_got(history: _History, ledger: LedgerReader) -> float:
+    bought = history.position.pair, Side.BUY
+    for inflow in history.inflows:
+        if isinstance(inflow, Lot):
+            return inflow.acquired
+        for swap in ledger.swaps(inflow.since, inflow.until):
+            if (swap.book.pair, swap.book.side) == bought:
+                return swap.time
+    return math.inf
 
 
 def _cost_of_oldest(

@@ -22,7 +22,9 @@ def config_in_force(paths: StatePaths, path: Path | None) -> Config:
         return on_disk or parse_config({}, path)
     # Holdings change no trade, so they count as soon as they are written.
     holdings = {"holding": on_disk.document.get("holding", [])} if on_disk else {}
-    return parse_config({**running.config.document, **holdings}, path)
+    config = parse_config({**running.config.document, **holdings}, path)
+    # And `pyca withdraw` reads the file at every pass.
+    return config.model_copy(update={"withdraw": on_disk.withdraw}) if on_disk else config
 
 
 def config_needs(paths: StatePaths, path: Path | None, is_running: bool) -> Iterator[Need]:

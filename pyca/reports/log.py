@@ -17,6 +17,7 @@ from pyca.ledger.rows import FORGONE_WHOLE, LONGEST_SILENCE, Grant, Phase
 from pyca.ledger.tallies import Swap
 from pyca.model import DAY, ZERO, Event, Side
 from pyca.reports.rule_status import short_time
+from pyca.reports.wallet import Wallet
 from pyca.rules.book import Book
 from pyca.rules.waits import HANDLING, Retry, Wait
 
@@ -55,6 +56,17 @@ def names_of(ledger: LedgerReader, books: Sequence[Book]) -> list[str]:
     ids = {book.id for book in books}
     former = (name for name, rule_id in ledger.read_names().items() if rule_id in ids)
     return list({*former, *(book.label for book in books)})
+
+
+def withdrawal_events(wallet: Wallet, name: str | None, since: float, until: float) -> list[Event]:
+    """`withdraw/BTC` names one coin's, and `withdraw/` all."""
+    wanted = (name or "").lower()
+    named = (each for each in wallet.events if wanted in ("", "withdraw/", str(each.rule).lower()))
+    return [each for each in named if since <= each.time < until]
+
+
+def is_about_withdrawals(name: str | None, wallet: Wallet) -> bool:
+    return bool(name and withdrawal_events(wallet, name, -math.inf, math.inf))
 
 
 def event_document(event: Event) -> dict[str, Any]:

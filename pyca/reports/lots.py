@@ -3,11 +3,11 @@
 import gc
 import heapq
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from pyca.config.settings import Config
@@ -29,6 +29,14 @@ class Lot(NamedTuple):
     amount: Decimal
     basis: Decimal
     is_estimated: bool = False  # the exchange never listed the trade, so its price and fee are the order's
+
+
+class TransferFee(NamedTuple):
+    """Coins that a withdrawal cost. The rest of it changes no lot, since it is still the owner's."""
+
+    time: float
+    coin: str
+    amount: Decimal
 
 
 class Sale(NamedTuple):
@@ -139,23 +147,37 @@ class Pool:
     def __init__(self, method: Method) -> None:
         self._shelves: defaultdict[Pair, _Oldest | _Dearest] = defaultdict(_SHELVES[method])
 
-    def sales(self, holdings: Iterable[Lot], swaps: Iterable[Swap]) -> Iterator[Sale]:
-        """Play both, which are oldest first. A sale can use only what was got before it."""
+    def sales(
+        self, holdings: Iterable[Lot], swaps: Iterable[Swap], fees: Iterable[TransferFee] = ()
+    ) -> Iterator[Sale]:
+        """Play them all, which are oldest first. A sale can use only what was got before it."""
         with _no_cycle_search():
-            yield from self._play(holdings, swaps)
+            yield from self._play(sorted(chain(holdings, fees), key=itemgetter(0)), swaps)
 
-    def _play(self, holdings: Iterable[Lot], swaps: Iterable[Swap]) -> Iterator[Sale]:
-        coming, shelves, sell = list(holdings)[::-1], self._shelves, Side.SELL
+    def _play(self, others: Sequence[Lot | TransferFee], swaps: Iterable[Swap]) -> Iterator[Sale]:
+        coming, shelves, sell = list(others)[::-1], self._shelves, Side.SELL
         for swap in swaps:
             time, book, coins, cash, trade_id = swap
-            while coming and coming[-1].acquired <= time:
-                shelves[coming[-1].pair].add(coming.pop())
+            while coming and coming[-1][0] <= time:
+                self._apply(coming.pop())
             if book.side is sell:
                 yield from self._sell(swap)
             elif coins > ZERO:
                 shelves[book.pair].add(Lot(time, book.pair, coins, cash, trade_id.startswith(STAND_IN)))
-        for lot in reversed(coming):
-            shelves[lot.pair].add(lot)
+        for each in reversed(coming):
+            self._apply(each)
+
+    def _apply(self, change: Lot | TransferFee) -> None:
+        if isinstance(change, Lot):
+            self._shelves[change.pair].add(change)
+            return
+        coins = change.amount
+        for shelf in (self._shelves[pair] for pair in sorted(self._shelves) if pair.base == change.coin):
+            while coins and shelf:
+                lot = shelf.take()
+                if (left := lot.amount - coins) > 0:
+                    shelf.put_back(lot._replace(amount=left, basis=part_of(lot.basis, left, lot.amount)))
+                coins -= min(coins, lot.amount)
 
     def lots(self) -> Iterator[Lot]:
         """What is left: for each coin and currency, oldest first."""

@@ -38,6 +38,9 @@ class NeedKind(StrEnum):
     TROUBLE = "trouble"
     EDITED = "edited"
     BAD_CONFIG = "bad_config"
+    WITHDRAWAL = "withdrawal"
+    NO_PASS = "no_withdrawal_pass"
+    JOURNAL = "journal"
 
 
 @dataclass(frozen=True, slots=True)

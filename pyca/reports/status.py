@@ -27,6 +27,7 @@ from pyca.reports.pulse import DaemonState, read_daemon
 from pyca.reports.requests import as_rules, filed_books, is_recent, request_document
 from pyca.reports.rule_status import RuleStatus, rule_status, short_time, status_of_request
 from pyca.reports.savings import Savings, savings_of
+from pyca.reports.wallet import Wallet, Whereabouts
 from pyca.rules.book import Standing
 
 MODES = {
@@ -51,6 +52,8 @@ class Status:
     savings: tuple[Savings, ...]
     groups: tuple[Group, ...]
     needs: tuple[Need, ...]  # faults first
+    wallet: Wallet
+    whereabouts: tuple[Whereabouts, ...]
 
     @property
     def is_running(self) -> bool:
@@ -115,10 +118,12 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
         rules.append(rule_status(book, pending, order, mark, is_stopped))
     needs = needs_of(ledger, rules, incidents, config.zone)
     has_work = paths.mode != "demo" and not all(rule.is_over for rule in rules)
+    wallet = Wallet.read_if_possible(paths)
     needs[:0] = [
         *(daemon_needs(daemon, paths.mode, ledger, now) if has_work else ()),
         *unrecorded_trouble(daemon, needs, now),
         *config_needs(paths, config.path, daemon.is_running),
+        *wallet.needs(config, now),
     ]
     ended_at = ledger.fact("ended_at")
     return Status(
@@ -130,9 +135,11 @@ def status_of(ledger: LedgerReader, paths: StatePaths, config: Config, now: floa
         float(ended_at) if ended_at else None,
         config.zone,
         float(ended_at) if ended_at else now,
-        savings_of(positions(ledger, holding_lots(config)), books),
+        savings_of(positions(ledger, holding_lots(config), wallet.fees), books),
         groups_of(rules, config, books, ledger),
         tuple(needs),
+        wallet,
+        tuple(wallet.whereabouts([plan.coin for plan in config.withdraw if paths.is_real])),
     )
 
 
@@ -157,6 +164,7 @@ def status_document(status: Status) -> dict[str, Any]:
         "market": status.market,
         "ended_at": _iso(status.ended_at),
         "holdings": [_holding_document(each) for savings in status.savings for each in savings.positions],
+        "withdrawals": [each.document() for each in status.whereabouts],
         "needs": [
             {"kind": str(need.kind), "rule": need.rule, "since": _iso(need.since), "message": need.words}
             for need in status.needs

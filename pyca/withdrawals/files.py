@@ -80,17 +80,22 @@ def read_journal(path: Path) -> Iterator[Journal]:
         yield Journal(copy)
 
 
-def back_up_journal(path: Path, target: Path) -> None:
-    """The target appears whole or not at all, and never replaces anything but an earlier backup."""
-    if target.exists() and not (target.is_file() and _is_journal(target) and not target.samefile(path)):
+def back_up_journal(path: Path, target: Path) -> bool:
+    """False if there is none. The target appears whole or not at all, and replaces only an earlier backup."""
+    with _explained(path):
+        if not path.exists():
+            return False
+    if target.exists() and not (target.is_file() and _is_backup(target)):
         raise PycaError(f"{target} exists and is not an earlier backup; choose another name")
     with replacing(target, mode=0o600) as draft, _explained(path), _reading(path) as connection:
         connection.execute("VACUUM INTO ?", (draft.name,))
+    return True
 
 
-def _is_journal(path: Path) -> bool:
+def _is_backup(path: Path) -> bool:
+    """A journal that a pass has used has a lock beside it."""
     with path.open("rb") as file:
-        return file.read(72)[68:] == APPLICATION_ID.to_bytes(4)
+        return file.read(72)[68:] == APPLICATION_ID.to_bytes(4) and not path.with_suffix(".lock").exists()
 
 
 @contextmanager

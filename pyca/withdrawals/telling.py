@@ -13,8 +13,13 @@ _LINGERING = 8 * DAY  # longer than an address takes to be approved, or a deposi
 _REMINDER = 30 * DAY
 
 
+def label_of(coin: str) -> str:
+    """What stands for a rule's name in the log."""
+    return f"withdraw/{coin}"
+
+
 def event(coin: str, kind: str, message: str, now: float, *, alert: bool) -> Event:
-    return Event(now, kind, message, f"withdraw/{coin}", alert)
+    return Event(now, kind, message, label_of(coin), alert)
 
 
 def told(

@@ -25,11 +25,11 @@ from pyca.model import Side
 PYCA = [sys.executable, "-m", "pyca"]
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=90, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 

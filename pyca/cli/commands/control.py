@@ -44,27 +44,43 @@ def backup(
     dry_run: DryRunOption = False,
     demo: DemoOption = False,
 ) -> None:
-    """Copy the ledger, even while it is trading."""
+    """Copy the ledger, and the journal of withdrawals, even while they are in use."""
+    import os
+
     from pyca.errors import PycaError
     from pyca.ledger.files import back_up
+    from pyca.withdrawals.files import back_up_journal
 
-    paths = _ledger(config, state_dir, dry_run, demo)
+    paths = _ledger(config, state_dir, dry_run, demo, journal_suffices=True)
     if file.is_dir():
         raise PycaError(
             f"{file} is a folder; name a file in it, such as {file / paths.file('backup.db').name}"
         )
     try:
-        back_up(paths.ledger, file)
+        if paths.ledger.exists() or not os.path.exists(paths.journal):
+            back_up(paths.ledger, file)
+            print(f"Wrote {file}. To restore it, stop pyca and copy it to {paths.ledger}")
+            file = file.with_stem(f"{file.stem}-withdrawals")
+        if back_up_journal(paths.journal, file):
+            print(f"Wrote {file}. To restore it, stop `pyca withdraw` and copy it to {paths.journal}")
     except OSError as error:
         raise PycaError(f"{file} cannot be written: {error.strerror}") from None
-    print(f"Wrote {file}. To restore it, stop pyca and copy it to {paths.ledger}")
 
 
-def _ledger(config: Path | None, state_dir: Path | None, dry_run: bool, demo: bool = False) -> "StatePaths":
+def _ledger(
+    config: Path | None,
+    state_dir: Path | None,
+    dry_run: bool,
+    demo: bool = False,
+    *,
+    journal_suffices: bool = False,
+) -> "StatePaths":
     from pyca.cli.context import ledger_despite_mistakes
     from pyca.cli.views.output import warn
 
-    paths, mistake = ledger_despite_mistakes(config, state_dir, dry_run=dry_run, demo=demo)
+    paths, mistake = ledger_despite_mistakes(
+        config, state_dir, dry_run=dry_run, demo=demo, journal_suffices=journal_suffices
+    )
     if mistake:
         warn(f"{mistake}\nGoing on with {paths.ledger}")
     return paths

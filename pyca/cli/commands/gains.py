@@ -47,12 +47,13 @@ def gains(
     from pyca.reports.gains import CAVEAT, Gains
     from pyca.reports.gains_files import FORM_CURRENCY, write_form, write_json
     from pyca.reports.output import STDOUT, replacing
+    from pyca.reports.wallet import Wallet
 
     if layout and as_json:
         raise UsageError("give --format or --json, not both")
     paths, settings = ledger_and_config(config, state_dir, dry_run, demo, holdings_suffice=True)
     with read_ledger_if_any(paths.ledger) as ledger:
-        found = Gains(ledger, settings, method, year)
+        found = Gains(ledger, settings, method, year, Wallet.read(paths).fees)
         if as_json:
             with replacing(out or STDOUT) as file:
                 write_json(found, file)

@@ -31,6 +31,10 @@ def print_gains(gains: Gains) -> None:
     if left := list(_left(gains)):
         screen.print(f"Left at the end of {gains.year}" if gains.year else "Left", style="bold")
         screen.print(*left, "", sep="\n")
+    if gains.fees:
+        screen.print(
+            "A withdrawal is no sale. Only its fee has come out of what is left, with that part's cost.\n"
+        )
     screen.print(CAVEAT, style="dim")
 
 

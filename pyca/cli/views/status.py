@@ -32,6 +32,7 @@ def print_status(status: Status, *, verbose: bool = False) -> None:
     if not status.savings:
         screen.print("\nNothing has been bought or sold yet.")
     _print_section(screen, "You hold", _held(status))
+    _print_section(screen, "Your wallet and the exchange", _whereabouts(status))
     _print_section(screen, "Baskets", _baskets(status))
     _print_section(screen, "Next", _next_steps(status))
     _print_section(screen, "Waiting, as you asked", _needs(status, asked_for=True))
@@ -71,6 +72,12 @@ def _held(status: Status) -> Iterator[Text]:
     for position in (each for savings in status.savings for each in savings.held):
         amount = text.money(position.amount, position.pair.base)
         yield Text.assemble((amount, "bold"), worth_in_words(position, status.now, status.zone))
+
+
+def _whereabouts(status: Status) -> Iterator[Text]:
+    for each in status.whereabouts:
+        for sentence in each.sentences(status.zone):
+            yield Text.assemble((each.coin, "bold"), f": {sentence}")
 
 
 def _baskets(status: Status) -> Iterator[Text]:

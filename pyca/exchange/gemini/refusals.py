@@ -123,6 +123,17 @@ class ReadRefused(RetryLater):
     """A read was turned down, for a reason that pyca does not know. It proves nothing about an order."""
 
 
+class NoAddressList(Refused):
+    """The account has not turned on approved addresses."""
+
+
+_KINDS = {
+    "InvalidNonce": NonceRefused,
+    "OrderNotFound": OrderNotFound,
+    "CryptoAddressWhitelistsNotEnabled": NoAddressList,
+}
+
+
 def _spelling(reason: str) -> str:
     return re.sub(r"[ _.-]", "", reason).lower()
 
@@ -146,8 +157,7 @@ def refusal(reason: str, said: str, settings: Gemini, words: KeyWords = TRADING_
         return _KEY_FAULTS[usual].refusal(reason, words)
     if usual == "InvalidNonce" and settings.nonce == "increasing" and "is not within" in said:
         return _WANTS_TIME.refusal(reason, words)
-    kind = {"InvalidNonce": NonceRefused, "OrderNotFound": OrderNotFound}.get(usual, Refused)
-    return kind(reason, _in_its_words(reason, said))
+    return _KINDS.get(usual, Refused)(reason, _in_its_words(reason, said))
 
 
 def unclear(reason: str, said: str) -> UnclearRefusal:

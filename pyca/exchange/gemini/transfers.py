@@ -67,7 +67,10 @@ class GeminiTransfers:
 
     def approved_addresses(self, coin: str, network: str) -> Sequence[ApprovedAddress]:
         parse = partial(transfer_replies.approved_addresses, network)
-        return self._session.post(f"/v1/approvedAddresses/account/{network}", {}, parse)
+        try:
+            return self._session.post(f"/v1/approvedAddresses/account/{network}", {}, parse)
+        except refusals.NoAddressList:
+            return []
 
     def fee(self, to: Destination, amount: Decimal) -> Fee:
         return self._session.post(f"{_path(to)}/feeEstimate", _terms(to, amount), transfer_replies.fee)

@@ -10,7 +10,7 @@ from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
 from pyca.history.store import CandleStore
-from pyca.ledger.files import read_ledger
+from pyca.ledger.files import read_ledger_if_any
 from pyca.model import ZERO, Event
 from pyca.reports.pages.activity import Activity, ActivityReader
 from pyca.reports.pages.cards import Cards, first_moment
@@ -39,7 +39,7 @@ def build_page(
     refreshes: bool = False,
 ) -> str:
     # Unlike an executor, this pool is not waited for, so Ctrl-C works while a plugin hangs.
-    with read_ledger(paths.ledger) as ledger, ThreadPool(1) as beside:
+    with read_ledger_if_any(paths.ledger) as ledger, ThreadPool(1) as beside:
         found = status_of(ledger, paths, config, now)
         books = [rule.book for rule in found.rules]
         symbols = sorted({book.symbol for book in books})
@@ -76,7 +76,7 @@ def build_page(
         problems=problems,
         savings=[(each, _tiles(each), _fees_saved(each.currency, found, taker)) for each in found.savings],
         rows=[row_of(group, cards) for group in found.groups],
-        events=events,
+        events=sorted([*events, *found.wallet.events[-_RECENT:]], key=lambda event: -event.time)[:_RECENT],
         fills=[(fill, all_books[fill.rule_id]) for fill in fills],
         taker=taker,
         when=when,
