@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 FLOORS ?= .venv-floors
 PYTEST_OPTIONS := -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo install test test-floors lint soak test-container test-systemd mutants
+.PHONY: demo install test test-floors lint soak soak-withdrawals test-container test-systemd mutants
 
 demo: install
 	$(BIN)/pyca demo
@@ -28,6 +28,12 @@ soak: $(VENV)/installed-dev
 	PYCA_FULL_SIZE=1 $(BIN)/pytest -q tests/engine/test_on_kraken.py
 	PYCA_KILLS=200 $(BIN)/pytest -q -s tests/processes/test_kills.py
 	PYCA_KILLS=200 $(BIN)/pytest -q -rP -n 4 tests/processes/test_kills_on_kraken.py
+
+soak-withdrawals: $(VENV)/installed-dev
+	$(BIN)/pytest -q tests/withdrawals/test_simulator.py
+	$(BIN)/python -m tests.withdrawals.simulation
+	PYCA_FULL_SIZE=1 $(BIN)/pytest -q -s tests/withdrawals/test_reports.py
+	PYCA_KILLS=100 $(BIN)/pytest -q -s tests/withdrawals/test_kills.py
 
 mutants: $(VENV)/installed-mutants
 	$(BIN)/python -m tests.mutation

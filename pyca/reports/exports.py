@@ -149,7 +149,9 @@ def _time_of(entry: list[Fill] | Attempt) -> float:
     return entry.time if isinstance(entry, Attempt) else entry[0].time
 
 
-def _trade(group: Sequence[Fill], books: Mapping[int, Book], exchange: str, layout: _Layout, rounded: _Rounding) -> _Swap:
+def _trade(
+    group: Sequence[Fill], books: Mapping[int, Book], exchange: str, layout: _Layout, rounded: _Rounding
+) -> _Swap:
     fill, book = group[0], books[group[0].rule_id]
     sides = [_sent_and_received(each, books[each.rule_id]) for each in group]
     (_, sent_currency), (_, received_currency) = sides[0]

@@ -128,7 +128,10 @@ def _config_steps(config: Config, draft: Path) -> Iterator[str]:
     if draft.absolute() == CONFIG:
         yield f"{_sudo('chown', 'root:pyca', CONFIG)} && {_sudo('chmod', 640, CONFIG)}"
     else:
-        yield f"{_sudo(*_FOR_GROUP, 640, draft, CONFIG)} && rm {shlex.quote(str(draft))}"
+        remove = (
+            _sudo("rm", draft) if draft.absolute().parent == CONFIG.parent else shlex.join(["rm", str(draft)])
+        )
+        yield f"{_sudo(*_FOR_GROUP, 640, draft, CONFIG)} && {remove}"
     if draft != config.path and config.path.absolute() != CONFIG:
         moved = shlex.join(["mv", "-i", str(config.path), f"{config.path}.old"])
         yield f"{moved}  # so that commands find the service's config"

@@ -7,6 +7,8 @@ import time
 
 import pytest
 
+from pyca.exchange.gemini.practice.api import SECRET, WITHDRAW_KEY
+from pyca.exchange.practice import ADDRESS
 from tests.deployment.account import KEY, PRINT_RECORD, RULES, assert_same_trades
 from tests.deployment.debian import ROOT, require
 from tests.deployment.machine import Machine, make_disk
@@ -15,6 +17,8 @@ GUIDE = (ROOT / "docs/guide/service.md").read_text()
 INSTALL, INIT = (block.splitlines() for block in re.findall(r"```sh\n(.*?)```", GUIDE, re.DOTALL)[:2])
 URL = "http://127.0.0.1:8080"
 CONFIG, COMMANDS = "/etc/pyca/pyca.toml", "/var/lib/pyca/sandbox-commands.json"
+WALLET_KEY = {"withdraw_key": WITHDRAW_KEY, "withdraw_secret": SECRET}
+WITHDRAW = f'\n[[withdraw]]\ncoin = "BTC"\nnetwork = "bitcoin"\naddress = "{ADDRESS}"\nabove = "2000 USD"\n'
 
 
 def day_to_day(purpose):
@@ -154,3 +158,42 @@ def test_it_starts_with_the_machine_after_a_power_cut_and_waits_for_the_exchange
     assert (unit(machine, "ActiveState"), unit(machine, "NRestarts")) == ("active", "0")
     rules = json.loads(machine.run("sudo -u pyca pyca status --json"))["rules"]
     assert [rule["state"] for rule in rules] == ["paused", "paused"]
+
+
+def test_the_withdrawal_guides_steps_add_a_unit_that_sends_once(machine):
+    machine.run("sudo systemd-run --unit practice /opt/pyca/bin/pyca practice --state-dir /unused")
+    machine.wait_for(lambda: "is listening" in machine.run("journalctl -b -u practice"))
+    machine.run(f"printf %s {shlex.quote(WITHDRAW)} | sudo tee -a {CONFIG}")
+    guide = (ROOT / "docs/guide/withdrawals.md").read_text()
+    printed = machine.run(re.search(r"`(sudo pyca init .+?)`", guide)[1])
+    for step in re.findall(r"^  (.+)", printed, re.MULTILINE):
+        typed = next((value for name, value in WALLET_KEY.items() if f"ask-password {name}" in step), None)
+        print(f"$ {step}\n{machine.run(step, typed)}", end="")
+    assert machine.run("systemctl is-active pyca-withdraw.timer pyca").split() == ["active", "active"]
+    for _ in range(2):
+        machine.run("sudo systemctl start pyca-withdraw.service")
+    (coin,) = json.loads(machine.run("sudo -u pyca pyca status --json"))["withdrawals"]
+    assert (coin["count"], coin["state"]) == (1, "waiting")
+    passes = machine.run("journalctl -u pyca-withdraw -o cat")
+    assert ADDRESS in passes and WITHDRAW_KEY not in passes
+
+
+def test_the_trading_user_cannot_read_the_withdrawal_key_or_change_where_coins_go(machine):
+    for name, value in WALLET_KEY.items():
+        path = f"/etc/pyca/withdraw-credentials/{name}"
+        assert machine.run(f"sudo -u pyca-withdraw cat {path}").strip() == value
+        code, output = machine.attempt(f"sudo -u pyca cat {path}")
+        assert code == 1 and "Permission denied" in output
+    for path in (CONFIG, "/var/lib/pyca-withdraw", "/var/lib/pyca-withdraw/sandbox-withdrawals.db"):
+        machine.run(f"sudo -u pyca test -r {path} -a ! -w {path}")
+    daemon = f"/proc/{unit(machine, 'MainPID')}"
+    given = machine.run(f"sudo ls {daemon}/root/run/credentials/pyca.service").split()
+    assert given == ["api_key", "api_secret"]
+    assert WITHDRAW_KEY not in machine.run(f"sudo cat {daemon}/environ")
+
+
+def test_the_withdrawal_units_exposure_is_at_most_1_5(machine):
+    report = machine.run("systemd-analyze security --no-pager pyca-withdraw.service")
+    exposure = float(re.search(r"Overall exposure level for \S+: (\d+\.\d)", report)[1])
+    print(f"pyca-withdraw.service has an exposure of {exposure}")
+    assert exposure <= 1.5, report

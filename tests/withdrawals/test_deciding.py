@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 
+from pyca.exchange.http import Reply
 from pyca.model import DAY, HOUR, MINUTE, Quote
 from tests.exchange.world import sell
 from tests.withdrawals.gemini import LIST, SEND
@@ -215,3 +216,10 @@ def test_an_alert_that_fails_waits_for_the_next_pass(wallets):
     for _ in range(2):
         wallets.run(after=HOUR)
     assert [alert.split("\n")[0] for alert in wallets.alerts] == ["pyca (sandbox): withdrawn"]
+
+
+def test_an_account_with_no_list_of_addresses_is_told_at_once_to_add_one(wallets):
+    body = b'{"result": "error", "reason": "CryptoAddressWhitelistsNotEnabled", "message": "no"}'
+    outcome = wallets.run_with({"/v1/approvedAddresses/account/bitcoin": lambda send: Reply(400, {}, body)})
+    assert outcome.why == "unapproved" and not wallets.requests
+    assert "add it on Gemini's site" in wallets.alerts[0]

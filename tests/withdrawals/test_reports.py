@@ -19,6 +19,7 @@ from tests.withdrawals.world import HOME, Wallets, table
 from tests.world import World, rule
 
 FEE = Decimal("0.00005")
+DAYS = 365 if os.environ.get("PYCA_FULL_SIZE") else 50  # `make soak-withdrawals` plays the year
 
 
 def shared_account(folder, world, plan):
@@ -158,12 +159,12 @@ def test_the_daemon_tells_of_passes_that_have_stopped_once_a_month(wallets):
     assert days_told(40, 50) == [47]
 
 
-def test_after_a_year_beside_a_sell_rule_the_books_equal_the_exchanges(tmp_path, run):
-    exit_rule = rule("exit", amount="0.004 BTC", every="5d")
-    world = World(rule(amount=300, every="3d"), sells=[exit_rule], balances={"USD": 10**5, "BTC": "0.05"})
-    wallets = shared_account(tmp_path, world, table(above="500 USD", keep="0.006"))
+def test_beside_a_sell_rule_the_books_equal_the_exchanges(tmp_path, run):
+    exit_rule = rule("exit", amount="0.002 BTC", every="5d")
+    world = World(rule(amount=200, every="2d"), sells=[exit_rule], balances={"USD": 10**5, "BTC": "0.05"})
+    wallets = shared_account(tmp_path, world, table(above="100 USD", max_fee="5%", keep="0.006"))
     beside_an_order = 0
-    for day in range(365):
+    for day in range(DAYS):
         world.set_price("btcusd", 80_000 + 100 * (day % 90))
         world.settle()
         held = [order.order_id for order in world.resting if order.side == "sell"]
@@ -182,7 +183,7 @@ def test_after_a_year_beside_a_sell_rule_the_books_equal_the_exchanges(tmp_path,
     print(
         f"{len(wallets.paid)} withdrawals, {beside_an_order} beside a resting sale; {len(world.orders)} orders"
     )
-    assert len(wallets.paid) > 10 and beside_an_order and not world.resting
+    assert len(wallets.paid) > DAYS / 10 and beside_an_order > 1 and not world.resting
     assert (Decimal(coin["in_wallet"]), Decimal(coin["on_exchange"])) == (home, balances["BTC"])
     assert (
         Decimal(position["amount"])
@@ -193,6 +194,5 @@ def test_after_a_year_beside_a_sell_rule_the_books_equal_the_exchanges(tmp_path,
         "1e-18"
     )
     assert Decimal(position["received"]) - Decimal(position["paid"]) + 2000 == balances["USD"] - 10**5
-    assert sum(Decimal(sale["amount"]) for sale in gains["sales"]) == 73 * Decimal(
-        "0.004"
-    )  # no sale was starved
+    unstarved = DAYS // 5 * Decimal("0.002")
+    assert sum(Decimal(sale["amount"]) for sale in gains["sales"]) == unstarved

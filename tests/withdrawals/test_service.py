@@ -65,6 +65,7 @@ def test_a_service_that_exists_gets_only_what_is_new(tmp_path, monkeypatch):
     steps = init(tmp_path, buy=[rule()])
     assert steps.count("useradd") == 1 and "api_key" not in steps
     assert "ask-password withdraw_secret" in steps
+    assert f"&& sudo rm {tmp_path}/pyca-service.toml" in steps  # that folder is root's
 
 
 def test_under_compose_only_one_service_has_the_key_or_can_write_the_journal():

@@ -114,7 +114,7 @@ class Wallets:
         self.exchange.deposit(coin, Decimal(amount))
 
     def lose_journal(self):
-        for path in self.paths.folder.glob("*-withdraw*"):
+        for path in self.paths.folder.glob(f"{self.paths.mode}-withdraw*"):
             path.unlink()
 
     @property

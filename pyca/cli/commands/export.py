@@ -64,7 +64,9 @@ def export(
                 count = write_fills(fills, ledger.read_books(), file)
             else:
                 named = ledger.fact("exchange") if paths.ledger.exists() else paths.exchange
-                count = write_taxes(layout, fills, ledger.read_books(), file, named or FIRST_EXCHANGE, withdrawals)
+                count = write_taxes(
+                    layout, fills, ledger.read_books(), file, named or FIRST_EXCHANGE, withdrawals
+                )
         if not (count or withdrawals):
             warn(f"{paths.ledger} has no fills{within}")
         elif out and out != STDOUT:
