@@ -161,7 +161,7 @@ def test_the_daemon_tells_of_passes_that_have_stopped_once_a_month(wallets):
 
 def test_beside_a_sell_rule_the_books_equal_the_exchanges(tmp_path, run):
     exit_rule = rule("exit", amount="0.002 BTC", every="5d")
-    world = World(rule(amount=200, every="2d"), sells=[exit_rule], balances={"USD": 10**5, "BTC": "0.05"})
+    world = World(rule(amount=400, every="2d"), sells=[exit_rule], balances={"USD": 10**5, "BTC": "0.05"})
     wallets = shared_account(tmp_path, world, table(above="100 USD", max_fee="5%", keep="0.006"))
     beside_an_order = 0
     for day in range(DAYS):
