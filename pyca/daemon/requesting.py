@@ -137,24 +137,27 @@ class Proposal:
                 fix=f"add a table [limits.{currency}] with `per_day` to the config{self._then_reload()}",
             )
         cash = self.request.amount * (self._price if book.in_coins else ONE)
+        passed = []
         for key, window, span in _WINDOWS:
             limit: Decimal | None = getattr(self.config.limits[currency], key)
             used = sum(self._uses(ledger, others, self.request.asked_at - window), ZERO) if limit else ZERO
-            if limit is None or cash + used <= limit:
-                continue
-            asked = book.money(self.request.amount)
-            if book.in_coins:
-                asked += (
-                    f", worth {'at least' if self.terms.doubt else 'about'} {text.money(cash, currency)},"
-                )
-            room = _shown(limit - used, currency, ROUND_DOWN)
-            taken = f", and {text.money(used, currency)} of that is taken" if used else ""
-            less = f"ask for {text.money(room, currency)} or less, or " if room > 0 else ""
-            raise UsageError(
-                f"{asked} is over your limit: `limits.{currency}.{key}` allows {text.money(limit, currency)} "
-                f"in any {span}{taken}",
-                fix=f"{less}raise `{key}` in the config{self._then_reload()}",
-            )
+            if limit is not None and cash + used > limit:
+                passed.append((limit - used, key, span, limit, used))
+        if not passed:
+            return
+        left, key, span, limit, used = min(passed)
+        asked = book.money(self.request.amount)
+        if book.in_coins:
+            asked += f", worth {'at least' if self.terms.doubt else 'about'} {text.money(cash, currency)},"
+        room = _shown(left, currency, ROUND_DOWN)
+        taken = f", and {text.money(used, currency)} of that is taken" if used else ""
+        less = f"ask for {text.money(room, currency)} or less, or " if room > 0 else ""
+        keys = " and ".join(f"`{each[1]}`" for each in passed)
+        raise UsageError(
+            f"{asked} is over your limit: `limits.{currency}.{key}` allows {text.money(limit, currency)} "
+            f"in any {span}{taken}",
+            fix=f"{less}raise {keys} in the config{self._then_reload()}",
+        )
 
     def _uses(self, ledger: LedgerReader, requests: Sequence[Book], since: float) -> Iterator[Decimal]:
         """What the engine counts against a limit, and what other requests have yet to place."""

@@ -57,7 +57,7 @@ class Owner:
             self._ledger.save_book(book.having(now_doing, book.idleness.held_up_by(reason.kind, message)))
             if reason.kind is not doing.reason_kind:
                 self._ledger.add_phase(Phase(book.id, self._world.now(), reason.kind, message))
-                if handling.is_logged:
+                if handling.is_logged and not book.asked.outcome:  # a request's end has a notice of its own
                     self._add(Happening.WAIT, message, book, False)
 
     def incident(self, trouble: Trouble, subject: object = "") -> Incident | None:

@@ -68,7 +68,7 @@ def cautions(config: Config, now: float, known: LastKnown) -> list[Caution]:
     tables = outlooks(config, now, known)
     if not tables and not config.withdraw:
         cause = "no rule is enabled, so nothing will trade but what `pyca buy` and `pyca sell` ask for"
-        return [Caution(Kind.NO_RULES, None, cause, "add or enable one")]
+        return [Caution(Kind.NO_RULES, None, cause, "for a schedule too, add or enable one")]
     return [
         *(caution for table in tables for caution in _review(table, config, now, known)),
         *_tight_limits(tables, config, now, known),

@@ -216,7 +216,7 @@ class _Table:
         after = corrected(books, self._rule, spent_since(self._ledger, books, lead.last_payday or 0))
         released = _unspent(books) - _unspent(after)
         if released * 100 >= new:
-            words += f"; {self._money(released)} of unspent budget is released"
+            words += f"; {self._money(released)} of unspent budget is released and will not trade"
             words += f", and {self._money(_unspent(after))} is still to trade"
         else:
             words += ", from the next one"

@@ -89,7 +89,8 @@ def table_details(rules: Sequence[Rule], config: Config, outlook: Outlook | None
     lines = []
     if first.by_end and (slots := outlook.slots_left if outlook else first.amount.slots):
         left = "" if slots == first.amount.slots else " left, of " + f"{first.amount.slots:,} from `start`,"
-        lines.append(f"that is {text.counted(slots, 'slot')}{left} of about {text.money(amount, unit)}")
+        late = "" if outlook else ", or fewer and larger ones if it first ran after `start`"
+        lines.append(f"that is {text.counted(slots, 'slot')}{left} of about {text.money(amount, unit)}{late}")
     if not first.basket:
         return [*lines, *_shared_details(first, config, amount), *_market_bounds(first, config)]
     for rule in rules:

@@ -95,7 +95,8 @@ def _next_steps(option: str, one_off: str | None, key: str | None) -> list[str]:
     steps = {
         f"pyca check{option}": "reads the plan back, after you edit it",
         f"pyca --dry-run{option}": "trades it on paper, with no key",
-        f"pyca practice --plan {file}": "rehearses it on this machine, sped up",
+        f"pyca practice --plan {file} > practice.toml": "starts a pretend exchange, to rehearse it sped up",
+        "pyca run --config practice.toml": "in another terminal, trades on that",
         **({"export PYCA_API_KEY=... PYCA_API_SECRET=...": key} if key else {}),
         f"pyca doctor{option}": "tests the key, clock, funds and alerts",
         f"pyca run{option}": "trades",

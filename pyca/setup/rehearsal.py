@@ -11,7 +11,7 @@ from pyca.config.settings import Config
 from pyca.model import MINUTE
 
 _TOTAL_MINUTES = 10
-_LIMIT_FACTOR = 1000
+_LIMIT_FACTOR = 100_000  # a month has 86,400 such slots
 _NOTE = f"""\
 # Your plan, sped up: a slot comes every 30 seconds, and a total by an end is traded in the {_TOTAL_MINUTES} minutes
 # after the exchange started. So that they keep up, the limits are {_LIMIT_FACTOR:,} times yours.

@@ -110,8 +110,9 @@ def test_what_rules_traded_and_hold_counts_against_the_limits(run, gemini, tmp_p
     world = World(rule(amount=100), start=int(time.time()) - 2 * DAY - HOUR)
     saved(world.settle(fill=True).run(DAY, step=DAY, fill=True).run(DAY, step=DAY), tmp_path, "sandbox")
     limits = {"USD": {"per_day": 400, "per_month": 550}}
-    assert "100.00 USD of that is taken" in run("buy ethusd 301 -y", 2, gemini=gemini, limits=limits)
-    assert "per_month` allows 550.00 USD" in run("buy ethusd 251 -y", 2)
+    by_day = {"USD": {"per_day": 400}}
+    assert "100.00 USD of that is taken" in run("buy ethusd 301 -y", 2, gemini=gemini, limits=by_day)
+    assert "per_month` allows 550.00 USD" in run("buy ethusd 251 -y", 2, gemini=gemini, limits=limits)
     run("buy ethusd 249.99 -y")
     run("sell ethusd 400 -y")
 
@@ -156,3 +157,8 @@ def test_beside_a_daemon_it_is_followed_to_its_order_and_made_once(tmp_path, use
         rig.stop(daemon)
         trades = rig.assert_ledger_equals_record()
     assert sum(trade.price * trade.quantity + trade.fee for trade in trades) == about(500)
+
+
+def test_a_request_over_both_limits_is_offered_what_fits_both(run, gemini):
+    run("check", gemini=gemini, limits={"USD": {"per_day": 5000, "per_month": 1400}})
+    assert "ask for 1,400.00 USD or less, or raise `per_day` and `per_month`" in run("buy btcusd 6000 -y", 2)

@@ -38,6 +38,7 @@ def test_a_request_is_placed_at_the_next_tick_and_ends_when_it_has_filled():
 
     [book] = requests_in(world.run(2 * DAY, step=HOUR, fill=True))
     assert (book.asked.outcome, book.sums.spent, book.sums.budget) == (Outcome.DONE, world.debited(), 0)
+    assert sum("was bought" in event.message for event in world.events) == 1
     assert (len(world.orders), world.requests, world.alerts()) == (1, {}, [])
     assert {event.rule for event in world.events if event.kind == "filled"} == {"once/buy/ethusd"}
 

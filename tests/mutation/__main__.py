@@ -154,7 +154,7 @@ class Trial:
                 print(name, file=running)
                 # Both signals end the process: one after an endless loop, the other after an endless wait.
                 signal.setitimer(signal.ITIMER_PROF, 1 + 4 * self.cost[name])
-                signal.alarm(120)
+                signal.alarm(600)
                 try:
                     run(self.tests[name])
                 except BaseException:

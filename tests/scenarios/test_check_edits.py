@@ -41,7 +41,7 @@ def test_an_unchanged_config_has_no_changes(preview):
 def test_a_corrected_typo(preview, knows_the_old_config):
     world = World(rule(amount=450, every="7d")).settle()
     assert preview(world, rule(amount=45, every="7d"), knows_the_old_config=knows_the_old_config) == [
-        "btc: each slot falls from 450.00 USD to 45.00 USD; 405.00 USD of unspent budget is released, "
+        "btc: each slot falls from 450.00 USD to 45.00 USD; 405.00 USD of unspent budget is released and will not trade, "
         "and 45.00 USD is still to trade",
         "btc: its open order, at 80,000.00, is replaced",
     ]
@@ -128,3 +128,8 @@ def test_a_basket_is_one_thing(preview):
     assert "675.00 USD of unspent budget is released" in changes[2]
     assert changes[-1].startswith("core/ethusd: it is not in the config, so it stops")
     assert world.run(HOUR, step=60, fill=True).debited() == about(75)
+
+
+def test_check_says_when_it_has_no_price_to_judge_a_bound_by(run):
+    assert "No price of btcusd is known yet" in run("check", buy=[rule(max_price=6000)])
+    assert "No price" not in run("check", buy=[rule()])

@@ -19,5 +19,5 @@ def test_only_the_calendar_and_the_limits_change(path):
         for key in ("name", "weights", "rebalance", "total", "bound", "when", "by_end"):
             assert getattr(fast, key) == getattr(rule, key)
         assert fast.amount.slots == 10 if rule.by_end else (fast.amount, fast.every) == (rule.amount, 30)
-    assert practice.limits["USD"].per_day == 1000 * mine.limits["USD"].per_day
+    assert practice.limits["USD"].per_day == 100_000 * mine.limits["USD"].per_day
     assert (practice.holding, practice.alerts.low_funds) == (mine.holding, 0)

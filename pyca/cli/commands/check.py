@@ -47,5 +47,9 @@ def check(
     print(*plan_in_words(settings, now, known), sep="\n")
     if edits:
         print("", "When pyca next loads this config:", *(f"  {change}" for change in edits), sep="\n")
+    if unpriced := {rule.symbol for rule in settings.rules if rule.bound} - set(known.prices):
+        print(
+            f"No price of {', '.join(sorted(unpriced))} is known yet, so check your price bounds' digits by eye."
+        )
     for warning in warnings:
         print(f"warning: {warning}")

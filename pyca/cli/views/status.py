@@ -34,7 +34,8 @@ def print_status(status: Status, *, verbose: bool = False) -> None:
     _print_section(screen, "You hold", _held(status))
     _print_section(screen, "Your wallet and the exchange", _whereabouts(status))
     _print_section(screen, "Baskets", _baskets(status))
-    _print_section(screen, "Next", _next_steps(status))
+    _print_section(screen, "Next", _next_steps(status, of_ended_requests=False))
+    _print_section(screen, "One-off trades that have ended", _next_steps(status, of_ended_requests=True))
     _print_section(screen, "Waiting, as you asked", _needs(status, asked_for=True))
     if faults := list(_needs(status, asked_for=False)):
         _print_section(screen, "Needs you", faults)
@@ -91,10 +92,11 @@ def _share_words(share: Share) -> str:
     return f"{share.coin} {share.share:.1%}{aim}"
 
 
-def _next_steps(status: Status) -> Iterator[Text]:
+def _next_steps(status: Status, *, of_ended_requests: bool) -> Iterator[Text]:
     for group in status.groups:
         lead = group.rules[0].book
-        if not lead.is_request or not group.is_over or is_recent(lead, status.now):
+        has_ended = lead.is_request and group.is_over
+        if has_ended == of_ended_requests and (not has_ended or is_recent(lead, status.now)):
             yield Text.assemble((group.name, "bold"), f": {group.next_step(status.zone, status.now)}")
 
 

@@ -162,7 +162,9 @@ class PastBound(Reason):
 
     def words(self, book: Book, voice: Voice) -> str:
         relation = "above max_price" if book.side is Side.BUY else "below min_price"
-        return f"waiting: the price, {text.plain(self.price)}, is {relation} {text.plain(self.bound)}"
+        words = f"waiting: the price, {text.plain(self.price)}, is {relation} {text.plain(self.bound)}"
+        is_far = max(self.price, self.bound) > 3 * min(self.price, self.bound)
+        return words + ", by so much that a digit may be wrong" * is_far
 
 
 class PastMaxMove(Reason):

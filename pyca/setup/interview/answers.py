@@ -169,6 +169,10 @@ def read_date(typed: str, after: date) -> date:
     phrase = _tidy(typed)
     if phrase in ("today", "now"):
         return after
+    if phrase in ("next year", "next month"):
+        raise ValueError(
+            f'could mean its first day or its last; for all of it, start "{phrase}" and end in "1 {phrase[5:]}"'
+        )
     if match := re.fullmatch(r"(?:in )?(\d{1,3}|an?) ?(d|days?|w|weeks?|months?|y|years?)", phrase):
         count, unit = int(match[1]) if match[1].isdigit() else 1, match[2][0]
         if unit in "dw":

@@ -31,7 +31,7 @@ def interview(asker: Asker, now: float) -> Wish:
         rhythm != Rhythm()
         and asker.ask(
             "sum",
-            f"Will you name a sum for each time, or a total to {side} by a date? (each or total)",
+            f"Will you name a sum for each time, or a total to {side} by a date? Type each or total; the sum comes next.",
             "each",
             lambda typed: answers.one_of(typed, "each", "total"),
         )
