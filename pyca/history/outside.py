@@ -165,19 +165,15 @@ def _values(
             values[name] = number, ()
             continue
         words = own.str.normalize("NFKC").str.replace(r"\s+", " ", regex=True)
+        words = words.str.replace(r"^([^.]+)\.$", r"\1", regex=True)  # "Fear." is "Fear", but "U.S." stays
         oldest_first = words.iloc[np.argsort(time, kind="stable")].dropna()
-        labels = tuple(oldest_first[~oldest_first.map(_label_key).duplicated()])
+        labels = tuple(oldest_first[~oldest_first.str.casefold().duplicated()])
         if len(labels) > MAX_LABELS:
             table.notes.append(f"left out {name}, which holds neither numbers nor up to {MAX_LABELS} labels")
         else:
-            places = {_label_key(label): place for place, label in enumerate(labels)}
-            values[name] = words.map(_label_key, na_action="ignore").map(places).to_numpy(float), labels
+            places = {label.casefold(): place for place, label in enumerate(labels)}
+            values[name] = words.str.casefold().map(places).to_numpy(float), labels
     return values
-
-
-def _label_key(label: str) -> str:
-    """A label that was typed once in another way is the same label."""
-    return label.casefold().rstrip(".")
 
 
 def _bare(cells: pd.Series) -> pd.Series:

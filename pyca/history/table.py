@@ -134,7 +134,12 @@ class Table:
             name = key_of(layout.names[column])
             if column == chosen.column or not (name == key or {name, key} <= {*PLAIN_TIMES, "time"}):
                 continue
-            cells = pd.Series(["".join(layout.head[line - 1][column:][:1]) for line in lines], lines, object)
+            if column in rows:  # then a line break inside a quoted cell cannot put the two out of step
+                cells = rows[column][lines]
+            else:
+                cells = pd.Series(
+                    ["".join(layout.head[line - 1][column:][:1]) for line in lines], lines, object
+                )
             apart = np.empty(0)
             with suppress(BadPriceFile):  # a column that cannot be read is no rival
                 apart = np.abs(self.stamps_in(column, cells, rows).seconds - ours)

@@ -90,6 +90,8 @@ SAVED = {
     "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "a stamp beside the date": "timestamp,value,mood_word,date\n1705123800,20.5,Extreme Fear,2024-01-13\n"
     "1705210200,\u22123,Fear,2024-01-14\n1705296600,1.2E+03,Extreme Fear,2024-01-15\n",
+    "a line break in a cell": 'timestamp,value,mood_word,date\n1705123800,20.5,"Extreme\nFear",2024-01-13\n'
+    "1705210200,-3,Fear,2024-01-14\n1705296600,1200,Extreme Fear,2024-01-15\n",
     "an index, and percentages": ",date,value,mood word\n0,45304,2050%,Extreme Fear\n"
     "1,45305,-300%,Fear\n2,45306,120000%,Extreme Fear\n",
 }
