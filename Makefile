@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 FLOORS ?= .venv-floors
 PYTEST_OPTIONS := -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo install test test-floors lint soak soak-withdrawals test-container test-systemd mutants
+.PHONY: demo install test test-floors lint soak soak-withdrawals sanitize test-container test-systemd mutants
 
 demo: install
 	$(BIN)/pyca demo
@@ -34,6 +34,11 @@ soak-withdrawals: $(VENV)/installed-dev
 	$(BIN)/python -m tests.withdrawals.simulation
 	PYCA_FULL_SIZE=1 $(BIN)/pytest -q -s tests/withdrawals/test_reports.py
 	PYCA_KILLS=100 $(BIN)/pytest -q -s tests/withdrawals/test_kills.py
+
+sanitize: $(VENV)/installed-dev
+	for tool in memcheck racecheck synccheck; do \
+		compute-sanitizer --tool $$tool --error-exitcode 1 $(BIN)/python -m tests.every_cuda_kernel || exit; \
+	done
 
 mutants: $(VENV)/installed-mutants
 	$(BIN)/python -m tests.mutation

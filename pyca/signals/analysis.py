@@ -13,6 +13,7 @@ from pyca.analytics.device import Device
 from pyca.config.settings import Config
 from pyca.history.candles import Candles
 from pyca.model import DAY
+from pyca.signals.first_run import compiling_side_by_side
 from pyca.signals.isolation import ChildFailed, IsolatedCall, yield_to_trading
 from pyca.signals.regime_profiles import RegimeProfile, regime_profiles
 from pyca.signals.registry import BUILT_IN, PluginSource, find_plugin, plugin_of, signals_in_use
@@ -59,8 +60,17 @@ def analyze(
     config: Config, markets: Markets, symbol: str, plugins: Iterable[str], device: Device
 ) -> Analysis:
     """`markets` are hourly, and end at the moment of interest."""
+    sources = [find_plugin(config, plugin) for plugin in plugins]
+    on_cpu = [source.attribute for source in sources if source.is_built_in and not device.gpu]
+    with compiling_side_by_side(on_cpu):
+        return _analyze(config, markets, symbol, sources, device)
+
+
+def _analyze(
+    config: Config, markets: Markets, symbol: str, sources: list[PluginSource], device: Device
+) -> Analysis:
     analysis = Analysis([], [], [])
-    for source in [find_plugin(config, plugin) for plugin in plugins]:
+    for source in sources:
         if not source.runs_users_code:
             signals, series, failure = _run(source, markets, symbol, device, analysis.failures)
             if "regimes.trend" in series:

@@ -17,13 +17,13 @@ _WORK_PER_THREAD = 400_000
 whole = cast(Callable[[float], int], numba.int64)
 
 
-def jit(**options: Any) -> Callable[[Function], Function]:
+def jit(*, cache: bool = True, **options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk, without the GIL, and with NumPy's rules for division by zero."""
     settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
 
     def decorate(function: Function) -> Function:
         try:
-            return cast(Function, numba.njit(cache=True, **settings)(function))
+            return cast(Function, numba.njit(cache=cache, **settings)(function))
         except RuntimeError:  # no writable cache folder: compile in each process instead
             return cast(Function, numba.njit(**settings)(function))
 

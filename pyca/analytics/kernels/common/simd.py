@@ -245,7 +245,8 @@ def _fold(combine: Callable[[Any, Any, Any], Any]) -> Any:
     return _numba.intrinsic(fold)
 
 
-@jit(no_cpython_wrapper=True)
+# Kernels that compile side by side would write different signatures to one index of numba's cache.
+@jit(no_cpython_wrapper=True, cache=False)
 def scratch(count: int, like: Array) -> Array:
     """Return at least `count` unset values of the dtype of `like`. They start on a cache line, so no vector spans two."""
     memory = np.empty(count + LANES, like.dtype)

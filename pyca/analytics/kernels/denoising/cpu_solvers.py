@@ -40,7 +40,7 @@ def denoise_rows(
     length = rows.shape[1]
     work = np.empty((_SPARE_BEND + 1, length + 2))
     # numba compiles no branch that a None rules out, and so only the solver of this order.
-    knots = np.empty((2, length + 2), np.uint32) if order == 2 else None
+    steps, knots = (work, None) if order == 1 else (None, np.empty((2, length + 2), np.uint32))
     digits = np.finfo(rows.dtype).nmant + 1
     step = max(1, 32_768 // length)
     for first in range(start, stop, step):
@@ -50,7 +50,7 @@ def denoise_rows(
         guessed = 0
         if knots is not None and length > 3 * _BLOCK and not adapt:
             guessed = _guess_knots(values[0], goals[part], knots[0])
-        _solve_rows(values, goals[part], adapt, digits, work, knots, guessed, status[part])
+        _solve_rows(values, goals[part], adapt, digits, work, steps, knots, guessed, status[part])
         with np.errstate(over="ignore"):
             out[part] = values
         if not np.isfinite(out[part]).all():
@@ -68,7 +68,7 @@ def _guess_knots(x: Array, lam: Array, knots: Array) -> int:
     for begin in range(0, len(x), _BLOCK):
         first = max(begin - _MARGIN, 0)
         block = x[None, first : begin + _BLOCK + _MARGIN].copy()
-        pieces = max(_solve_rows(block, lam, False, 53, work, found, 0, np.zeros(1, np.int8)), 1)
+        pieces = max(_solve_rows(block, lam, False, 53, work, None, found, 0, np.zeros(1, np.int8)), 1)
         if begin == 0 and pieces * _LONGEST_LOCAL_PIECE < _BLOCK:
             break
         inner = found[0, 1:pieces] + np.uint32(4 * first)
@@ -85,11 +85,12 @@ def _solve_rows(
     adapt: bool,
     digits: int,
     work: Array,
+    steps: Array,
     knots: Array,
     guessed: int,
     status: Array,
 ) -> int:
-    """Order 2 if there are `knots`, and starting from `guessed` of them. Return the last row's count of pieces."""
+    """Order 1 works in `steps`, and order 2 in `knots`, from `guessed` of them. Return the last row's pieces."""
     length, order, count = rows.shape[1], whole(1 if knots is None else 2), whole(0)
     for row in range(len(rows)):
         x, goal = rows[row], goals[row]
@@ -114,7 +115,9 @@ def _solve_rows(
             for j in range(count + 1):
                 work[_VALUE, j] = work[_KEPT_BEND, j] = 0.0
         if not is_flat:
-            count, lam = _search(length, order, goal / unit, adapt, spread, flat_lam, count, work, knots)
+            count, lam = _search(
+                length, order, goal / unit, adapt, spread, flat_lam, count, work, steps, knots
+            )
         if count < 0:
             status[row] = STALLED
         elif knots is None:
@@ -171,6 +174,7 @@ def _search(
     flat_lam: float,
     count: int,
     work: Array,
+    steps: Array,
     knots: Array,
 ) -> tuple[int, float]:
     """Fit the detrended series, adapting lam if asked. Return the count of pieces, or -1, and lam."""
@@ -179,9 +183,9 @@ def _search(
     lam = min(goal, flat_lam / 2) if adapt else goal
     last_place = last_miss = 0.0
     for attempt in range(100):
-        if knots is None:
-            _fit_steps(length, lam, work)
-        else:
+        if steps is not None:
+            _fit_steps(length, lam, steps)
+        if knots is not None:
             count = _fit_lines(count, lam, spread, work, knots)
         if count < 0 or not adapt:
             break
