@@ -237,8 +237,13 @@ class Rule(Terms):
         return (self,)
 
     @property
+    def _member(self) -> Membership | None:
+        """Read at every slot, so past pydantic's slow lookup of a private attribute."""
+        return (self.__pydantic_private__ or {}).get("_membership")
+
+    @property
     def basket(self) -> str | None:
-        return self._membership.basket if self._membership else None
+        return member.basket if (member := self._member) else None
 
     @property
     def table_name(self) -> str:
@@ -248,7 +253,7 @@ class Rule(Terms):
     @property
     def weights(self) -> Mapping[str, Decimal]:
         """As written, by symbol, its own included. A rule in no basket has only its own."""
-        return self._membership.weights if self._membership else {self.symbol: ONE}
+        return member.weights if (member := self._member) else {self.symbol: ONE}
 
     @property
     def weight(self) -> Decimal:
@@ -257,7 +262,7 @@ class Rule(Terms):
 
     @property
     def rebalance(self) -> bool:
-        return bool(self._membership and self._membership.rebalance)
+        return bool((member := self._member) and member.rebalance)
 
     def with_fixed_weights(self) -> Self:
         rule = self.model_copy()

@@ -1,7 +1,6 @@
 """Keeping each table's books in step with the config, the owner's commands and the calendar."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from pyca.engine.adoption import Adoption
 from pyca.engine.markets import Markets, MarketTrouble
@@ -16,6 +15,7 @@ from pyca.rules import budget, ladder, paydays
 from pyca.rules.baskets import in_step_with
 from pyca.rules.book import Book, Standing
 from pyca.rules.plans import Plan
+from pyca.rules.records import replace
 
 
 class Accrual:

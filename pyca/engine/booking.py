@@ -1,6 +1,5 @@
 """Writing down what the exchange says of pyca's orders and fills. It makes no request."""
 
-from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
@@ -12,6 +11,7 @@ from pyca.model import ZERO, OrderReport, Trade, UnreadableRow
 from pyca.rules.book import Progress
 from pyca.rules.budget import funding, writing_off
 from pyca.rules.orders import Fill, News, Order, OrderState
+from pyca.rules.records import replace
 from pyca.rules.shares import part_of
 
 
@@ -214,10 +214,9 @@ class Booking:
             return replace(order, reversed=order.reversed + fill.quantity)
         if order.learned:
             book = self._world.holding_reserve(book)
-        unpaid = (
-            Fraction(fill.quantity - stood_for) / Fraction(fill.quantity) if fill.quantity > stood_for else 0
-        )
-        if set_aside := min(order.written_off, part_of(book.cost_of(fill), Fraction(unpaid))):
+        if order.written_off and fill.quantity > stood_for:
+            unpaid = Fraction(fill.quantity - stood_for) / Fraction(fill.quantity)
+            set_aside = min(order.written_off, part_of(book.cost_of(fill), unpaid))
             book = book.having(writing_off(book.sums, -set_aside))
             order = replace(order, written_off=order.written_off - set_aside)
         if order.learned:

@@ -198,8 +198,8 @@ class Engine:
             self._one_offs.close_those_that_are_over()
             self._funds.remind_to_withdraw()
             self._health.watch()
-            self._lookout.refresh_one_mark()
-            if self._ledger.keeps_events:  # nobody reads the alerts of a replay
+            if self._ledger.keeps_events:  # nobody reads the marks or the alerts of a replay
+                self._lookout.refresh_one_mark()
                 self._funds.recount_low_funds()
                 self._reminders.watch()
                 self._lookout.probe()

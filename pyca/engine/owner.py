@@ -1,7 +1,6 @@
 """Telling the owner: events, each rule's present reason, and incidents that alert once."""
 
 import math
-from dataclasses import replace
 
 from pyca.engine.words import Alarm, Announcement, Notice, Reason, Voice, alarms
 from pyca.engine.world import World
@@ -9,6 +8,7 @@ from pyca.events import Happening, Trouble
 from pyca.ledger.rows import Incident, Phase, incident_name
 from pyca.model import HOUR, Event
 from pyca.rules.book import Book
+from pyca.rules.records import replace
 from pyca.rules.waits import HANDLING, Wait
 
 # These can come and go with every tick at the edge of their cause, so each alerts once an hour at most.

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
@@ -17,6 +16,7 @@ from pyca.rules.baskets import given_out
 from pyca.rules.book import Book, Move, Standing
 from pyca.rules.granting import Member, Share, granted
 from pyca.rules.paydays import Release
+from pyca.rules.records import replace
 from pyca.rules.shares import part_of
 from pyca.rules.tilt import Tilt
 

@@ -141,5 +141,5 @@ class Trader:
         self._owner.end(Trouble.REFUSED, book.id, book)
         self._owner.tell(book, notices.Placed(order, draft.best, plan.rule.steps, draft.cut_by))
         self._owner.explain(book, reasons.Resting(order, plan.rule))
-        if book.side is Side.BUY:
+        if book.side is Side.BUY and self._ledger.keeps_events:
             self._funds.warn_if_low(book.pair.quote, book.held_by(order))

@@ -1,6 +1,6 @@
 """What the ledger keeps of one rule. The fields of its records are the ledger's columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 from fractions import Fraction
@@ -10,6 +10,7 @@ from pyca import text
 from pyca.currencies import Pair
 from pyca.model import ONE, ZERO, Side
 from pyca.rules.orders import Fill, Order
+from pyca.rules.records import replace
 from pyca.rules.shares import part_of
 from pyca.rules.waits import HANDLING, Retry, Wait
 

@@ -1,7 +1,6 @@
 """The moves that one rule's sums can make. Each keeps them in balance."""
 
 import math
-from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
@@ -9,6 +8,7 @@ from pyca.config.rules import Rule
 from pyca.model import ZERO
 from pyca.rules.book import Book, Sums
 from pyca.rules.plans import Plan
+from pyca.rules.records import replace
 from pyca.rules.schedule import Schedule
 from pyca.rules.shares import part_of
 

@@ -1,11 +1,12 @@
 """An order, its fills, and the one table by which its state changes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum, StrEnum, auto
 from typing import Self
 
 from pyca.model import ZERO
+from pyca.rules.records import replace
 
 STAND_IN = "unlisted-"
 

@@ -40,4 +40,6 @@ class TradeLog:
     def _first_at(self, moment: float) -> int:
         """In whole milliseconds, as on the wire."""
         count = milliseconds(max(moment, 0))
+        if self._oldest_first and milliseconds(self._oldest_first[-1].time) < count:  # as in most of a replay
+            return len(self)
         return bisect_left(self._oldest_first, count, key=lambda each: milliseconds(each.time))
