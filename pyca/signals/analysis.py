@@ -61,8 +61,8 @@ def analyze(
 ) -> Analysis:
     """`markets` are hourly, and end at the moment of interest."""
     sources = [find_plugin(config, plugin) for plugin in plugins]
-    on_cpu = [source.attribute for source in sources if source.is_built_in and not device.gpu]
-    with compiling_side_by_side(on_cpu):
+    on_cpu = {source.attribute for source in sources if source.is_built_in and not device.gpu}
+    with compiling_side_by_side(on_cpu if len(markets.candles) > 1 else on_cpu - {"herd"}):
         return _analyze(config, markets, symbol, sources, device)
 
 

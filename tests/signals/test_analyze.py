@@ -1,7 +1,10 @@
 import json
 import re
+import subprocess
+import sys
 from dataclasses import asdict
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from pyca.history.store import CandleStore
 from pyca.history.whose import stated_market
 from pyca.model import DAY, HOUR
 from pyca.signals.analysis import analyze
+from pyca.signals.first_run import deal
 from pyca.signals.running import Markets
 from pyca.signals.stored import stored_markets
 from pyca.text import iso
@@ -155,3 +159,32 @@ def test_a_redenomination_is_named_in_the_result_and_on_the_page(pyca, tmp_path)
         (tmp_path / "page.html").read_text("utf-8"),
     ):
         assert "jumps 1,000-fold" in re.sub("<[^>]*>", "", told)
+
+
+def test_a_first_run_deals_out_only_the_chosen_plugins_kernels():
+    assert deal(["indicators"], 8) == []
+    assert deal(["trend", "stats"], 8) == [["denoise"], ["moments"], ["noise"]]
+    assert deal(["trend", "stats"], 2) == [["denoise"], ["moments", "noise"]]
+
+
+def test_the_samples_compile_all_that_the_plugins_need():
+    code = """
+from numba.core.dispatcher import Dispatcher
+from pyca.analytics.device import choose_device
+from pyca.analytics.kernels.samples import SAMPLES, call_samples
+from pyca.signals.analysis import analyze
+from pyca.signals.registry import BUILT_IN
+from pyca.signals.first_run import deal
+from pyca.signals.running import Markets
+from tests.signals.markets import config_with, three_coins
+import gc
+def loaded():
+    kernels = (each for each in gc.get_objects() if isinstance(each, Dispatcher))
+    return {(each.__name__, str(signature)) for each in kernels for signature in each.signatures}
+call_samples(list(SAMPLES))
+before = loaded()
+analyze(config_with(), Markets(three_coins(9, 90)), "btcusd", BUILT_IN, choose_device("cpu"))
+print(len(before) > 7, loaded() - before)
+"""
+    root = Path(__file__).parents[2]
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=root, text=True) == "True set()\n"

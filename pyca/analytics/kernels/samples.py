@@ -31,6 +31,7 @@ SAMPLES = {
         lambda x: [analytics.summary_stats(x, axis) for axis in (0, 1)], 5, ("regimes", "stats")
     ),
     "mean_shift": Sample(lambda x: analytics.mean_shift(x, 1.0), 5, ("levels",)),
+    "triangles": Sample(lambda x: analytics.count_triangles(x.argsort()[:, :2].copy()), 4, ("herd",)),
     "noise": Sample(lambda x: analytics.wavelet_noise(x), 3, ("trend",)),
     "conv1d": Sample(lambda x: analytics.conv1d(x[:, None], x[:1, None]), 2, ("regimes", "fill_odds")),
     "logistic": Sample(lambda x: analytics.sigmoid(x), 1, ("fill_odds",)),
