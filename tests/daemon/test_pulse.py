@@ -238,8 +238,9 @@ def test_health_and_reload_beside_a_real_daemon(rig, pyca):
     assert pyca("health").stdout == "pyca is healthy\n"
     assert read_daemon(paths).pulse.pid == daemon.process.pid
 
-    rig.write_config(rule(amount=40))
-    assert "40" in pyca("reload").stdout
+    rig.write_config(rule(amount=40, reserve=100))
+    reloaded = pyca("reload")
+    assert "40" in reloaded.stdout and "its reserve is never spent" in reloaded.stderr
     good = rig.config.read_text()
     rig.config.write_text(good + "amount = $50\n")
     assert "is not valid TOML" in pyca("reload", code=78).stderr

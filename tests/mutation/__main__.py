@@ -56,6 +56,8 @@ def run(test):
         test.runtest()
     except pytest.skip.Exception:
         pass
+    if "tmp_path" in test.fixturenames:  # its teardown asks how the test went
+        test.ihook.pytest_runtest_makereport(item=test, call=pytest.CallInfo.from_call(tuple, "call"))
     test.ihook.pytest_runtest_teardown(item=test, nextitem=None)
 
 
