@@ -11,6 +11,7 @@ import pytest
 from pyca.exchange.kraken.practice.oddities import Oddities
 from pyca.model import DAY, HOUR, Side
 from pyca.rules.waits import Wait
+from tests.exchange.kraken.rig import error
 from tests.world import World, about, lose_reply, lose_request, new_disk, rule
 
 ADD_ORDER = "/0/private/AddOrder"
@@ -118,6 +119,20 @@ def test_a_key_that_sees_only_some_dates_trades_nothing():
     world.settle().run(60)
     assert (world.orders, world.alerts()) == ([], ["key"])
     assert "query start and end dates" in world.said("key")[0]
+
+
+def test_a_coin_that_is_barred_in_the_owners_country_stops_no_other_rule():
+    world = on_kraken(rule("shib", symbol="shibusd"), rule())
+    api, barred = world.api, "EAccount:Invalid permissions:SHIB trading restricted for NL."
+
+    def barring(method, url, headers, timeout, body=b""):
+        is_barred = url.endswith(ADD_ORDER) and b"SHIB" in body
+        return error(barred) if is_barred else api(method, url, headers, timeout, body)
+
+    world.api = barring
+    world.settle(fill=True).run(2 * HOUR, step=60, fill=True)
+    assert (world.book("btc").sums.spent, world.book("shib").sums.spent) == (about(50), 0)
+    assert world.alerts() == ["overdue"] and barred in world.said("overdue")[0]
 
 
 def test_rounded_fees_never_take_a_rule_past_its_budget():

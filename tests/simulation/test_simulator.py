@@ -1,5 +1,6 @@
 """The quick set of seeds, and proof that it can fail: bugs are planted, one at a time."""
 
+import os
 import re
 from dataclasses import replace
 from decimal import Decimal
@@ -13,20 +14,24 @@ from pyca.engine.trader import Trader
 from pyca.engine.upkeep import Upkeep
 from pyca.exchange import ExchangeError, OutcomeUnknown
 from pyca.exchange.gemini.client import GeminiClient
+from pyca.exchange.kraken.client import KrakenClient
 from pyca.ledger.writer import Ledger
 from pyca.rules.book import Book, Outcome
 from pyca.rules.orders import OrderState
 from pyca.rules.schedule import Schedule
 from tests.simulation.referee.record import BrokenPromise
-from tests.simulation.simulation import Simulation
+from tests.simulation.simulation import DIALECTS, Simulation
 
 QUICK_SEEDS = range(30)
 QUICK_DAYS = 10
+PLANTED_ON = DIALECTS[os.environ.get("PYCA_EXCHANGE", "gemini")]  # `make soak` plants them on Kraken too
 
 
-@pytest.mark.parametrize("seed", QUICK_SEEDS)
-def test_no_promise_is_broken(seed):
-    simulation = Simulation(seed).play(QUICK_DAYS)
+@pytest.mark.parametrize(
+    ("exchange", "seed"), [*(("gemini", n) for n in QUICK_SEEDS), *(("kraken", n) for n in QUICK_SEEDS[:6])]
+)
+def test_no_promise_is_broken(exchange, seed):
+    simulation = Simulation(seed, dialect=DIALECTS[exchange]()).play(QUICK_DAYS)
     assert simulation.exchange.all_trades()
 
 
@@ -37,15 +42,17 @@ def test_a_seed_replays_exactly():
 
 
 def resend_after_a_timeout(patch):
-    place = GeminiClient.place
+    def twice(place):
+        def place_again(self, request):
+            try:
+                return place(self, request)
+            except OutcomeUnknown:
+                return place(self, request)
 
-    def place_again(self, request):
-        try:
-            return place(self, request)
-        except OutcomeUnknown:
-            return place(self, request)
+        return place_again
 
-    patch.setattr(GeminiClient, "place", place_again)
+    for client in (GeminiClient, KrakenClient):
+        patch.setattr(client, "place", twice(client.place))
 
 
 def read_a_failed_lookup_as_never_placed(patch):
@@ -160,10 +167,14 @@ PLANTED = {
 @pytest.mark.parametrize("plant", PLANTED)
 def test_the_referee_catches_a_planted_bug(plant, monkeypatch):
     favoured, verdict = PLANTED[plant]
+
+    def play(seed):
+        Simulation(seed, dialect=PLANTED_ON(), favoured=favoured.split()).play(QUICK_DAYS)
+
     plant(monkeypatch)
     for seed in range(100):
         try:
-            Simulation(seed, favoured=favoured.split()).play(QUICK_DAYS)
+            play(seed)
         except BrokenPromise as broken:
             if re.match(rf"seed {seed}: ({verdict})", str(broken)):
                 print(str(broken).splitlines()[0])
@@ -171,4 +182,4 @@ def test_the_referee_catches_a_planted_bug(plant, monkeypatch):
     else:
         pytest.fail("no seed caught it")
     monkeypatch.undo()
-    Simulation(seed, favoured=favoured.split()).play(QUICK_DAYS)  # so the bug is what it caught
+    play(seed)  # so the bug is what it caught

@@ -1,5 +1,6 @@
 """Where withdrawing from Kraken differs."""
 
+import json
 from decimal import Decimal
 
 import pytest
@@ -8,6 +9,7 @@ from pyca.config.state import OfAnotherExchange
 from pyca.exchange.kraken.practice.api import WITHDRAW_KEY
 from pyca.exchange.kraken.transfer_replies import may_be_on
 from pyca.model import DAY, HOUR, MINUTE
+from tests.exchange.kraken.rig import result
 from tests.withdrawals.kraken import SEND, KrakenWire
 from tests.withdrawals.world import ELSEWHERE, ETH_HOME, HOME, Wallets, eth_table, table
 from tests.world import lose_reply
@@ -31,6 +33,19 @@ def test_a_lost_reply_is_never_followed_by_a_second_payment(wallets):
     wallets.buy("0.1")
     assert [wallets.run(after).state for after in (MINUTE, HOUR, 2 * HOUR)] == ["unknown"] * 2 + ["waiting"]
     assert len(wallets.paid) == len(wallets.recorded()) == 1
+
+
+def test_one_that_the_owner_cancels_on_kraken_is_taken_out_of_the_books(wallets):
+    def cancelled(send):
+        document = json.loads(send().body)
+        return result([row | {"status": "Pending", "status-prop": "canceled"} for row in document["result"]])
+
+    wallets.transfers.listing_delay = MINUTE
+    wallets.run()
+    wallets.time.sleep(HOUR)
+    assert len(wallets.recorded()) == 1
+    wallets.run_with({"/0/private/WithdrawStatus": cancelled})
+    assert wallets.recorded() == []
 
 
 def test_a_fee_that_rises_after_its_estimate_is_refused(wallets):

@@ -40,6 +40,8 @@ _ERRORS = {
     Meaning.REFUSED: (
         *("EAPI:Bad request", "EGeneral:Unknown method", "EGeneral:Invalid arguments"),
         *("ETrade:Invalid request", "EQuery:Unknown asset", "EBM:limit exceeded"),
+        # Not the key's fault: it is how Kraken bars one coin in one country, and other rules must go on.
+        "EAccount:Invalid permissions",
         *("EOrder:Insufficient funds", "EAPI:Insufficient funds", "EOrder:Orders limit exceeded"),
         *("EOrder:Order minimum not met", "EOrder:Cost minimum not met", "EOrder:Post only order"),
         *("EOrder:Tick size check failed", "EOrder:Invalid price"),
@@ -49,9 +51,7 @@ _ERRORS = {
     ),
     Meaning.NO_SUCH_ORDER: ("EOrder:Unknown order", "EOrder:Invalid order"),
     Meaning.BAD_KEY: ("EAPI:Invalid key", "EAPI:Invalid signature"),
-    Meaning.NOT_PERMITTED: (
-        *("EGeneral:Permission denied", "EAPI:Permission denied", "EAccount:Invalid permissions"),
-    ),
+    Meaning.NOT_PERMITTED: ("EGeneral:Permission denied", "EAPI:Permission denied"),
     Meaning.BAD_ACCOUNT: ("EAuth:Account temporary disabled", "EAuth:Account unconfirmed"),
     Meaning.BAD_NONCE: ("EAPI:Invalid nonce",),
     Meaning.TOO_FAST: (

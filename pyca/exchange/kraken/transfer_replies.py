@@ -69,7 +69,8 @@ def withdrawals(names: Names, result: object) -> list[ListedWithdrawal]:
 
 
 def _withdrawal(names: Names, row: Row) -> ListedWithdrawal:
-    asset, status = any_word_in(row, "asset"), row.get("status")
+    asset = any_word_in(row, "asset")
+    status = "Failure" if row.get("status-prop") == "canceled" else row.get("status")
     return ListedWithdrawal(
         time=replies.time_in(row, "time"),
         coin=asset and names.currency(asset),
