@@ -143,7 +143,8 @@ def let_a_request_lapse_in_silence(patch):
 OVERSPENT = r"P1: \S+ (placed .* left|passed its total)"
 # Each with the faults that bring it out, so that finding it does not hang on one seed's luck, and the verdict.
 PLANTED = {
-    resend_after_a_timeout: ("reply_lost", "P1: .* orders working at once"),
+    # Kraken refuses an id while its order is open, so there the first must fill before the second arrives.
+    resend_after_a_timeout: ("reply_lost fill_races_request", f"P1: .* orders working at once|{OVERSPENT}"),
     read_a_failed_lookup_as_never_placed: ("reply_lost errors_reworded", "P1: .* (given up|at once)"),
     replace_before_a_cancel_is_confirmed: ("request_lost", "P1: .* orders working at once"),
     send_before_the_intent_is_committed: (
