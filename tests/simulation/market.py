@@ -13,7 +13,7 @@ class Market:
     def __init__(self, sim):
         self.sim = sim
         self.listings = dict(sim.exchange.markets)  # as they are when nothing is wrong
-        self.prices, self.highest = dict(PRICES), dict(PRICES)
+        self.prices, self.highest, self.lowest = dict(PRICES), dict(PRICES), dict(PRICES)
         self.frozen_signals = None
         self._quotes = defaultdict(lambda: deque(maxlen=400))
         self._priced_at = sim.time.now()
@@ -39,6 +39,7 @@ class Market:
 
     def show_price(self, symbol, price):
         self.highest[symbol] = max(self.highest[symbol], price)
+        self.lowest[symbol] = min(self.lowest[symbol], price)
         market = self.sim.exchange.markets.get(symbol, self.listings[symbol])
         self.show(symbol, quote_at(price, market.price_step))
 
@@ -55,8 +56,10 @@ class Market:
 
     def dearest_minimum(self, symbol, in_coins):
         """The most that the smallest order has cost, with room for a fee and a premium."""
-        minimum = self.listings[symbol].quantity_min
-        return minimum if in_coins else minimum * Decimal(f"{self.highest[symbol] * 1.2:.6g}")
+        quantity, cost = self.listings[symbol].quantity_min, self.listings[symbol].cost_min * Decimal("1.2")
+        if in_coins:
+            return max(quantity, cost / Decimal(f"{self.lowest[symbol]:.6g}"))
+        return max(quantity * Decimal(f"{self.highest[symbol] * 1.2:.6g}"), cost)
 
     def fill_some(self, order):
         sim, step = self.sim, self.listings[order.symbol].quantity_step

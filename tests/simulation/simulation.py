@@ -143,6 +143,8 @@ class Simulation(World):
 
     def _run_once(self):
         """As `pyca run --once`: a new process, which ends with its recovery."""
+        if not self.is_one_pass:  # the daemon before it timed an outage in memory
+            self.referee.silence.note_start(self.disk, is_one_pass=False)
         self.restart()
         for _ in range(6):
             self._tick()

@@ -28,7 +28,8 @@ class Referee:
         # Under `rebalance`, a coin that is over its weight rightly gets nothing.
         steered = {rule for rule, _ in traded if self.intent.versions[rule][-1].is_rebalanced}
         waiting = sorted(self.intent.listed - traded)
-        return [each for each in waiting if each[0] not in steered and not self.silence.is_over(*each)]
+        excuses = (self.silence.is_over, self.silence.saves_for_years)
+        return [each for each in waiting if each[0] not in steered and not any(has(*each) for has in excuses)]
 
     def check_spending(self):
         for rule, (first, *later) in self.intent.versions.items():

@@ -27,6 +27,7 @@ class Silence:
         self._lapses = defaultdict(list)  # when the owner was told that a request fell short, by its name
         self._troubles = set()  # of the whole account, as told
         self._troubled_since = None
+        self._restores, self._recovered_at = None, 0  # the first working tick of this ledger
         self._seen_due = {}  # by rule and symbol: a slot, and the first working tick after it
 
     # What the owner hears.
@@ -45,7 +46,10 @@ class Silence:
     def hear_one(self, kind, name, message):
         now, rule = self.world.time.now(), name and first_name(name)
         if kind == "idle":
-            require(re.search(r"that is \D?[\d,.]*[1-9]", message), "P9", f"no sum in: {message}")
+            is_pennies = any(0 < each.amount < 1 and not each.in_coins for each in self.intent.versions[rule])
+            require(
+                is_pennies or re.search(r"that is \D?[\d,.]*[1-9]", message), "P9", f"no sum in: {message}"
+            )
             self._told_at |= {(rule, symbol): now for symbol in self.causes.check(rule, message)}
         elif kind == "idle_over":
             for symbol in name.split("/")[1:] or self.intent.versions[rule][-1].weights:
@@ -77,6 +81,8 @@ class Silence:
     def check_idleness_is_told(self):
         """After a tick that worked."""
         now = self.world.time.now()
+        if self._restores != len(self.record.restores):
+            self._restores, self._recovered_at = len(self.record.restores), now
         for key in self.intent.listed:
             slot = self._untraded_slot(*key)
             if now < slot + _JITTER:
@@ -105,7 +111,7 @@ class Silence:
         traded_at = max(fills.get((rule, each), 0) for each in self._as_one(rule, symbol))
         since = max(traded_at, terms.start, self._written_off_at[rule], self.intent.resumed_at(rule))
         # An edit or a recovery can put the next slot off, to the nearest time of a timetable.
-        upset_at = max(self.intent.rearranged_at(rule), *record.restores, 0)
+        upset_at = max(self.intent.rearranged_at(rule), self._recovered_at)
         period = terms.timetable.period
         if since < upset_at + period:
             since = max(since, upset_at + period / 2)
@@ -122,6 +128,12 @@ class Silence:
         set_aside = sum(book.sums.written_off for book in books if first_name(book.name) == rule)
         left = terms.total - self._spent(rule) - set_aside
         return left < max(self.world.market.dearest_minimum(each, terms.in_coins) for each in terms.weights)
+
+    def saves_for_years(self, rule, symbol):
+        """Whether half a year of its slots is under the smallest order. Its owner is still told each month."""
+        terms = self.intent.versions[rule][-1]
+        saved = terms.amount * terms.share(symbol) * Decimal(180 * DAY / terms.timetable.period)
+        return 0 < saved < self.world.market.dearest_minimum(symbol, terms.in_coins)
 
     def _spent(self, rule, with_reversed=False):
         measure = coins_moved if self.intent.versions[rule][-1].in_coins else paid_for
