@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 FLOORS ?= .venv-floors
 PYTEST_OPTIONS := -q -n auto --maxprocesses 8 --dist worksteal
 
-.PHONY: demo install test test-floors lint soak soak-withdrawals sanitize test-container test-systemd mutants
+.PHONY: demo install test test-floors lint soak soak-kraken soak-withdrawals sanitize test-container test-systemd mutants
 
 demo: install
 	$(BIN)/pyca demo
@@ -25,8 +25,13 @@ lint: $(VENV)/installed-dev
 
 soak: $(VENV)/installed-dev
 	$(BIN)/python -m tests.simulation.soak
-	PYCA_FULL_SIZE=1 $(BIN)/pytest -q tests/engine/test_on_kraken.py
 	PYCA_KILLS=200 $(BIN)/pytest -q -s tests/processes/test_kills.py
+
+soak-kraken: $(VENV)/installed-dev
+	PYCA_EXCHANGE=kraken $(BIN)/pytest -q -k planted tests/simulation tests/withdrawals/test_simulator.py
+	$(BIN)/python -m tests.simulation.soak --exchange kraken --seeds 2000 --days 10
+	$(BIN)/python -m tests.withdrawals.simulation --exchange kraken
+	PYCA_FULL_SIZE=1 $(BIN)/pytest -q tests/engine/test_on_kraken.py
 	PYCA_KILLS=200 $(BIN)/pytest -q -rP -n 4 tests/processes/test_kills_on_kraken.py
 
 soak-withdrawals: $(VENV)/installed-dev

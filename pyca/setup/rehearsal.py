@@ -26,9 +26,11 @@ def rehearsal(config: Config, now: float) -> str:
     document = {key: config.document[key] for key in _KEPT if key in config.document}
     # A week of such slots would empty any account.
     document["alerts"] = {"low_funds": "0s"}
+    traded_in = {config.pair(rule.symbol).quote for rule in config.rules}
     document["limits"] = {
         currency: {key: most * _LIMIT_FACTOR for key, most in limit if most}
         for currency, limit in config.limits.items()
+        if currency in config.document.get("limits", {}) or currency in traded_in
     }
     for side, tables in (("buy", config.buy), ("sell", config.sell)):
         if tables:

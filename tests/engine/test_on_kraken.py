@@ -15,7 +15,7 @@ from tests.exchange.kraken.rig import error
 from tests.world import World, about, lose_reply, lose_request, new_disk, rule
 
 ADD_ORDER = "/0/private/AddOrder"
-# `make soak` runs these two at full size.
+# `make soak-kraken` runs these two at full size.
 DAYS, OWNERS_ORDERS = (30, 5000) if os.environ.get("PYCA_FULL_SIZE") else (1, 250)
 ODDITIES = [
     Oddities(),

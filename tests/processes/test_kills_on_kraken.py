@@ -1,4 +1,4 @@
-"""SIGKILL on Kraken, whose rate limits make each round some twenty seconds. `make soak` sets PYCA_KILLS."""
+"""SIGKILL on Kraken, whose rate limits make each round some twenty seconds. `make soak-kraken` sets PYCA_KILLS."""
 
 import os
 import time
@@ -15,7 +15,7 @@ ACCOUNTS = 4  # each takes its share of the kills, so that they can run side by 
 EVERY = 10
 
 
-@pytest.mark.skipif(not KILLS, reason="`make soak` runs it")
+@pytest.mark.skipif(not KILLS, reason="`make soak-kraken` runs it")
 @pytest.mark.parametrize("seed", range(ACCOUNTS))
 def test_sigkill_leaves_the_ledger_equal_to_the_record_and_no_slot_overspent(tmp_path, user_env, seed):
     random, ids, kills = Random(seed), KrakenClientIds(), -(-KILLS // ACCOUNTS)

@@ -24,7 +24,7 @@ from tests.simulation.simulation import DIALECTS, Simulation
 
 QUICK_SEEDS = range(30)
 QUICK_DAYS = 10
-PLANTED_ON = DIALECTS[os.environ.get("PYCA_EXCHANGE", "gemini")]  # `make soak` plants them on Kraken too
+PLANTED_ON = DIALECTS[os.environ.get("PYCA_EXCHANGE", "gemini")]  # `make soak-kraken` sets it
 
 
 @pytest.mark.parametrize(

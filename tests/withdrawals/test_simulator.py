@@ -13,7 +13,7 @@ from tests.withdrawals.referee import Broken
 from tests.withdrawals.simulation import simulate
 
 QUICK = range(30)
-PLANTED_ON = os.environ.get("PYCA_EXCHANGE", "gemini")  # `make soak` plants them on Kraken too
+PLANTED_ON = os.environ.get("PYCA_EXCHANGE", "gemini")  # `make soak-kraken` sets it
 
 
 @pytest.mark.parametrize(("exchange", "seeds"), [("gemini", QUICK), ("kraken", QUICK[:6])])

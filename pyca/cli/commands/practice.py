@@ -58,6 +58,10 @@ def practice(
     if exchange and exchange != settings.exchange.table:
         kept = {key: value for key, value in settings.document.items() if key != settings.exchange.table}
         settings = parse_config(kept | {exchange.value: {}}, settings.path)
+    if settings.kraken and (plan or not config):
+        settings = settings.with_exchange(
+            tier="pro"
+        )  # a slower one cannot keep up with a slot every 30 seconds
     served = Practice(SystemClock(), settings, seed, nonce.value)
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, signal.default_int_handler)

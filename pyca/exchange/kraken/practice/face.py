@@ -43,7 +43,7 @@ def face(exchange: PaperExchange, clock: Clock, tier: str) -> Face:
     return Face(
         api,
         Credentials(KEY, SECRET),
-        note="It keeps Kraken's rate limits, so each order takes some seconds.",
+        note='pyca takes it for Kraken, so it says "real money". With its rate limits, an order takes some seconds.',
         config_table=lambda url: _TABLE.format(url=url, tier=tier),
         symbols=_SYMBOLS,
         market=market,
