@@ -319,6 +319,7 @@ class Simulation(World):
         for market in self.market.listings.values():
             self.exchange.set_market(market)
         self.owner.mend_everything()
+        self.between_ticks(0, lambda: None)  # a tick follows a reload, and a rule is enabled only then
 
     def _check_liveness(self):
         calm_since = self.time.now()
