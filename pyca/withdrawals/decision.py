@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyca.config.withdrawals import Withdraw
 from pyca.exchange.transfers import ApprovedAddress, Destination, Fee, Funds, Listing
 from pyca.model import DAY, ZERO
-from pyca.withdrawals.matching import DOUBT_TIME, is_leaving_unlisted, is_unexplained
+from pyca.withdrawals.matching import CLOCK_SLACK, DOUBT_TIME, is_leaving_unlisted, is_unexplained
 from pyca.withdrawals.records import Attempt, Outcome
 from pyca.withdrawals.spelling import is_same_address
 from pyca.withdrawals.words import Words
@@ -118,7 +118,9 @@ def last_withdrawal(coin: str, seen: Seen) -> float:
     times = [row.time for row in seen.listing.withdrawals if row.coin in (coin, None)]
     for each in seen.attempts:
         if each.fate.was_taken:
-            times.append(each.listed_at or each.tried_at)
+            # A retry that was matched with an earlier try's row may still have been paid itself.
+            is_own_row = each.listed_at and each.listed_at >= each.asked_at - CLOCK_SLACK
+            times.append(each.time if is_own_row else each.tried_at)
         elif each.was_lower:
             times.append(each.tried_at + DOUBT_TIME)
     return max(times, default=0)

@@ -26,7 +26,7 @@ def matched(
     free = [each for each in attempts if each.number not in claimed and not each.is_complete]
     free.sort(key=lambda each: (_CLAIM_ORDER.index(each.fate), -each.asked_at))
     for row, attempt in zip(listing.withdrawals, claims, strict=True):
-        if attempt is None and (attempt := next((each for each in free if _fits(each, row)), None)):
+        if attempt is None and (attempt := next((each for each in free if _fits(each, row, attempts)), None)):
             free.remove(attempt)
         if attempt:
             if (after := _as_listed(attempt, row)) != attempt:
@@ -42,8 +42,19 @@ def matched(
                 yield None, _as_listed(Attempt(None, Fate.SENT, *terms, row.time, row.time), row)
 
 
-def _fits(attempt: Attempt, row: ListedWithdrawal) -> bool:
-    if row.coin != attempt.coin or row.amount is None or row.time < attempt.asked_at - CLOCK_SLACK:
+def _earliest(attempt: Attempt, attempts: Sequence[Attempt]) -> float:
+    """The receipt for a retry may be that of an earlier try under the same id."""
+    if not (attempt.exchange_id and attempt.transfer_id):
+        return attempt.asked_at
+    return min(each.asked_at for each in attempts if each.transfer_id == attempt.transfer_id)
+
+
+def _fits(attempt: Attempt, row: ListedWithdrawal, attempts: Sequence[Attempt]) -> bool:
+    if (
+        row.coin != attempt.coin
+        or row.amount is None
+        or row.time < _earliest(attempt, attempts) - CLOCK_SLACK
+    ):
         return False
     if (row.exchange_id and attempt.exchange_id) or not is_same_address(
         row.address or attempt.address, attempt.address

@@ -22,6 +22,11 @@ def test_p10_holds_under_faults_and_what_is_due_is_sent(exchange, seeds):
     assert sum(len(each.referee.requests) for each in simulations) > 5 * len(seeds)
 
 
+@pytest.mark.parametrize("seed", [417, 648, 1339])
+def test_a_withdrawal_that_is_listed_without_its_id_is_counted_once(seed):
+    assert simulate(seed).api.transfers.left_out == {"withdrawalId"}
+
+
 def new_id_on_retry(patch):
     patch(decision, "open_tries", lambda attempts: [])
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from pyca.clock import Clock, milliseconds
@@ -17,7 +18,15 @@ from pyca.exchange.gemini.transfer_replies import TransferRow
 from pyca.exchange.gemini.wire import SMALLEST_MILLISECONDS, TRANSFERS_PAGE, WITHDRAW
 from pyca.exchange.http import Transport
 from pyca.exchange.http.transport import RequestsTransport
-from pyca.exchange.transfers import ApprovedAddress, Destination, Fee, Funds, Listing, Receipt
+from pyca.exchange.transfers import (
+    ApprovedAddress,
+    Destination,
+    Fee,
+    Funds,
+    ListedWithdrawal,
+    Listing,
+    Receipt,
+)
 from pyca.model import Quote
 from pyca.text import plain
 
@@ -98,7 +107,7 @@ class GeminiTransfers:
             oldest = min(row.time for row in newest)
             whole_after = since if is_whole else oldest
         latest_of_each = {row.key: row.withdrawal for row in rows}
-        found = [each for each in latest_of_each.values() if each]
+        found = _once_each([each for each in latest_of_each.values() if each])
         return Listing(sorted(found, key=lambda each: each.time), whole_after)
 
     def _pages_from(self, since: float, terms: dict[str, object]) -> list[TransferRow]:
@@ -126,6 +135,13 @@ class GeminiTransfers:
             return self._session.post("/v2/transfers", terms, transfer_replies.transfers)
         finally:
             self._listed_at = self._clock.monotonic()
+
+
+def _once_each(rows: list[ListedWithdrawal]) -> list[ListedWithdrawal]:
+    """One with no id of its own can complete between two pages, and show on each under another `eid`."""
+    terms = attrgetter("time", "coin", "amount", "address")
+    complete = {terms(row) for row in rows if not row.is_pending}
+    return [row for row in rows if row.exchange_id or not row.is_pending or terms(row) not in complete]
 
 
 def _path(to: Destination) -> str:
