@@ -32,7 +32,7 @@ soak-kraken: $(VENV)/installed-dev
 	$(BIN)/python -m tests.simulation.soak --exchange kraken --seeds 2000 --days 10
 	$(BIN)/python -m tests.withdrawals.simulation --exchange kraken
 	PYCA_FULL_SIZE=1 $(BIN)/pytest -q tests/engine/test_on_kraken.py
-	PYCA_KILLS=200 $(BIN)/pytest -q -rP -n 4 tests/processes/test_kills_on_kraken.py
+	PYCA_KILLS=200 $(BIN)/pytest -q -rP -n 10 tests/processes/test_kills_on_kraken.py
 
 soak-withdrawals: $(VENV)/installed-dev
 	$(BIN)/pytest -q tests/withdrawals/test_simulator.py

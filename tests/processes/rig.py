@@ -118,7 +118,7 @@ class Rig(ExitStack):
 
     def first_slot(self, name):
         with read_ledger(self.state / f"{self.mode}.db") as ledger:
-            return ledger.read_books_by_name()[name].begins_at
+            return ledger.read_books_by_name()[name].calendar.begins_at
 
     def record(self, nonce="increasing"):
         """The exchange's own record, read with whichever key the daemon does not use."""

@@ -1,4 +1,4 @@
-"""SIGKILL on Kraken, whose rate limits make each round some twenty seconds. `make soak-kraken` sets PYCA_KILLS."""
+"""SIGKILL on Kraken, whose rate limits make each round some thirty seconds. `make soak-kraken` sets PYCA_KILLS."""
 
 import os
 import time
@@ -11,7 +11,7 @@ from pyca.exchange.kraken.client_ids import KrakenClientIds
 from tests.processes.rig import KrakenRig, cost_of, quick_rule
 
 KILLS = int(os.environ.get("PYCA_KILLS", "0"))
-ACCOUNTS = 4  # each takes its share of the kills, so that they can run side by side
+ACCOUNTS = 10  # each takes its share of the kills, so that they can run side by side
 EVERY = 10
 
 
@@ -27,7 +27,7 @@ def test_sigkill_leaves_the_ledger_equal_to_the_record_and_no_slot_overspent(tmp
         for _ in range(kills):
             daemon = rig.start_daemon()
             # Most kills should land among orders, not in the settling wait that comes first.
-            rig.wait_for("slot" if random.random() < 0.15 else ": the budget is")
+            rig.wait_for("slot" if random.random() < 0.15 else "placed a")
             time.sleep(random.uniform(0, 6))
             daemon.kill()
             daemon.wait()

@@ -34,7 +34,7 @@ def test_run_buys_and_sells_and_its_books_equal_the_exchanges(rig, nonce, key, a
     rig.wait_for("out: sold")
     libraries = " ".join(region.path for region in psutil.Process(daemon.pid).memory_maps())
     assert "pydantic_core" in libraries
-    assert "numpy" not in libraries
+    assert "numpy" not in libraries and "charset_normalizer" not in libraries
     assert not [
         each for each in psutil.Process(daemon.pid).net_connections() if each.status == psutil.CONN_LISTEN
     ]

@@ -15,7 +15,9 @@ def run(
     """Trade: the daemon. SIGHUP reloads the config, and SIGTERM stops it."""
     from pyca.cli.views.streams import failures_in_one_line
     from pyca.daemon.logs import logging_to_stderr
+    from pyca.daemon.slim import import_requests_alone
 
+    import_requests_alone()
     with logging_to_stderr(verbose=verbose), failures_in_one_line():
         _run(config, state_dir, dry_run, once)
 
