@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -18,7 +18,7 @@ from pyca.exchange.http.transport import RequestsTransport
 from pyca.exchange.kraken import keys, names, replies
 from pyca.exchange.kraken.counters import Counter
 from pyca.exchange.kraken.records import Records
-from pyca.exchange.kraken.session import MarketRateLimited, Session
+from pyca.exchange.kraken.session import AllMarketsRateLimited, MarketRateLimited, Session
 from pyca.exchange.kraken.wire import CANDLE_LENGTHS, cancel_cost
 from pyca.model import (
     MINUTE,
@@ -131,11 +131,8 @@ class KrakenClient:
         }
         # An order that Kraken cancels at once may count as a young cancel too.
         self._wait_for_room(request.symbol, _PLACING_COST + cancel_cost(0))
-        try:
+        with self._noting_full_counters(request.symbol):
             order_id = self._session.post_once("AddOrder", parameters, replies.placed, self._flight_time)
-        except MarketRateLimited:
-            self._counters[request.symbol].fill(self._session.tier.orders, self._clock.monotonic())
-            raise
         now = self._session.server_time()
         self._records.remember(order_id, request.client_id)
         self._resting[order_id] = _Resting(request.symbol, now)
@@ -161,7 +158,8 @@ class KrakenClient:
             self._wait_for_room(resting.symbol, cancel_cost(self._session.server_time() - resting.since - 1))
         denial = None
         try:
-            self._session.post("CancelOrder", {"txid": order_id}, lambda result: None, OutcomeUnknown)
+            with self._noting_full_counters(resting.symbol if resting else None):
+                self._session.post("CancelOrder", {"txid": order_id}, lambda result: None, OutcomeUnknown)
         except OrderNotFound as error:
             denial = error  # it may have filled
         # No reply to a cancel says how much had filled.
@@ -189,6 +187,19 @@ class KrakenClient:
 
     def trades(self, since: float, symbols: Collection[str] = ()) -> Iterator[Trade | UnreadableRow]:
         return self._records.trades(since)
+
+    @contextmanager
+    def _noting_full_counters(self, symbol: str | None) -> Iterator[None]:
+        try:
+            yield
+        except MarketRateLimited:
+            if symbol:
+                self._counters[symbol].fill(self._session.tier.orders, self._clock.monotonic())
+            raise
+        except AllMarketsRateLimited:
+            full = partial(Counter, self._session.tier.orders.cap, self._clock.monotonic())
+            self._counters = defaultdict(full)  # for markets that have had no order yet, too
+            raise
 
     def _wait_for_room(self, symbol: str, cost: int) -> None:
         self._clock.sleep(

@@ -27,7 +27,7 @@ class Records:
         self._names = names
         self._client_ids: dict[str, str | None] = {}  # by order id, with the least recently used first
         self._searched_at: dict[str, float] = {}  # for ids that the whole history lacked
-        self._sees_everything = False
+        self._saw_everything = False  # the key, when it was last checked
 
     def remember(self, order_id: str, client_id: str | None) -> None:
         self._client_ids[order_id] = self._client_ids.pop(order_id, None) or client_id
@@ -54,7 +54,8 @@ class Records:
         return [self._with_trades(txid, row) for txid, row in self._rows_of(client_id).items()]
 
     def trades(self, since: float) -> Iterator[Trade | UnreadableRow]:
-        self._check_key()
+        if not self._saw_everything:
+            self._check_key()
         start = {"start": int(since) - 1} if since > 1 else {}  # it is exclusive
         found: list[tuple[float, Trade | UnreadableRow]] = []
         for rows in self._pages("TradesHistory", "trades", {"limit": TRADES_PER_PAGE, **start}):
@@ -98,19 +99,18 @@ class Records:
     def _search(self, order_id: str) -> object:
         if client_id := self._client_ids.get(order_id):
             return self._rows_of(client_id).get(order_id)
-        self._check_key()
         began = self._session.server_time()
         if row := self._open(_WITH_TRADES).get(order_id):
             return row
         for rows in self._closed_since(self._searched_at.get(order_id, 0) - _LONGEST_LAG):
             if order_id in rows:
                 return rows[order_id]
+        self._check_key()
         self._searched_at[order_id] = began
         return None
 
     def _rows_of(self, client_id: str) -> Row:
         """Open orders, and then closed ones: in that order, one that closes in between is not missed."""
-        self._check_key()
         has_nameless = False
         for rows in self._filtered({"cl_ord_id": client_id, **_WITH_TRADES}):
             if matches := {txid: row for txid, row in rows.items() if replies.client_id(row) == client_id}:
@@ -118,6 +118,7 @@ class Records:
             has_nameless |= not all(map(replies.client_id, rows.values()))
         if has_nameless:
             raise RetryLater("asked for one client id, Kraken lists an order that has none")
+        self._check_key()
         return {}
 
     def _filtered(self, parameters: Parameters) -> Iterator[Row]:
@@ -127,17 +128,19 @@ class Records:
             yield from map(self._noted, self._pages("ClosedOrders", "closed", parameters))
 
     def _check_key(self) -> None:
-        """A key that sees only some dates would make an order that filled look as if it was never placed."""
-        if not self._sees_everything:
-            try:
-                is_limited = self._session.post("GetApiKeyInfo", {}, replies.key_info).has_query_range
-            except KeyRefused:
-                raise
-            except Refused:
-                is_limited = False
-            if is_limited:
-                raise refusals.history_limited()
-            self._sees_everything = True
+        """A key that sees only some dates would make an order that filled look as if it was never placed.
+
+        Its dates can be edited at any time, so each "no such order" asks again.
+        """
+        try:
+            is_limited = self._session.post("GetApiKeyInfo", {}, replies.key_info).has_query_range
+        except KeyRefused:
+            raise
+        except Refused:
+            is_limited = False
+        self._saw_everything = not is_limited
+        if is_limited:
+            raise refusals.history_limited()
 
     def _open(self, parameters: Parameters) -> Row:
         return self._noted(self._session.post("OpenOrders", parameters, partial(replies.page, "open")).rows)

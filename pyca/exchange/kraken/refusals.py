@@ -26,6 +26,7 @@ class Meaning(Enum):
     BAD_NONCE = auto()
     TOO_FAST = auto()
     MARKET_TOO_FAST = auto()
+    ALL_MARKETS_TOO_FAST = auto()
     THROTTLED = auto()
     LOCKED_OUT = auto()
     DOUBT = auto()  # it is known, and promises nothing
@@ -58,7 +59,8 @@ _ERRORS = {
         *("EAPI:Rate limit exceeded", "EAuth:Rate limit exceeded", "EAuth:Too many requests"),
         "EGeneral:Too many requests",
     ),
-    Meaning.MARKET_TOO_FAST: ("EOrder:Rate limit exceeded", "EOrder:Domain rate limit exceeded"),
+    Meaning.MARKET_TOO_FAST: ("EOrder:Rate limit exceeded",),
+    Meaning.ALL_MARKETS_TOO_FAST: ("EOrder:Domain rate limit exceeded",),
     Meaning.THROTTLED: ("EService:Throttled",),
     Meaning.LOCKED_OUT: ("EGeneral:Temporary lockout",),
 }

@@ -56,6 +56,10 @@ class MarketRateLimited(Refused):
     """The counter of one market, which the owner's own orders raise too."""
 
 
+class AllMarketsRateLimited(Refused):
+    """The counter of orders in the whole account."""
+
+
 class Session:
     def __init__(
         self,
@@ -232,6 +236,8 @@ class Session:
                 return OrderNotFound(said, refused)
             case Meaning.MARKET_TOO_FAST:
                 return MarketRateLimited(said, refused)
+            case Meaning.ALL_MARKETS_TOO_FAST:
+                return AllMarketsRateLimited(said, refused)
             case Meaning.BAD_NONCE:
                 return NonceRefused(said, refused)
             case Meaning.BAD_KEY:

@@ -50,7 +50,9 @@ class Rig:
         if isinstance(answer := self.answers.get(name), Reply):
             return answer
         reply = self.api(method, url, headers, timeout, body)
-        return result(answer(json.loads(reply.body)["result"])) if answer else reply
+        if answer and "result" in (document := json.loads(reply.body)):
+            return result(answer(document["result"]))
+        return reply
 
     def sent(self, name):
         return [parameters for called, parameters in self.calls if called == name]

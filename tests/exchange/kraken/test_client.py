@@ -351,3 +351,53 @@ def test_an_unreadable_row_says_whose_it_is_and_hides_no_other(rig):
         (True, first.client_id),
         (False, second.client_id),
     ]
+
+
+def test_dates_put_on_the_key_while_pyca_runs_do_not_make_a_filled_order_look_absent(rig):
+    placed = rig.client.place(rig.request())
+    assert rig.client.find_orders(placed.client_id) == [placed]
+    rig.exchange.fill(placed.order_id)
+    stranger = rig.connect()  # it has no client id to go by
+    assert stranger.find_orders(rig.request().client_id) == []
+    rig.api.key_settings["query_to"] = str(START - DAY)
+    rig.answers |= {"QueryOrders": result({}), "ClosedOrders": result({"closed": {}, "count": 0})}
+    with pytest.raises(KeyRefused, match="only part"):
+        rig.client.find_orders(placed.client_id)
+    for client in (rig.client, stranger):
+        with pytest.raises(KeyRefused, match="only part"):
+            client.order_status(placed.order_id)
+
+
+@pytest.mark.parametrize("call", ["AddOrder", "CancelOrder"])
+@pytest.mark.parametrize(
+    ("said", "symbol", "waits"),
+    [
+        ("EOrder:Rate limit exceeded", "btceur", True),
+        ("EOrder:Rate limit exceeded", "etheur", False),
+        ("EOrder:Domain rate limit exceeded", "btceur", True),
+        ("EOrder:Domain rate limit exceeded", "etheur", True),
+    ],
+)
+def test_a_full_counter_of_orders_holds_back_the_markets_that_it_covers(rig, call, said, symbol, waits):
+    placed = rig.client.place(rig.request())
+    rig.answers[call] = error(said)
+    with pytest.raises(Refused, match=said):
+        rig.client.place(rig.request()) if call == "AddOrder" else rig.client.cancel(placed.order_id)
+    rig.answers.clear()
+    began = rig.time.now()
+    rig.client.place(rig.request(symbol, "0.01"))
+    assert (rig.time.now() - began >= 9) is waits
+
+
+def test_the_owners_trailing_stop_is_nobodys_and_hides_no_order(rig):
+    placed = rig.client.place(rig.request())
+
+    def with_stop(listing):
+        row = listing["open"][placed.order_id]
+        terms = row["descr"] | {"ordertype": "trailing-stop", "price": "+15.0000%"}
+        listing["open"]["OAAAAA-BBBBB-CCCCCC"] = row | {"cl_ord_id": None, "descr": terms}
+        return listing
+
+    rig.answers["OpenOrders"] = with_stop
+    ours, theirs = rig.client.open_orders()
+    assert (ours, theirs.client_id, theirs.order_id) == (placed, None, "OAAAAA-BBBBB-CCCCCC")
