@@ -82,6 +82,7 @@ class _Market:
     in_coins: bool
     prices: Floats  # at each edge of the periods
     last_close: float
+    total: float
 
 
 class Judge:
@@ -95,7 +96,10 @@ class Judge:
         for rule in rules:
             candles = study.candles_of(rule)
             prices = np.append(candles.open[0], candles.close)[np.searchsorted(candles.time, edges)]
-            self._markets.append(_Market(rule.side.sign, bool(rule.amount.coin), prices, candles.close[-1]))
+            total = np.inf if rule.total is None else float(rule.total * rule.weight)
+            self._markets.append(
+                _Market(rule.side.sign, bool(rule.amount.coin), prices, candles.close[-1], total)
+            )
         self._stops = sorted({self.periods * part // (FOLDS + 1) for part in range(1, FOLDS + 2)} - {0})
 
     def spans(self) -> Spans:
@@ -133,7 +137,9 @@ class Judge:
         for place, market in enumerate(self._markets):
             price = market.last_close if stop is None else market.prices[stop]
             coins, gross = both[:, :, place, COINS], both[:, :, place, GROSS]
-            granted = twins[:, place, GRANTED]
+            # The last slot may go beyond a `total`, and a setting may have a larger one than the config.
+            traded = coins[1] if market.in_coins else gross[1] * (1 + self._fee)
+            granted = np.minimum(twins[:, place, GRANTED], np.maximum(market.total, traded))
             if market.sign > 0:
                 wealth += np.maximum(granted, gross[0] * (1 + self._fee))
             else:

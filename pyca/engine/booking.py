@@ -7,6 +7,7 @@ from pyca.engine.learning import Learning
 from pyca.engine.owner import Owner
 from pyca.engine.words import Notice, alarms, notices
 from pyca.engine.world import World
+from pyca.exchange import MAX_CLOCK_SKEW
 from pyca.model import ZERO, OrderReport, Trade, UnreadableRow
 from pyca.rules.book import Progress
 from pyca.rules.budget import funding, writing_off
@@ -224,9 +225,13 @@ class Booking:
             book = book.having(
                 funding(book.sums, book.cost_of(fill)), replace(book.progress, last_completed_at=completed_at)
             )
-        self._ledger.save_book(
-            book.with_fill(fill).having(replace(book.doing, owed_since=None), book.idleness.ended())
+        after = book.with_fill(fill).having(replace(book.doing, owed_since=None))
+        # One that is listed late may be older than the slots that are waiting, and pay for none of them.
+        is_recent = fill.time + MAX_CLOCK_SKEW >= (book.idleness.idle_since or 0)
+        is_progress = fill.quantity > stood_for and (
+            is_recent or after.sums.budget <= book.minimum < book.sums.budget
         )
+        self._ledger.save_book(after.having(book.idleness.ended()) if is_progress else after)
         return order
 
     def _undo(self, fill: Fill) -> None:

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from pyca.config.rules import Rule
 from pyca.engine.funds import Funds
-from pyca.engine.markets import Markets
+from pyca.engine.markets import Markets, MarketTrouble
 from pyca.engine.owner import Owner
 from pyca.engine.words import Reason, alarms, reasons
 from pyca.engine.world import World
@@ -59,9 +59,15 @@ class Planner:
         rule, budget = plan.rule, book.sums.budget
         if budget <= 0:
             return reasons.Repaying() if budget else reasons.Idle()
-        draft = self.price(book, rule, book.progress.step)
+        is_dust = budget * 100 < plan.share and budget < book.minimum  # so no trouble holds anything up
+        try:
+            draft = self.price(book, rule, book.progress.step)
+        except MarketTrouble:
+            if is_dust:
+                return reasons.Idle()
+            raise
         if isinstance(draft, Reason):
-            return draft
+            return reasons.Idle() if is_dust else draft
         opens_at = (book.progress.last_completed_at or -math.inf) + rule.order_gap
         if rule.order_gap and not draft.is_too_small and self._world.now() < opens_at:
             return reasons.InOrderGap(opens_at)

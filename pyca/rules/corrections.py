@@ -24,7 +24,7 @@ def corrected(books: Sequence[Book], rule: Rule, spent: Sequence[Decimal]) -> li
             overspent += over
             oversaved += max(sums.newest_drawn - book.sums.newest_drawn, ZERO)
             idleness = book.idleness.scaled(Fraction(amount) / Fraction(book.sums.newest_amount))
-            book = book.having(idleness if sums.budget > 0 else idleness.ended())
+            book = book.having(idleness.ended() if sums.budget <= 0 < book.sums.budget else idleness)
         scaled.append(book.having(sums))
     first, *others = pooled(scaled)
     scaled = [first.having(budget.forgoing_reserve(first.sums, oversaved)), *others]

@@ -84,6 +84,8 @@ def relearned(book: Book, plan: Plan, payday: int, traded: Decimal, granted: Dec
         if rule.by_end:
             paydays = 1 + plan.schedule.slots_left(payday, payday)
             amount = part_of(max((rule.total or ZERO) - granted, ZERO) + traded, Fraction(1, paydays))
+            # Some of what was traded may be unread yet, so only the last payday makes up for any shortfall.
+            amount = min(amount, rule.amount.value) if paydays > 1 else amount
         payout = _payout(plan, payday, amount)
     paid = min(((book.calendar.last_slot or 0) - payday) // payout.part_gap + 1, payout.parts)
     in_step = part_of(payout.payable, Fraction(payout.parts - paid, payout.parts))

@@ -77,14 +77,7 @@ def test_no_more_is_put_in_than_the_total():
     assert (summary.put_in, summary.plan.wealth, summary.plan.idle, summary.twin.idle) == (250, 250, 250, 0)
 
 
-PAST_THE_TOTAL = pytest.mark.xfail(
-    reason="`Judge.wealth` counts the part of the last slot beyond a `total` as cash"
-)
-
-
-@pytest.mark.parametrize(
-    "name", ["ladder", "sell for cash", "sell coins", pytest.param("total", marks=PAST_THE_TOTAL)]
-)
+@pytest.mark.parametrize("name", ["ladder", "sell for cash", "sell coins", "total"])
 def test_tune_and_backtest_give_a_setting_the_same_wealth(name):
     study = study_of(PLANS[name], MARKETS)
     tuned = tune(study, grid_of(PLANS[name], "steps=4"), confirm=False).best_wealth

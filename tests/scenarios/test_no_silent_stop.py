@@ -366,3 +366,30 @@ def test_a_coin_that_rebalancing_leaves_a_crumb_is_idle_only_if_its_whole_basket
     world.set_price("ethusd", 3_000)
     world.run(5 * DAY, step=12 * HOUR, fill=True)
     assert bool(world.said("idle")) is is_told
+
+
+def test_a_closed_market_holds_up_nothing_when_only_dust_is_left():
+    world = World(rule(every="7d")).settle()
+    world.faults["/v1/pubticker/btcusd"] = answer(404)
+    world.fill()
+    assert world.run(DAY, step=HOUR).book().sums.budget > 0
+    assert (world.book().doing.reason_kind, world.alerts()) == (Wait.IDLE, [])
+
+
+def test_a_trade_that_is_listed_late_does_not_end_the_idleness_of_later_slots():
+    world = World(rule(every="5d")).settle()
+    (order,) = world.resting
+    world.faults = {"/v1/mytrades": answer(200, b"[]"), "/v1/order/status": answer(500)}
+    world.exchange.fill(order.order_id, order.quantity / 2)
+    world.run(HOUR, step=60).command("pause")
+    world.run(6 * DAY, step=6 * HOUR).faults = {}
+    assert world.run(7 * DAY, step=6 * HOUR).said("idle_over") == []
+    assert world.book().idleness.idle_since and world.said("idle")
+
+
+def test_a_correction_leaves_a_slot_that_its_pace_saved_idle():
+    saving = {"every": "30d", "when": [{"signal": "regimes.trend", "is": "rising", "pace": 0}]}
+    world = World(rule(amount=450, **saving))
+    world.set_signals(regimes_trend="rising")
+    world.settle().edit(rule(amount=45, **saving))
+    assert "Its pace put those slots in the reserve" in world.run(8 * DAY, step=DAY).said("idle")[0]

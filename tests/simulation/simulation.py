@@ -223,7 +223,9 @@ class Simulation(World):
         if self.is_calm or self.random.random() >= self.luck.lag_rate:
             return 0
         self.count("lookups_lag")
-        return self.random.uniform(0, self.config.exchange.settle_time / 2 - 1)
+        lag = self.random.uniform(0, self.config.exchange.settle_time / 2 - 1)
+        self.referee.causes.witness("lag", lasts=lag)
+        return lag
 
     def _on_order(self, report):
         if self.referee.intent.owner_of(report.client_id):
@@ -291,7 +293,7 @@ class Simulation(World):
                 faults.outage(self)
                 self.note("outage")
         self.restart()
-        self.referee.silence.note_start(self.disk, self.is_one_pass)
+        self.referee.silence.note_start(self.disk, self.is_one_pass and not disk)  # another has no such time
 
     def _note_config(self):
         self.referee.intent.note_config(self.owner.written(), self.owner.settings)

@@ -62,4 +62,6 @@ def cause_and_step(book: Book, voice: Voice) -> str:
         return (
             f"{doing.reason}; before that, {idleness.obstacle_words}. {step(idleness.obstacle, book, voice)}"
         )
-    return f"{doing.reason}. {step(doing.reason_kind, book, voice)}"
+    # A slot that repays counts as traded, so only its pace can leave such a rule idle.
+    kind = Wait.IDLE if doing.reason_kind is Wait.REPAYING else doing.reason_kind
+    return f"{doing.reason}. {step(kind, book, voice)}"

@@ -24,7 +24,8 @@ _WORDS = {
     "resting": "rests at",
     "crossed": "cancelled the order at once",
     "refused": "refused the order",
-    "fault": "no clear answer|cancel of order|list the fills|cannot read|this machine's|pyca doctor|recovering",
+    "lag": "list the fills",
+    "fault": "no clear answer|cancel of order|cannot read|this machine's|pyca doctor|recovering",
 }
 
 
@@ -87,6 +88,8 @@ class Causes:
                 return terms.is_tilted
             case "repaying":
                 return record.any_overdue or len(record.fee_history) > 1
+            case "lag" if self._until["lag", None] >= since:
+                return True
             case "resting" | "crossed":
                 mine = [each.order_id for each in record.by_rule[rule] if each.symbol == symbol]
                 is_open = any(order.order_id in mine for order in record.live())

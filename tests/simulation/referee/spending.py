@@ -9,6 +9,7 @@ from tests.simulation.referee.record import SKEW, coins_moved, paid_for, require
 from tests.simulation.referee.timetable import slot_counts
 
 _ODD_DIGITS = Decimal("1e-6")  # which a share gets when a sum does not divide exactly
+_DEAREST_FEE = Decimal("0.012")
 _ROUNDING = Decimal("1e-30")  # of the referee's own divisions
 
 
@@ -116,7 +117,9 @@ class Purse:
             begins = max(terms.start, self.first.since - SKEW)
             slots = len(terms.timetable.slots(begins - (terms.timetable.every or 1), terms.end - 1))
             part -= Decimal(len(terms.timetable.slots(placement.slot, terms.end - 1))) / slots
-        self.money = max(self.money, terms.total * self.share * part - self.total)
+        # A new ledger shares out what is left, and may not yet know the fees of trades that are unlisted.
+        unknown_fees = self.total * _DEAREST_FEE if self.record.restores else 0
+        self.money = max(self.money, terms.total * self.share * part - self.total + unknown_fees)
 
     def _cap(self):
         """`catch_up` spares what small slots have saved towards the minimum, and what an order holds."""
