@@ -14,6 +14,7 @@ from pyca.daemon import logs
 from pyca.daemon.alerts.delivery import Delivery, Message, Target, targets_of
 from pyca.daemon.alerts.outbox import Note, Queue
 from pyca.daemon.logs import log
+from pyca.errors import PycaError
 from pyca.exchange.http import Transport
 from pyca.exchange.venues import venue_of
 from pyca.model import DAY, Event
@@ -76,10 +77,22 @@ class Withdrawer:
                 raise
             outcomes = list(self._for_the_rest(outcomes, Why.ANOTHER_PASS, str(another)))
         except JournalError as error:
-            sent = [f"pyca {each.reason}" for each in outcomes if each.state is State.SENT]
-            self.raise_alarm("\n".join([*sent, str(error)]))
+            self._tell_of_a_broken_pass(outcomes, str(error))
             outcomes += list(self._for_the_rest(outcomes, Why.JOURNAL, str(error)))
+        except PycaError:
+            raise
+        except Exception as error:
+            # The journal has been touched, so the daemon's watch takes this for a pass that worked.
+            cause = (
+                f"`pyca withdraw` stopped on a fault of its own ({type(error).__name__}); its log has more"
+            )
+            self._tell_of_a_broken_pass(outcomes, cause)
+            raise
         return list(map(_redacted, outcomes))
+
+    def _tell_of_a_broken_pass(self, done: list[Outcome], cause: str) -> None:
+        sent = [f"pyca {each.reason}" for each in done if each.state is State.SENT]
+        self.raise_alarm("\n".join([*sent, cause]))
 
     def _pass(self, journal: Journal, *, preview: bool = False) -> Pass:
         return Pass(
@@ -96,7 +109,7 @@ class Withdrawer:
                 for target in new:
                     journal.set_fact(_told(target), journal.newest_event_id())
                 for standing in journal.standings().values():
-                    journal.note(replace(standing, told_at=None))
+                    journal.note(replace(standing, told_at=None, stall_told_at=None))
 
     def _send_alerts(self, journal: Journal) -> None:
         """What a target does not take waits in the journal for the next pass."""

@@ -32,6 +32,10 @@ MIGRATIONS = (
         id INTEGER PRIMARY KEY
     );
     """,
+    """
+    ALTER TABLE standings ADD COLUMN stalled_since REAL;
+    ALTER TABLE standings ADD COLUMN stall_told_at REAL;
+    """,
 )
 _TABLES: dict[type, str] = {Attempt: "attempts", Standing: "standings", Event: "events"}
 _COLUMNS = {kind: [each.name for each in fields(kind)] for kind in _TABLES}

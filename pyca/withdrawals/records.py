@@ -91,7 +91,7 @@ class Why(StrEnum):
     @property
     def may_linger(self) -> bool:
         """A wait that is sound for some days, and that nothing is sure to end."""
-        return self in (Why.FEE, Why.HELD, Why.LEAVING, Why.ADDRESS_PENDING)
+        return self in (Why.DAY, Why.FEE, Why.HELD, Why.LEAVING, Why.ADDRESS_PENDING)
 
 
 _WAITS = (Why.THRESHOLD, Why.DAY, Why.ANOTHER_PASS, Why.FEE, Why.HELD, Why.LEAVING, Why.ADDRESS_PENDING)
@@ -129,3 +129,7 @@ class Standing:
     on_exchange: Decimal | None = None
     counted_at: float | None = None  # when `on_exchange` was read
     balance_as_of: float | None = None
+    stalled_since: float | None = (
+        None  # unlike `since`, it outlasts an outage, or one wait turning into another
+    )
+    stall_told_at: float | None = None

@@ -32,6 +32,7 @@ from pyca.withdrawals.words import Words
 
 _FRESH_FOR = 10 * MINUTE  # a machine that slept in mid-pass must not act on what it read before
 _OVERLAP = 7 * DAY  # of one pass's list with the last, for rows that are listed or completed late
+_FOLLOWED_FOR = 90 * DAY  # or one that drops off the list would lengthen every pass for ever
 _LISTED_UNTIL = "listed until"
 
 
@@ -92,10 +93,15 @@ class Pass:
                 self._save(replace(attempt, fate=Fate.UNKNOWN, tried_at=self._now))
         self._exchange.check_key()
         read_until = float(self._journal.fact(_LISTED_UNTIL) or 0)
-        listing = self._read_list(min(read_until - _OVERLAP, self._needed_from()))
+        listing = self._read_list(min(read_until - _OVERLAP, self._needed_from(), *self._still_pending()))
         with self._journal.transaction():
             self._journal.set_fact(_LISTED_UNTIL, self._now)
         return listing
+
+    def _still_pending(self) -> list[float]:
+        """A time before each that the exchange may yet complete, or give back."""
+        pending = (each for each in self._journal.sent() if not each.is_complete)
+        return [each.time - CLOCK_SLACK for each in pending if each.time > self._now - _FOLLOWED_FOR]
 
     def _needed_from(self) -> float:
         doubted = (each.asked_at for each in self._journal.attempts() if each.is_in_doubt)
@@ -156,6 +162,8 @@ class Pass:
             if self._exchange.now() - self._now > _FRESH_FOR:
                 raise RetryLater("this pass took too long to trust what it read, so it sent nothing")
             receipt = self._exchange.withdraw(send.to, send.amount, send.fee, str(intent.transfer_id))
+            if any(each.exchange_id == receipt.exchange_id for each in self._journal.attempts()):
+                raise UnclearRefusal("old id", f"{self._words.exchange} answered with an earlier withdrawal")
         except OutcomeUnknown as doubt:
             refusal = str(doubt) if isinstance(doubt, UnclearRefusal) else None
             if (now := self._time_if_known()) is None:
@@ -169,10 +177,6 @@ class Pass:
                 raise
             return self._turned_down(plan, intent, send, str(error))
 
-        if any(each.exchange_id == receipt.exchange_id for each in self._journal.attempts()):
-            return self._turned_down(
-                plan, intent, send, f"{self._words.exchange} answered with an earlier withdrawal"
-            )
         sent = replace(
             intent,
             fate=Fate.SENT,

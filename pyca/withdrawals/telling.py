@@ -11,6 +11,7 @@ KINDS = {Fate.SENT: WITHDRAWN, Fate.ABSENT: "withdrawal_absent", Fate.FAILED: "w
 RESUMED = "withdrawal_resumed"
 _LINGERING = 8 * DAY  # longer than an address takes to be approved, or a deposit to clear
 _REMINDER = 30 * DAY
+_ALL_IS_WELL = (Why.THRESHOLD, Why.DAY)
 
 
 def label_of(coin: str) -> str:
@@ -32,26 +33,27 @@ def told(
     is_new = before is None or before.why is not outcome.why
     if is_new:
         standing = replace(standing, why=outcome.why, since=now, told_at=None)
+    is_resumed = is_new and before and before.told_at is not None and outcome.why in _ALL_IS_WELL
+    if is_resumed or not (outcome.why.may_linger or outcome.why is Why.UNREADABLE):
+        standing = replace(standing, stalled_since=None, stall_told_at=None)
     if outcome.state is State.SENT:
         return standing, None
+    if is_resumed:
+        return standing, event(outcome.coin, RESUMED, f"all is well again: {outcome.reason}", now, alert=True)
 
     age, kind = now - standing.since, f"withdrawal_{outcome.state}"
-    if outcome.state.is_trouble:
-        is_due = outcome.why is not Why.UNREADABLE or age >= outage_after
+    if outcome.why.may_linger:
+        since = standing.stalled_since or standing.since
+        standing = replace(standing, stalled_since=since, told_at=standing.stall_told_at)
+        age = now - since
+        is_due = age >= _LINGERING
     else:
-        is_due = outcome.why.may_linger and age >= _LINGERING
+        is_due = outcome.state.is_trouble and (outcome.why is not Why.UNREADABLE or age >= outage_after)
     if is_due and (standing.told_at is None or now - standing.told_at >= _REMINDER):
+        if outcome.why.may_linger:
+            standing = replace(standing, stall_told_at=now)
         lasted = f"for {duration(age)} now: " if age >= DAY else ""
         return replace(standing, told_at=now), event(
             outcome.coin, kind, lasted + outcome.reason, now, alert=True
         )
-    if not is_new:
-        return standing, None
-    if (
-        before
-        and before.told_at is not None
-        and outcome.state is State.WAITING
-        and not outcome.why.may_linger
-    ):
-        return standing, event(outcome.coin, RESUMED, f"all is well again: {outcome.reason}", now, alert=True)
-    return standing, event(outcome.coin, kind, outcome.reason, now, alert=False)
+    return standing, event(outcome.coin, kind, outcome.reason, now, alert=False) if is_new else None

@@ -223,3 +223,33 @@ def test_an_account_with_no_list_of_addresses_is_told_at_once_to_add_one(wallets
     outcome = wallets.run_with({"/v1/approvedAddresses/account/bitcoin": lambda send: Reply(400, {}, body)})
     assert outcome.why == "unapproved" and not wallets.requests
     assert "add it on Gemini's site" in wallets.alerts[0]
+
+
+def test_a_long_wait_is_told_once_though_outages_break_it_up(wallets):
+    wallets.transfers.fees["BTC"] = Decimal("0.005")
+    for _ in range(5):
+        assert wallets.run(after=3 * DAY).why == "fee"
+        assert wallets.run_with({LIST: answer(503)}, after=HOUR).why == "unreadable"
+    (alert,) = wallets.alerts
+    assert "`max_fee`" in alert
+
+
+def test_a_day_that_never_ends_is_told(wallets):
+    wallets.transfers.approve("bitcoin", ELSEWHERE)
+    for _ in range(10):
+        wallets.transfers.withdraw("BTC", Decimal("0.001"), "bitcoin", ELSEWHERE)
+        assert wallets.run(after=23 * HOUR).why == "day"
+    (alert,) = wallets.alerts
+    assert "once a day" in alert
+
+
+def test_a_pass_that_breaks_says_so_and_what_it_sent(tmp_path):
+    def bug(send):
+        raise RuntimeError(wallets.credentials.secret)
+
+    wallets = Wallets(tmp_path, table(), eth_table(), balances={"BTC": 1, "ETH": 5})
+    with pytest.raises(RuntimeError):
+        wallets.run_with({"/v1/approvedAddresses/account/ethereum": bug})
+    (alert,) = wallets.alerts
+    assert "sent 0.99995 BTC" in alert and "RuntimeError" in alert
+    assert wallets.credentials.secret not in alert

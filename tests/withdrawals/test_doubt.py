@@ -129,3 +129,18 @@ def test_a_machine_that_sleeps_in_mid_pass_sends_nothing(wallets):
     assert wallets.run_with({f"{SEND}/feeEstimate": sleep}).state == "blocked"
     assert not wallets.requests
     assert wallets.run().state == "sent"
+
+
+def test_a_receipt_with_an_earlier_withdrawals_id_does_not_prove_that_nothing_left(wallets):
+    def with_the_first_id(send):
+        reply = send()
+        document = json.loads(reply.body) | {"withdrawalId": wallets.recorded()[0].exchange_id}
+        return reply._replace(body=json.dumps(document).encode())
+
+    wallets.run()
+    wallets.buy(1)
+    wallets.transfers.listing_delay = 5 * HOUR
+    wallets.run_with({SEND: with_the_first_id}, after=2 * DAY)
+    wallets.buy("0.5")
+    assert (wallets.run(after=2 * HOUR).state, len(wallets.paid)) == ("unknown", 2)
+    assert (wallets.run(after=4 * HOUR).why, len(wallets.recorded())) == ("day", 2)

@@ -35,14 +35,16 @@ def test_a_lost_reply_is_never_followed_by_a_second_payment(wallets):
     assert len(wallets.paid) == len(wallets.recorded()) == 1
 
 
-def test_one_that_the_owner_cancels_on_kraken_is_taken_out_of_the_books(wallets):
+@pytest.mark.parametrize("held_for", [HOUR, 20 * DAY])
+def test_one_that_is_cancelled_on_kraken_is_taken_out_of_the_books(wallets, held_for):
     def cancelled(send):
         document = json.loads(send().body)
         return result([row | {"status": "Pending", "status-prop": "canceled"} for row in document["result"]])
 
     wallets.transfers.listing_delay = MINUTE
+    wallets.transfers.confirmation_time = 30 * DAY
     wallets.run()
-    wallets.time.sleep(HOUR)
+    wallets.run(after=held_for)
     assert len(wallets.recorded()) == 1
     wallets.run_with({"/0/private/WithdrawStatus": cancelled})
     assert wallets.recorded() == []
@@ -110,11 +112,13 @@ def test_pyca_never_chooses_between_networks(tmp_path):
         ("ETH - Arbitrum One", {"arbitrum"}),
         ("ETH - Arbitrum Nova", set()),
         ("USDC - Base", {"base"}),
+        ("USDC", {"ethereum", "solana"}),
+        ("USDC - Avalanche C-Chain", {"avalanche"}),
     ],
 )
 def test_a_methods_name_rules_networks_out(method, networks):
     assert {
-        each for each in ("ethereum", "arbitrum", "base", "solana") if may_be_on(each, method)
+        each for each in ("ethereum", "arbitrum", "base", "avalanche", "solana") if may_be_on(each, method)
     } == networks
 
 

@@ -31,7 +31,8 @@ _WORDS = {
     **dict.fromkeys(("polygon", "linea", "zksync", "ink", "unichain", "nova", "lightning"), "another"),
     **dict.fromkeys(("kbtc", "tron", "trc20", "bsc", "bep20"), "another"),
 }
-_ALWAYS_NAMED = ("arbitrum", "optimism", "base")
+# These share Ethereum's addresses, and a method that names no network may be Ethereum's.
+_ALWAYS_NAMED = ("arbitrum", "optimism", "base", "avalanche")
 
 
 class SavedAddress(NamedTuple):
