@@ -81,6 +81,11 @@ class ExchangeTable(Table):
         return _is_loopback(self.url)
 
     @property
+    def is_practice(self) -> bool:
+        """Where an exchange has no sandbox, a config for its practice face can only say "live"."""
+        return self.is_loopback and "sandbox" not in self.urls
+
+    @property
     def name(self) -> str:
         return self.table.title()
 

@@ -35,7 +35,7 @@ def verify_addresses(config: Config) -> dict[str, Verdict]:
         where = f"{config.path or 'config'}: withdraw {plan.coin}: `address`"
         if verdict is None:
             raise ConfigError(f"{where} {_fault(plan)}", fix="copy it again from your wallet")
-        if verdict is _TEST and config.exchange.environment == "live":
+        if verdict is _TEST and config.exchange.environment == "live" and not config.exchange.is_practice:
             cause = f"{where} is on {plan.network}'s test network, where real coins would be lost"
             raise ConfigError(cause, fix="give an address on the main network")
     return {coin: verdict for coin, verdict in verdicts.items() if verdict}

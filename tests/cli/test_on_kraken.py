@@ -12,7 +12,7 @@ from pyca.clock import SystemClock
 from pyca.config.loading import load_config
 from pyca.config.state import StatePaths
 from pyca.exchange.paper.server import serve
-from pyca.exchange.practice import Practice
+from pyca.exchange.practice import ADDRESS, Practice
 from pyca.history.generated import generate
 from pyca.history.store import CandleStore
 from pyca.ledger.files import open_ledger
@@ -74,6 +74,14 @@ def test_init_gives_kraken_its_own_folder_after_a_dry_run_on_gemini(run, tmp_pat
 def test_init_refuses_what_has_no_meaning_on_kraken(run, tmp_path, flags, cause):
     assert cause in run(f"init --exchange kraken {flags}", code=2)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_practice_exchanges_address_is_taken_there_and_refused_on_kraken_itself(run):
+    table = {"coin": "BTC", "address": ADDRESS, "above": "2000 EUR"}
+    configure(kraken=KRAKEN, withdraw=[table])
+    assert ADDRESS in run("check")
+    configure(kraken={"environment": "live"}, withdraw=[table])
+    assert "test network" in run("check", code=78)
 
 
 def test_sync_says_that_a_signal_needs_older_candles_and_the_archive_brings_them(run):

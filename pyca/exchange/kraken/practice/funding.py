@@ -47,6 +47,8 @@ class Funding:
 
     def withdraw(self, given: Terms) -> object:
         coin, entry, amount = self._request(given)
+        if not self.account.is_active(entry):  # only here: Kraken does not say that an estimate checks it
+            raise KrakenError("EFunding:Unknown withdraw key")
         if given.get("address", entry.address) != entry.address:
             raise KrakenError("EFunding:Invalid withdrawal address")
         if "max_fee" in given and self.account.fees[coin] > terms.decimal(given, "max_fee"):
@@ -88,7 +90,7 @@ class Funding:
 
     def _request(self, given: Terms) -> tuple[str, PaperAddress, Decimal]:
         coin = self._coin(given)
-        for entry in filter(self.account.is_active, self._saved_for(coin)):
+        for entry in self._saved_for(coin):
             if _key(entry) == given.get("key"):
                 return coin, entry, terms.decimal(given, "amount")
         raise KrakenError("EFunding:Unknown withdraw key")
