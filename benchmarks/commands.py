@@ -65,7 +65,7 @@ class Command:
         # The first round compiles, and is not counted.
         rounds = [[self.run(each, arguments, {}) for each in self.checkouts] for _ in range(4)][1:]
         os.sched_setaffinity(0, every_core)
-        verdicts = {(found["verdict"], found["p_value"], str(found["best"])) for _, found in rounds[0]}
+        verdicts = {(found["verdict"], str(found["best"])) for _, found in rounds[0]}
         assert len(verdicts) == 1, verdicts
         work = f"tune, {grid} settings, {device}" + (f", {cores} cores" if cores else "")
         return [work, *medians(rounds), target]

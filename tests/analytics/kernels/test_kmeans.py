@@ -89,7 +89,6 @@ def test_gpu_gives_the_cpus_very_result(gpu, n, d, k, dtype):
 @each_dtype
 @pytest.mark.parametrize(("n", "d", "k"), [*AWKWARD, (40_001, 8, 9)])
 def test_gpu_short_fit_with_empty_clusters(gpu, n, d, k, dtype):
-    """Reaches every CUDA kernel in few launches, so it is the one to run under compute-sanitizer."""
     x = np.random.default_rng(n).normal(size=(2, n, d)).astype(dtype)
     init = x[:, :k].copy()
     init[1, -3:] = init[1, 0]
