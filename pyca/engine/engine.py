@@ -89,6 +89,7 @@ class Engine:
         self._lookout = Lookout(world, markets, reconciler)
         self._commands: Sequence[Command] = ()
         self._commands_are_new = True
+        self._with_new_commands: set[int] = set()
         self._has_traded_once = self._is_stopping = False
         self.reconfigure(config)
 
@@ -150,7 +151,7 @@ class Engine:
                 self._waiting.wake_the_idle()
                 if self._health.is_announced:
                     with suppress(StorageError, sqlite3.Error):  # the next tick meets it too
-                        self._reminders.watch()
+                        self._reminders.watch(self._with_new_commands)
 
     def _work(self) -> None:
         self._ledger.refresh()
@@ -221,7 +222,7 @@ class Engine:
             book = self._ledger.books[rule_id]
             if for_rule := unapplied(commands, book, names_of(book, self._ledger.books, self._ledger.names)):
                 pending[rule_id] = for_rule
-        self._commands_are_new = bool(pending)
+        self._commands_are_new, self._with_new_commands = bool(pending), set(pending)
         return pending
 
     def _accrue(self, pending: dict[int, list[Command]]) -> None:

@@ -36,8 +36,10 @@ class Learning:
         if not self._could_be_of(book, seen):
             return None
 
+        # A trade that recovery should have seen, had it been listed whole, is no sign of another copy.
+        is_overlooked = isinstance(seen, Trade) and seen.time < self._world.recovered_at
         with self._ledger.transaction():
-            if self._world.recovers(book):
+            if self._world.recovers(book) or is_overlooked:
                 book = book.having(replace(book.recovery, orders_learned=book.recovery.orders_learned + 1))
             elif not book.control.halted:
                 book = self._owner.halt(book, alarms.AnotherCopy())

@@ -109,8 +109,8 @@ class Reconciler:
             self._stored_read_at = read_at
         self._trades_read_at = read_at
         self.first_answered_at = self.first_answered_at or self._world.checked_now()
-        if has_settled:
-            self._world.is_recovering = False
+        if has_settled and self._world.is_recovering:
+            self._world.is_recovering, self._world.recovered_at = False, read_at
 
     def _conclude_absent(self, order: Order, waited: float) -> None:
         if order.state is OrderState.UNKNOWN or self._world.venue.is_paper:

@@ -1,6 +1,6 @@
 """Telling the owner of slots that have not traded, and of money forgone, whatever the cause."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
@@ -33,10 +33,12 @@ class Reminders:
         self._started = world.clock.monotonic()
         self._unspent: dict[int, tuple[tuple[Decimal, Decimal], _Untraded | None]] = {}
 
-    def watch(self) -> None:
+    def watch(self, with_new_commands: Collection[int] = ()) -> None:
+        """A rule that has yet to take in a pause or a resume would be told of with the wrong cause."""
         for table in self._world.tables:
-            self._watch_idleness(table)
-            self._watch_forgone(table)
+            if not any(rule_id in with_new_commands for rule_id in table):
+                self._watch_idleness(table)
+                self._watch_forgone(table)
 
     def _watch_idleness(self, table: Sequence[int]) -> None:
         now, idle_after = self._world.now(), self._world.config.alerts.idle_after

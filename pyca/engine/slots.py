@@ -140,7 +140,7 @@ class Slots:
             doing = replace(doing, pace_reason=grant.reason)
         # A slot that only repays an excess has traded already.
         is_dust = share.amount * 100 < plan.share  # as `rebalance` gives a coin that is at its weight
-        if not is_dust and (sums.budget > 0 or not member.is_trading or not share.paced):
+        if not is_dust and (sums.budget * 100 > share.amount or not member.is_trading or not share.paced):
             oldest = grant.slot - (grant.slots - 1) * plan.gap
             idleness = idleness.after_slots(
                 max(oldest, book.calendar.last_slot or 0), share.amount, grant.time

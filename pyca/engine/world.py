@@ -39,6 +39,7 @@ class World:
     )  # those ids, by the tag of each name that a rule has had
     clock_offset: float | None = None  # of the time of day from the monotonic clock, when last found right
     is_recovering: bool = True  # until the exchange has answered settle_time after the start
+    recovered_at: float = -math.inf  # by the exchange's clock
 
     def adopt(self, plans: dict[int, Plan]) -> None:
         tables: dict[str, list[int]] = {}

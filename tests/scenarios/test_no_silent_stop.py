@@ -12,7 +12,7 @@ from pyca.exchange.paper.markets import offline_market
 from pyca.ledger.commands import UnreadableCommands
 from pyca.model import DAY, HOUR, MINUTE, Candle, Quote, Signals
 from pyca.rules.waits import HANDLING, End, Wait
-from tests.world import START, World, about, answer, lose_request, rule
+from tests.world import START, World, about, answer, lose_request, new_disk, rule
 
 PLACE, STATUS = "/v1/order/new", "/v1/order/status"
 
@@ -393,3 +393,28 @@ def test_a_correction_leaves_a_slot_that_its_pace_saved_idle():
     world.set_signals(regimes_trend="rising")
     world.settle().edit(rule(amount=45, **saving))
     assert "Its pace put those slots in the reserve" in world.run(8 * DAY, step=DAY).said("idle")[0]
+
+
+def test_a_slot_that_only_repays_a_late_order_is_not_idle():
+    world = World(rule(every="10d"), gemini={"nonce": "time"}).land_an_order_late()
+    world.fill()
+    assert world.run(19 * DAY, step=12 * HOUR).book().sums.granted == 100
+    assert "idle" not in world.alerts()
+
+
+def test_a_resume_during_an_outage_is_not_answered_with_a_reminder_to_resume():
+    world = World(rule()).settle(fill=True)
+    world.command("pause")
+    world.run(3 * DAY, step=DAY).faults["*"] = answer(503)
+    world.command("resume")
+    assert not [alert for alert in world.run(7 * DAY, step=DAY).said("idle") if "paused" in alert]
+    assert "outage" in world.alerts()
+
+
+def test_a_trade_that_recovery_could_not_see_is_recovered_later_and_halts_nothing():
+    world = World(rule(every="7d")).settle(fill=True).run(DAY, step=DAY)
+    world.faults["/v1/mytrades"] = answer(200, b"[]")
+    world.restore(new_disk())
+    world.settle().faults = {}
+    assert world.run(2 * DAY, step=HOUR).book().sums.spent == world.debited() > 0
+    assert "halted" not in world.alerts() and "recovery" in world.alerts()

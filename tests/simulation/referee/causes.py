@@ -64,6 +64,8 @@ class Causes:
         terms = versions[-1]
         match cause:
             case "paused":
+                # A backup brings back a pause whose resume was lost with the state folder.
+                since = 0 if self.intent.has_lost_commands else since
                 return any(ended >= since for _, ended in self.intent.pauses(rule, symbol))
             case "halted":
                 return record.any_overdue
@@ -82,8 +84,8 @@ class Causes:
                 return terms.max_order.is_finite()
             case "closed":
                 return self._until["closed", symbol] >= since
-            case "quote":
-                return None in world.market.bests_since(symbol, terms.side, since)
+            case "quote" if None in world.market.bests_since(symbol, terms.side, since):
+                return True  # otherwise a fault may have nulled a price
             case "pace":
                 return terms.is_tilted
             case "repaying":

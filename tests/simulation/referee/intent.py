@@ -119,7 +119,7 @@ class Intent:
         self.owners = {}  # a rule's first name and a symbol, by the tag of each name that they have had
         self.listed = set()  # each rule and symbol that the config has now
         self.commands = []
-        self.has_misdated_command = False
+        self.has_misdated_command = self.has_lost_commands = False
         self.edition = self.idle_after = None
 
     def note_config(self, tables, settings):
@@ -165,6 +165,7 @@ class Intent:
 
     def note_folder_lost(self):
         self.note_command("resume")  # the pauses were in that folder
+        self.has_lost_commands = True
         self.lost_requests.update(self.requests)
 
     def owner_of(self, client_id):

@@ -23,6 +23,7 @@ class Silence:
         self.heard = Counter()  # alerts, by kind
         self._last_event = 0
         self._told_at = {}  # of an idle alert that still stands, by rule and symbol
+        self._ever_told_at = {}
         self._written_off_at = defaultdict(float)
         self._lapses = defaultdict(list)  # when the owner was told that a request fell short, by its name
         self._troubles = set()  # of the whole account, as told
@@ -50,7 +51,9 @@ class Silence:
             require(
                 is_pennies or re.search(r"that is \D?[\d,.]*[1-9]", message), "P9", f"no sum in: {message}"
             )
-            self._told_at |= {(rule, symbol): now for symbol in self.causes.check(rule, message)}
+            told = {(rule, symbol): now for symbol in self.causes.check(rule, message)}
+            self._told_at |= told
+            self._ever_told_at |= told
         elif kind == "idle_over":
             for symbol in name.split("/")[1:] or self.intent.versions[rule][-1].weights:
                 self._told_at.pop((rule, symbol), None)
@@ -83,6 +86,7 @@ class Silence:
         now = self.world.time.now()
         if self._restores != len(self.record.restores):
             self._restores, self._recovered_at = len(self.record.restores), now
+            self._told_at |= self._ever_told_at  # in a backup, an alert may still stand
         for key in self.intent.listed:
             slot = self._untraded_slot(*key)
             if now < slot + _JITTER:
