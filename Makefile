@@ -30,7 +30,7 @@ soak: $(VENV)/installed-dev
 soak-kraken: $(VENV)/installed-dev
 	PYCA_EXCHANGE=kraken $(BIN)/pytest -q -k planted tests/simulation tests/withdrawals/test_simulator.py
 	$(BIN)/python -m tests.simulation.soak --exchange kraken --seeds 2000 --days 10
-	$(BIN)/python -m tests.withdrawals.simulation --exchange kraken
+	$(BIN)/python -m tests.withdrawals.simulation --exchange kraken --seeds 300
 	PYCA_FULL_SIZE=1 $(BIN)/pytest -q tests/engine/test_on_kraken.py
 	PYCA_KILLS=200 $(BIN)/pytest -q -rP -n 10 tests/processes/test_kills_on_kraken.py
 

@@ -22,7 +22,8 @@ _WORDS = {
     "pace": "pace put those slots",
     "repaying": "repay an excess",
     "resting": "rests at",
-    "crossed": "cancelled the order at once",
+    "crossed": "cancelled the order at once|Post only order",
+    "cancelling": "confirmed: Kraken still lists it",  # its cancel is read back, from a list that can lag
     "refused": "refused the order",
     "lag": "list the fills",
     "fault": "no clear answer|cancel of order|cannot read|this machine's|pyca doctor|recovering",
@@ -91,6 +92,8 @@ class Causes:
             case "repaying":
                 return record.any_overdue or len(record.fee_history) > 1
             case "lag" if self._until["lag", None] >= since:
+                return True
+            case "cancelling" if self._held("resting", rule, symbol, since):
                 return True
             case "resting" | "crossed":
                 mine = [each.order_id for each in record.by_rule[rule] if each.symbol == symbol]
