@@ -41,7 +41,7 @@ def test_a_basket_is_one_thing_with_each_coins_share(run):
 
 
 def test_beside_a_ledger_each_coins_share_stands_against_its_weight(run, tmp_path):
-    world = World(rule("core/btcusd"), rule("core/ethusd", symbol="ethusd")).settle(fill=True)
+    world = World(rule("core", symbol=None, weights={"btcusd": 1, "ethusd": 1})).settle(fill=True)
     saved(world, tmp_path, "sandbox")
     assert "btcusd 50% (weight 70%), ethusd 50% (weight 30%)" in run("check", buy=[CORE])
 

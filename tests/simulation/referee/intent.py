@@ -198,10 +198,13 @@ class Intent:
     def pauses(self, rule, symbol):
         """The spans of time for which the owner paused a rule."""
         born = next(terms.since for terms in self.versions[rule] if symbol in terms.weights)
-        earlier = [typed for typed in self.commands if typed.time < born]
+        is_request = rule in self.requests  # which can be typed in the same instant as a resume
+        earlier = [
+            typed for typed in self.commands if typed.time < born or (is_request and typed.time == born)
+        ]
         # A new rule is covered only if the latest command was a pause with no name.
         began = born if earlier and earlier[-1].is_pause and earlier[-1].rule is None else None
-        if rule in self.requests:  # a pause withdraws it for good
+        if is_request:  # a pause withdraws it for good
             later = (each.time for each in self.commands[len(earlier) :] if each.is_pause and not each.rule)
             return [(began, math.inf)] if (began := began or next(later, None)) else []
         spans = []

@@ -99,7 +99,14 @@ class Silence:
                     for symbol in self._as_one(*key)
                 )
                 problem = f"{key} has traded nothing for {(now - slot) / DAY:.1f} days, with no alert"
-                require(is_told or self.is_over(*key), "P9", problem)
+                require(is_told or self.is_over(*key) or self._is_repaying(key[0]), "P9", problem)
+
+    def _is_repaying(self, rule):
+        """An order that landed late has traded for the slots after it."""
+        late = (each for each in self.record.by_rule[rule] if each.is_overdue)
+        books = (book for book in self.world.ledger.books.values() if first_name(book.name) == rule)
+        has_traded = any(self.world.exchange.truth(each.order_id).executed for each in late)
+        return has_traded and any(book.sums.budget <= book.minimum for book in books)
 
     def _as_one(self, rule, symbol):
         """Under `rebalance`, a coin that is over its weight rightly gets nothing."""
