@@ -208,7 +208,7 @@ class Booking:
 
     def _book(self, order: Order, fill: Fill, stood_for: Decimal) -> Order:
         """Returns the order with the fill counted, for the caller to save. A stand-in had `stood_for` of it."""
-        book = self._ledger.books[order.rule_id]
+        book = before = self._ledger.books[order.rule_id]
         self._ledger.save_fill(fill)
         order = replace(order, booked=order.booked + fill.quantity, fees=order.fees + book.fee_in_quote(fill))
         if fill.is_reversed:
@@ -229,7 +229,7 @@ class Booking:
         # One that is listed late may be older than the slots that are waiting, and pay for none of them.
         is_recent = fill.time + MAX_CLOCK_SKEW >= (book.idleness.idle_since or 0)
         is_progress = fill.quantity > stood_for and (
-            is_recent or after.sums.budget <= book.minimum < book.sums.budget
+            is_recent or after.sums.budget <= book.minimum < before.sums.budget
         )
         self._ledger.save_book(after.having(book.idleness.ended()) if is_progress else after)
         return order

@@ -72,8 +72,9 @@ def test_six_hours_of_maintenance_give_one_alert_and_one_recovery_notice(alertin
     assert hook.titles == ["pyca (sandbox): outage"]
     world.faults.clear()
     world.run(3 * HOUR, step=30, fill=True).flush()
-    assert hook.titles == ["pyca (sandbox): outage", "pyca (sandbox): outage over"]
-    assert [message["type"] for message in hook.messages] == ["warning", "success"]
+    # Six hourly slots are more than `catch_up` makes up.
+    assert hook.titles == [f"pyca (sandbox): {kind}" for kind in ("outage", "outage over", "forgone")]
+    assert [message["type"] for message in hook.messages] == ["warning", "success", "warning"]
 
 
 def test_a_dead_target_is_retried_across_a_restart_and_costs_the_other_nothing(alerting, hook, stack, caplog):

@@ -62,6 +62,6 @@ def test_compose_keeps_the_key_from_the_dashboard_and_the_state_where_the_image_
     services = yaml.safe_load((ROOT / "compose.yaml").read_text())["services"]
     state_home = re.search(r"XDG_STATE_HOME=(\S+)", (ROOT / "Dockerfile").read_text())[1]
     assert services["dashboard"]["secrets"] == ["dashboard_password"]
-    for service in services.values():
-        assert f"state:{state_home}/pyca" in service["volumes"]
+    for name, service in services.items():
+        assert (f"state:{state_home}/pyca" in service["volumes"]) is (name != "withdraw")
         assert (service["read_only"], service["cap_drop"]) == (True, ["ALL"])

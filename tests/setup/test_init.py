@@ -222,7 +222,9 @@ def test_the_old_file_carries_over_however_it_was_saved(tmp_path, encoding):
     for name, content in (("clean", OLD), ("saved", saved)):
         (tmp_path / name).mkdir()
         carry_over(tmp_path / name, content)
-    assert (tmp_path / "saved/pyca.toml").read_text() == (tmp_path / "clean/pyca.toml").read_text()
+    # `start` is counted from the second in which each was written.
+    texts = ((tmp_path / name / "pyca.toml").read_text() for name in ("saved", "clean"))
+    assert len({re.sub(r"(?m)^start = .*", "start", text) for text in texts}) == 1
 
 
 def test_an_existing_key_file_stops_everything(tmp_path):

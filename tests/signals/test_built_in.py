@@ -57,6 +57,7 @@ def test_a_stablecoin_is_sideways_and_calm(method, prices):
 def test_a_flat_price_gives_zeros_and_says_what_is_undefined():
     signals = last(signals_of(from_closes(np.full(TWO_MONTHS, 0.1))))
     numbers = {name: value for name, value in signals.values.items() if not name.startswith("regimes")}
+    assert numbers.pop("indicators.rsi") == 50  # its middle
     assert len(numbers) == 8
     assert numbers == pytest.approx(dict.fromkeys(numbers, 0), abs=1e-12)
     assert "stats.kurtosis needs" in signals.problem and "a price that moves" in signals.problem
@@ -170,9 +171,12 @@ def test_a_short_series_has_no_values_and_says_why(count):
 @pytest.mark.parametrize(("interval", "days"), [(HOUR, 61), (6 * HOUR, 61), (DAY, 61), (7 * DAY, 700)])
 def test_every_interval_gives_every_signal(interval, days):
     series = signals_of(three_coins(6, days, interval)).markets["btcusd"].series
-    assert len(series) == 13
+    assert len(series) == 15
+    # `mayer` needs 200 days, and both indicators need candles of a day or less.
+    lacking = {"indicators.mayer"} | ({"indicators.rsi"} if interval > DAY else set())
     for name, each in series.items():
-        assert any(each.value(index) is not None for index in range(len(each.values))), name
+        has_a_value = any(each.value(index) is not None for index in range(len(each.values)))
+        assert has_a_value is (name not in lacking), name
 
 
 def test_minute_candles_give_the_signals_of_their_hours():
@@ -187,6 +191,8 @@ def test_a_long_gap_is_not_read_as_a_calm_market_or_as_one_huge_move():
     assert history.at("btcusd", candles.time[92 * 24]).values.keys() == {"stats.drawdown"}
     again, unbroken = dict(last(history).values), dict(last(signals_of(candles)).values)
     del again["stats.drawdown"], unbroken["stats.drawdown"]  # the high may have been in the gap
+    # Its smoothing reaches back over all days.
+    assert again.pop("indicators.rsi") == pytest.approx(unbroken.pop("indicators.rsi"), abs=0.5)
     assert again == pytest.approx(unbroken)
 
 

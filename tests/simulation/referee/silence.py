@@ -120,7 +120,9 @@ class Silence:
             return math.inf
         fills = record.last_fills
         traded_at = max(fills.get((rule, each), 0) for each in self._as_one(rule, symbol))
-        since = max(traded_at, terms.start, self._written_off_at[rule], self.intent.resumed_at(rule))
+        # A resume under a fast clock counts from when pyca reads it.
+        resumed_at = self.intent.resumed_at(rule) + DAY * self.intent.has_misdated_command
+        since = max(traded_at, terms.start, self._written_off_at[rule], resumed_at)
         # An edit or a recovery can put the next slot off, to the nearest time of a timetable.
         upset_at = max(self.intent.rearranged_at(rule), self._recovered_at)
         period = terms.timetable.period
