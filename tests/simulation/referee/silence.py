@@ -121,7 +121,7 @@ class Silence:
         fills = record.last_fills
         traded_at = max(fills.get((rule, each), 0) for each in self._as_one(rule, symbol))
         # A resume under a fast clock counts from when pyca reads it.
-        resumed_at = self.intent.resumed_at(rule) + DAY * self.intent.has_misdated_command
+        resumed_at = self.intent.resumed_at(rule) + (DAY if self.intent.has_misdated_command else MINUTE)
         since = max(traded_at, terms.start, self._written_off_at[rule], resumed_at)
         # An edit or a recovery can put the next slot off, to the nearest time of a timetable.
         upset_at = max(self.intent.rearranged_at(rule), self._recovered_at)
@@ -139,7 +139,7 @@ class Silence:
             return True
         books = self.world.ledger.books.values()
         set_aside = sum(book.sums.written_off for book in books if first_name(book.name) == rule)
-        left = terms.total - self._spent(rule) - set_aside
+        left = terms.total - self._spent(rule, with_reversed=True) - set_aside  # a reversal is seen later
         return left < max(self.world.market.dearest_minimum(each, terms.in_coins) for each in terms.weights)
 
     def saves_for_years(self, rule, symbol):

@@ -136,7 +136,9 @@ class Purse:
     def _check_order(self, placement, order, size):
         left = self.money
         if self.amount and not self.first.is_tilted:  # a correction leaves what earlier paces saved
-            left = min(left, self.slots * self.amount + self.refunds + self.inherited)
+            # A fee that was estimated for an unlisted trade can come back after a correction, unscaled.
+            estimate = max(self.largest.values()) * _DEAREST_FEE * (len(self.versions) > 1)
+            left = min(left, self.slots * self.amount + self.refunds + self.inherited + estimate)
         has_room = size <= left + self.overdue + self.leeway
         require(has_room, "P1", f"{self.rule} placed {size} with {left} left, in {order}")
 
