@@ -20,6 +20,7 @@ from pyca.config.settings import Gemini
 from pyca.exchange import KeyRefused, OutcomeUnknown, Refused, RetryLater, UnclearRefusal, UnreadableBalance
 from pyca.exchange.gemini import replies
 from pyca.exchange.gemini.client import GeminiClient
+from pyca.exchange.http.documents import Unreadable, decode
 from pyca.model import HOUR, Candle, FeeRates, Market, Side, Trade, UnreadableRow
 from tests.exchange.world import KEY, SECRET, START, URL, buy, payload_of, quote
 
@@ -354,10 +355,10 @@ def test_any_odd_field_is_unreadable_or_harmless(data, value):
             ]
         )
     )
-    document = replies.decode(json.dumps(row | {data.draw(st.sampled_from(sorted(row))): value}).encode())
+    document = decode(json.dumps(row | {data.draw(st.sampled_from(sorted(row))): value}).encode())
     try:
         record = parse(document)
-    except replies.Unreadable:
+    except Unreadable:
         return
     values = [getattr(record, name) for name in record.__slots__]
     assert all(each.is_finite() and abs(each) < 10**41 for each in values if isinstance(each, Decimal))

@@ -21,11 +21,11 @@ from pyca.exchange import (
     Role,
 )
 from pyca.exchange.gemini import replies
-from pyca.exchange.gemini.replies import Unreadable
 from pyca.exchange.gemini.session import Session
 from pyca.exchange.gemini.trades import TradeReader
 from pyca.exchange.gemini.wire import CANDLE_FRAMES, NEW_ORDER, book_of
 from pyca.exchange.http import Transport
+from pyca.exchange.http.documents import Unreadable
 from pyca.exchange.http.transport import RequestsTransport
 from pyca.model import Candle, FeeRates, Market, OrderReport, OrderRequest, Quote, Trade, UnreadableRow
 from pyca.text import duration, plain

@@ -16,6 +16,7 @@ from pyca.exchange.gemini import refusals, replies
 from pyca.exchange.gemini.nonces import Nonces
 from pyca.exchange.gemini.wire import NEW_ORDER, WITHDRAW, signature
 from pyca.exchange.http import Reply, Transport, TransportError
+from pyca.exchange.http.documents import Unreadable, decode, quotable
 from pyca.exchange.http.pacing import RateLimiter, ServerClock, clock_wrong
 from pyca.exchange.http.recording import Unpacked
 
@@ -24,7 +25,6 @@ Parser = Callable[[object], Result]
 Doubt = type[RetryLater] | type[OutcomeUnknown]
 
 _PROBE = "/v1/pubticker/btcusd"  # small, and any reply to it has a Date
-_MAX_QUOTED = 160
 _DATE_RESOLUTION = 1  # second
 _log = logging.getLogger(__name__)
 
@@ -130,14 +130,14 @@ class Session:
         if reply.status != 200:
             raise self._failure(path, reply, doubt)
         try:
-            return parse(replies.decode(reply.body))
-        except replies.Unreadable as problem:
+            return parse(decode(reply.body))
+        except Unreadable as problem:
             raise doubt(f"Gemini's reply to {path} is unreadable: {problem}") from None
 
     def _failure(self, path: str, reply: Reply, doubt: Doubt) -> ExchangeError:
         try:
-            document = replies.decode(reply.body)
-        except replies.Unreadable:
+            document = decode(reply.body)
+        except Unreadable:
             document = None
         is_turned_down = refusals.turns_down(reply.status)
         if error := replies.error(document):
@@ -158,12 +158,7 @@ class Session:
         return failure(f"Gemini answered {path} with HTTP {reply.status}" + (f": {said}" if said else ""))
 
     def _quotable(self, text: str) -> str:
-        """One short line. Secrets go before the cut, which could otherwise leave half of one."""
-        if self._credentials:
-            for secret in sorted((self._credentials.key, self._credentials.secret), key=len, reverse=True):
-                text = text.replace(secret, "***")
-        line = "".join(each if each.isprintable() else " " for each in text[:_MAX_QUOTED])
-        return " ".join(line.split()) + ("..." if len(text) > _MAX_QUOTED else "")
+        return quotable(text, (self._credentials.key, self._credentials.secret) if self._credentials else ())
 
 
 def unpack(headers: Mapping[str, str], body: bytes) -> Unpacked:

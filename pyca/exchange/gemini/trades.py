@@ -11,6 +11,7 @@ from pyca.exchange.gemini import replies
 from pyca.exchange.gemini.refusals import ReadRefused
 from pyca.exchange.gemini.session import Session
 from pyca.exchange.gemini.wire import PAGE_SIZE, SMALLEST_MILLISECONDS, book_of
+from pyca.exchange.http.documents import as_list
 from pyca.model import Trade, UnreadableRow
 from pyca.text import iso
 
@@ -73,7 +74,7 @@ class TradeReader:
         while True:
             timestamp = cursor if cursor >= SMALLEST_MILLISECONDS else cursor // 1000
             parameters = {"timestamp": timestamp, "limit_trades": PAGE_SIZE, **market}
-            rows = self._session.post("/v1/mytrades", parameters, replies.as_list)
+            rows = self._session.post("/v1/mytrades", parameters, as_list)
             times = [cursor if (time := replies.time_of(row)) is None else time for row in rows]
             records = (replies.listed(row, replies.trade) for row in rows)
             page = [_Entry(time, record) for time, record in zip(times, records, strict=True) if record]

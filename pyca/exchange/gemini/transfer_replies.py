@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NamedTuple
 
-from pyca.exchange.gemini.replies import Row, Unreadable, as_list, as_row, finite_number, time_of
+from pyca.exchange.gemini.replies import time_of
+from pyca.exchange.http.documents import Row, Unreadable, as_list, as_row, finite_number
 from pyca.exchange.transfers import ApprovedAddress, Destination, Fee, Funds, ListedWithdrawal, Receipt
 from pyca.model import DAY, ZERO
 

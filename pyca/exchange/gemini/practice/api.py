@@ -12,13 +12,12 @@ from urllib.parse import urlsplit
 
 from pyca.clock import Clock
 from pyca.exchange import MAX_CLOCK_SKEW, Refused
-from pyca.exchange.gemini import replies
 from pyca.exchange.gemini.practice.endpoints import PRIVATE, PlainRefusal, public
 from pyca.exchange.gemini.practice.oddities import Oddities
 from pyca.exchange.gemini.practice.transfers import TransferPaths
-from pyca.exchange.gemini.replies import Row
 from pyca.exchange.gemini.wire import signature
 from pyca.exchange.http import Reply
+from pyca.exchange.http.documents import Row, Unreadable, as_row, decode, finite_number
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.venue import NonceMode
 
@@ -130,14 +129,14 @@ class PracticeApi:
         if not hmac.compare_digest(signed.lower().encode(), signature(payload, self.secret).encode()):
             raise Refused("InvalidSignature", "InvalidSignature")
         try:
-            return key, replies.as_row(replies.decode(base64.b64decode(payload, validate=True)))
-        except (ValueError, replies.Unreadable):
+            return key, as_row(decode(base64.b64decode(payload, validate=True)))
+        except (ValueError, Unreadable):
             raise Refused("InvalidJson", "The payload is not base64 of a JSON object") from None
 
     def _check_nonce(self, key: str, payload: Row, now: float) -> None:
         if "nonce" not in payload:
             raise Refused("MissingNonce", "The payload has no `nonce`")
-        if (nonce := replies.finite_number(payload["nonce"])) is None:
+        if (nonce := finite_number(payload["nonce"])) is None:
             raise Refused("InvalidNonce", "The nonce is not a number")
         is_timely = abs(float(nonce) - now) <= MAX_CLOCK_SKEW
         mode = self.nonce

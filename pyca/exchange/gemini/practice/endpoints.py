@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl
 from pyca.clock import milliseconds
 from pyca.exchange import Refused
 from pyca.exchange.gemini.practice import documents
-from pyca.exchange.gemini.replies import Row, finite_number
 from pyca.exchange.gemini.wire import CANDLE_FRAMES, PAGE_SIZE, SMALLEST_MILLISECONDS
+from pyca.exchange.http.documents import Row, finite_number
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.orders import Option
 from pyca.model import HOUR, OrderReport, Side

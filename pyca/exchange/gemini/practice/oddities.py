@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pyca.exchange import Refused
-from pyca.exchange.gemini.replies import Row
 from pyca.exchange.gemini.wire import book_of
+from pyca.exchange.http.documents import Row
 
 
 @dataclass(slots=True)

@@ -11,8 +11,8 @@ from pyca.clock import milliseconds
 from pyca.exchange import Refused
 from pyca.exchange.gemini.practice.documents import Document
 from pyca.exchange.gemini.practice.endpoints import page_start, plain_decimal
-from pyca.exchange.gemini.replies import Row, finite_number
 from pyca.exchange.gemini.wire import TRANSFERS_PAGE
+from pyca.exchange.http.documents import Row, finite_number
 from pyca.exchange.paper.exchange import PaperExchange
 from pyca.exchange.paper.transfers import APPROVAL_TIME, PaperTransfer, PaperTransfers
 from pyca.model import exact_arithmetic
