@@ -35,7 +35,7 @@ class Account:
         except (KeyRefused, ClockWrong):
             raise
         except ExchangeError:
-            report = None
+            return True  # an error shows nothing, and the next start asks again
         if report and report.client_id in (fill.client_id, None):
             return True
         symbol = self._world.ledger.books[fill.rule_id].symbol

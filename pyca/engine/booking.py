@@ -192,7 +192,8 @@ class Booking:
         return stand_in.quantity if stand_in and not stand_in.is_reversed else ZERO
 
     def _restate_stand_in(self, order: Order, quantity: Decimal) -> Order:
-        book, time = self._ledger.books[order.rule_id], order.doubted_at or self._world.now()
+        # The latest that it can have traded, so that it does not leave a limit's window too soon.
+        book, time = self._ledger.books[order.rule_id], self._world.now()
         stood_for = self._stood_in_for(order)
         if (earlier := self._ledger.fill(order.stand_in_id)) and not earlier.is_reversed:
             self._undo(earlier)

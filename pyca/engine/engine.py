@@ -274,7 +274,7 @@ class Engine:
         if plan.schedule.end is not None and self._world.now() >= plan.schedule.end:
             return reasons.Ended(plan.schedule.end)
         if plan.rule.total and book.id not in self._ledger.working and self._world.has_reached_total(book):
-            return reasons.Finished(plan.rule.total)
+            return reasons.Finished(plan.rule.total, self._world.left_of_total(book))
         return None
 
     @contextmanager

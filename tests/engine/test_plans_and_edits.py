@@ -211,3 +211,8 @@ def test_a_pause_of_one_basket_does_not_reach_another_that_a_coin_moves_to():
         True,
         False,
     ]
+
+
+def test_a_total_that_stops_short_of_the_smallest_order_says_so():
+    world = days(World(rule(symbol="ethusd", amount=4, total=10)).settle(fill=True), 3)
+    assert "total of 10.00 USD, but for 2.00 USD, which is too little" in world.book().doing.reason

@@ -418,3 +418,10 @@ def test_a_trade_that_recovery_could_not_see_is_recovered_later_and_halts_nothin
     world.settle().faults = {}
     assert world.run(2 * DAY, step=HOUR).book().sums.spent == world.debited() > 0
     assert "halted" not in world.alerts() and "recovery" in world.alerts()
+
+
+def test_a_failed_lookup_at_a_start_is_not_taken_for_another_account():
+    world = World(rule()).settle(fill=True).run(HOUR, step=HOUR)
+    world.faults = {"/v1/order/status": answer(500), "/v1/mytrades": answer(200, b"[]")}
+    world.restart()
+    assert world.settle().alerts() == []

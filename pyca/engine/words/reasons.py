@@ -328,6 +328,10 @@ class Ended(Reason):
 class Finished(Reason):
     kind = Wait.FINISHED
     total: Decimal
+    left: Decimal
 
     def words(self, book: Book, voice: Voice) -> str:
-        return f"finished: it has traded its total of {book.money(self.total)}"
+        rest = f", but for {book.money(self.left)}, which is too little for an order"
+        return f"finished: it has traded its total of {book.money(self.total)}" + rest * (
+            self.left * 100 > self.total
+        )

@@ -91,7 +91,11 @@ class Accounts:
         had_a_slot = any(book.calendar.last_slot for book in books)
         # With less than the smallest order to go, a rule is finished, and its last slots are not granted.
         dust = max(self.world.market.dearest_minimum(book.symbol, terms.in_coins) for book in books)
-        is_finished = sum(book.sums.used for book in books) > terms.total - dust
+        taken_back = (
+            each for each in self.record.trades() if each.is_reversed and self.record.of(each).rule == rule
+        )
+        used = sum(book.sums.used for book in books) + sum(map(self.record.spent, taken_back))
+        is_finished = used > terms.total - dust
         require(
             granted == terms.total or is_finished or not had_a_slot, "P2", f"{rule} was granted {granted}"
         )

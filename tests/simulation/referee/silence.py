@@ -54,7 +54,8 @@ class Silence:
             told = {(rule, symbol): now for symbol in self.causes.check(rule, message)}
             self._told_at |= told
             self._ever_told_at |= told
-        elif kind == "idle_over":
+        elif kind == "idle_over" and not self.intent.versions[rule][-1].is_rebalanced:
+            # Under `rebalance` it is also over for a coin when the money turns to the others.
             for symbol in name.split("/")[1:] or self.intent.versions[rule][-1].weights:
                 self._told_at.pop((rule, symbol), None)
         elif kind in ("written_off", "lapsed") and name:
@@ -99,14 +100,7 @@ class Silence:
                     for symbol in self._as_one(*key)
                 )
                 problem = f"{key} has traded nothing for {(now - slot) / DAY:.1f} days, with no alert"
-                require(is_told or self.is_over(*key) or self._is_repaying(key[0]), "P9", problem)
-
-    def _is_repaying(self, rule):
-        """An order that landed late has traded for the slots after it."""
-        late = (each for each in self.record.by_rule[rule] if each.is_overdue)
-        books = (book for book in self.world.ledger.books.values() if first_name(book.name) == rule)
-        has_traded = any(self.world.exchange.truth(each.order_id).executed for each in late)
-        return has_traded and any(book.sums.budget <= book.minimum for book in books)
+                require(is_told or self.is_over(*key), "P9", problem)
 
     def _as_one(self, rule, symbol):
         """Under `rebalance`, a coin that is over its weight rightly gets nothing."""
@@ -128,6 +122,11 @@ class Silence:
         period = terms.timetable.period
         if since < upset_at + period:
             since = max(since, upset_at + period / 2)
+        # An order that landed late has traded for slots to come: one, or all that its size pays for.
+        late = (self.world.exchange.truth(each.order_id) for each in record.by_rule[rule] if each.is_overdue)
+        paid_ahead = sum(record.size(order) for order in late if order.executed)
+        if paid_ahead:
+            since += period * math.ceil(paid_ahead / (terms.amount or paid_ahead))
         return terms.timetable.after(since)
 
     def is_over(self, rule, symbol):
