@@ -23,8 +23,10 @@ def corrected(books: Sequence[Book], rule: Rule, spent: Sequence[Decimal]) -> li
             sums, over = budget.lowered(sums, amount, since)
             overspent += over
             oversaved += max(sums.newest_drawn - book.sums.newest_drawn, ZERO)
-            idleness = book.idleness.scaled(Fraction(amount) / Fraction(book.sums.newest_amount))
-            book = book.having(idleness.ended() if sums.budget <= 0 < book.sums.budget else idleness)
+            ratio = Fraction(amount) / Fraction(book.sums.newest_amount)
+            is_settled = max(sums.budget, ZERO) * 100 < part_of(book.sums.budget, ratio)  # but for dust
+            idleness = book.idleness.scaled(ratio)
+            book = book.having(idleness.ended() if is_settled else idleness)
         scaled.append(book.having(sums))
     first, *others = pooled(scaled)
     scaled = [first.having(budget.forgoing_reserve(first.sums, oversaved)), *others]

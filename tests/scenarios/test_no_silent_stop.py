@@ -425,3 +425,10 @@ def test_a_failed_lookup_at_a_start_is_not_taken_for_another_account():
     world.faults = {"/v1/order/status": answer(500), "/v1/mytrades": answer(200, b"[]")}
     world.restart()
     assert world.settle().alerts() == []
+
+
+def test_a_correction_that_leaves_only_dust_leaves_nothing_idle():
+    world = World(rule(amount=100, every="30d", max_order=50, order_gap="20d")).settle(fill=True)
+    world.restart()
+    world.settle().edit(rule(amount=50, every="30d"))
+    assert 0 < world.run(8 * DAY, step=DAY).book().sums.budget < 1 and world.said("idle") == []
