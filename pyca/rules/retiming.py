@@ -48,6 +48,9 @@ def after_learning(book: Book, schedule: Schedule) -> Book:
     slot, stored = book.calendar.last_slot or 0, book.calendar.schedule
     known = replace(schedule.as_stored(stored) if stored else schedule, end=None)
     nearest = known.nearest(slot, after=None) if known.cron else None
+    if nearest not in (None, slot) and schedule.cron and schedule.latest(slot, slot) == slot:
+        # It is a slot of the config's schedule alone, so another ledger had already taken that edit.
+        return book.having(replace(book.calendar, schedule=schedule.stored), Move())
     is_ahead = nearest is not None and nearest > slot
     return book.having(Move(known.next_slot(nearest, slot) if is_ahead else None))
 

@@ -216,3 +216,12 @@ def test_a_pause_of_one_basket_does_not_reach_another_that_a_coin_moves_to():
 def test_a_total_that_stops_short_of_the_smallest_order_says_so():
     world = days(World(rule(symbol="ethusd", amount=4, total=10)).settle(fill=True), 3)
     assert "total of 10.00 USD, but for 2.00 USD, which is too little" in world.book().doing.reason
+
+
+def test_a_restore_from_before_a_move_goes_on_by_the_schedule_that_has_traded_since():
+    world = days(World(rule(cron="0 9 * * mon,wed,fri")).settle(), 2)
+    backup = world.backup()
+    world.edit(rule(cron="0 9 * * sun,tue,thu"))
+    spent = days(world, 6).debited()  # to Friday the 9th
+    world.restore(backup)
+    assert days(world.settle(), 3).debited() - spent == about(50)  # on Sunday
