@@ -29,6 +29,7 @@ class Silence:
         self._troubles = set()  # of the whole account, as told
         self._troubled_since = None
         self._restores, self._recovered_at = None, 0  # the first working tick of this ledger
+        self._edits_taken_at = {}  # the first working tick after each
         self._seen_due = {}  # by rule and symbol: a slot, and the first working tick after it
 
     # What the owner hears.
@@ -118,7 +119,8 @@ class Silence:
         resumed_at = self.intent.resumed_at(rule) + (DAY if self.intent.has_misdated_command else MINUTE)
         since = max(traded_at, terms.start, self._written_off_at[rule], resumed_at)
         # An edit or a recovery can put the next slot off, to the nearest time of a timetable.
-        upset_at = max(self.intent.rearranged_at(rule), self._recovered_at)
+        taken_at = self._edits_taken_at.setdefault(self.intent.rearranged_at(rule), self.world.time.now())
+        upset_at = max(taken_at, self._recovered_at)
         period = terms.timetable.period
         if since < upset_at + period:
             since = max(since, upset_at + period / 2)

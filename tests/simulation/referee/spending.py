@@ -66,6 +66,9 @@ class Purse:
             versions = self.intent.between(self.rule, earliest, placement.sent_at)
             slots = (self._parts if self.first.spread else self._slots)(versions, after, placement.slot)
             slots -= self._paused(versions, after, placement)
+            # A backup from before a schedule that has itself been replaced cannot tell which slot was next.
+            has_moved_twice = len({terms.timetable for terms in self.versions}) > 2
+            slots += has_moved_twice and self.record.was_restored(after, placement.sent_at)
             self.money += slots * self.share * max(each.amount + each.reserve_per_slot for each in versions)
             self.money = min(self.money, self._cap() + self.refunds)
             self.slots += slots
@@ -139,7 +142,9 @@ class Purse:
             # A fee that was estimated for an unlisted trade can come back after a correction, unscaled.
             estimate = max(self.largest.values()) * _DEAREST_FEE * (len(self.versions) > 1)
             left = min(left, self.slots * self.amount + self.refunds + self.inherited + estimate)
-        has_room = size <= left + self.overdue + self.leeway
+        # A new ledger does not know the fee of a trade that is unlisted.
+        unknown_fee = max(self.largest.values()) * _DEAREST_FEE * bool(self.record.restores)
+        has_room = size <= left + self.overdue + self.leeway + unknown_fee
         require(has_room, "P1", f"{self.rule} placed {size} with {left} left, in {order}")
 
     def _drain(self, placement, order):
@@ -148,7 +153,10 @@ class Purse:
         for trade in order.trades:
             if trade.is_reversed:
                 # It returns to the budget whenever pyca hears of it, with all of the fee that was paid.
-                self.refunds += coins_moved(trade) if placement.terms.in_coins else paid_for(trade)
+                coins = coins_moved(trade)
+                self.refunds += (
+                    coins if placement.terms.in_coins else max(paid_for(trade), coins * trade.price)
+                )
                 continue
             spent = self.record.spent(trade)
             self.money -= spent
