@@ -53,7 +53,11 @@ class Adoption:
 
     def _follow_reserve(self, first: Book, plan: Plan) -> None:
         first = self._world.holding_reserve(first)
-        sums = budget.with_reserve(first.sums, plan.rule.reserve)
+        sums = first.sums
+        if any(book.recovery.orders_learned for book in self._world.family(first)):
+            # They may have been learned while the rule was out of the config, with no `reserve` to note.
+            sums = replace(sums, reserve_given=max(sums.reserve_given, plan.rule.reserve))
+        sums = budget.with_reserve(sums, plan.rule.reserve)
         if sums != first.sums:
             self._ledger.save_book(first.having(sums))
         if sums.forgone != first.sums.forgone:

@@ -14,7 +14,7 @@ from pyca.ledger.rows import FORGONE_WHOLE
 from pyca.model import DAY, ZERO
 from pyca.rules.book import Book
 from pyca.rules.budget import is_crumb
-from pyca.rules.waits import HANDLING, End
+from pyca.rules.waits import HANDLING, End, Wait
 
 REPEAT_AFTER = 30 * DAY
 _NEARLY_WHOLE = Decimal("0.99")  # rounding an order down can leave a slot a little short
@@ -80,7 +80,11 @@ class Reminders:
             return None
         plan, next_slot = self._world.plans[book.id], book.calendar.next_slot
         ungranted = 1 + int((now - next_slot) / plan.gap) if next_slot and next_slot < now else 0
-        return Backlog(book, min(old), max(book.idleness.idle_sum, book.sums.budget) + ungranted * plan.share)
+        amount = max(book.idleness.idle_sum, book.sums.budget) + ungranted * plan.share
+        is_dust = (
+            book.doing.reason_kind is Wait.IDLE and amount * 100 < plan.share
+        )  # as after a typo is mended
+        return None if is_dust else Backlog(book, min(old), amount)
 
     def _untraded(self, book: Book) -> Iterator[_Untraded]:
         idleness = book.idleness
