@@ -15,6 +15,7 @@ from pyca.rules import budget, ladder, paydays
 from pyca.rules.baskets import in_step_with
 from pyca.rules.book import Book, Standing
 from pyca.rules.plans import Plan
+from pyca.rules.waits import Wait
 from pyca.rules.records import replace
 
 
@@ -122,7 +123,9 @@ class Accrual:
         if not pausing and (control.paused or control.halted) and not stays_halted:
             self._owner.tell(book, notices.Resumed())
             self._owner.end(Trouble.HALTED, book.id, book)
-            book = book.having(book.idleness.ended())
+            # Trouble may end this tick before the rule has its next reason.
+            doing = replace(book.doing, reason_kind=Wait.NOT_STARTED, reason="resumed")
+            book = book.having(book.idleness.ended(), doing)
         paused_at = (control.paused_at or command.time) if pausing else None
         self._ledger.save_book(
             book.having(

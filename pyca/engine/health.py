@@ -12,7 +12,7 @@ from pyca.ledger.commands import UnreadableCommands
 from pyca.ledger.writer import StorageError
 from pyca.model import MINUTE
 from pyca.rules.book import Book, Standing
-from pyca.rules.waits import HANDLING, End, Wait
+from pyca.rules.waits import HANDLING, End
 
 _OF_ONE_RULE = (Trouble.MAX_MOVE, Trouble.OVERDUE, Trouble.REFUSED)
 _TROUBLED_SINCE = "troubled_since"
@@ -80,12 +80,10 @@ class Health:
                     owner.announce(notices.FirstSilence(error))
                 reason = reasons.Outage(error)
             for book in list(world.ledger.books.values()):
-                kind, control = book.doing.reason_kind, book.control
-                is_resumed = kind in (Wait.PAUSED, Wait.HALTED) and not (control.paused or control.halted)
                 if (
                     book.id in world.plans
-                    and kind is not reason.kind
-                    and (is_resumed or not book.doing.is_stopped)
+                    and book.doing.reason_kind is not reason.kind
+                    and not book.doing.is_stopped
                 ):
                     owner.explain(book, reason)
 

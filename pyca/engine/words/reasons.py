@@ -164,7 +164,7 @@ class PastBound(Reason):
         relation = "above max_price" if book.side is Side.BUY else "below min_price"
         words = f"waiting: the price, {text.plain(self.price)}, is {relation} {text.plain(self.bound)}"
         is_far = max(self.price, self.bound) > 3 * min(self.price, self.bound)
-        return words + ", by so much that a digit may be wrong" * is_far
+        return words + ", perhaps by a typo" * is_far
 
 
 class PastMaxMove(Reason):

@@ -10,7 +10,7 @@ from pyca.config.settings import Config
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
 from pyca.history.store import CandleStore
-from pyca.ledger.files import read_ledger_if_any
+from pyca.ledger.files import read_ledger, read_ledger_if_any
 from pyca.model import ZERO, Event
 from pyca.reports.pages.activity import Activity, ActivityReader
 from pyca.reports.pages.cards import Cards, first_moment
@@ -38,8 +38,10 @@ def build_page(
     finder: RegimeFinder | None = None,
     refreshes: bool = False,
 ) -> str:
+    # A plan's ledger that has gone missing must not look like one with no trades.
+    opened = read_ledger_if_any if config.only_withdraws else read_ledger
     # Unlike an executor, this pool is not waited for, so Ctrl-C works while a plugin hangs.
-    with read_ledger_if_any(paths.ledger) as ledger, ThreadPool(1) as beside:
+    with opened(paths.ledger) as ledger, ThreadPool(1) as beside:
         found = status_of(ledger, paths, config, now)
         books = [rule.book for rule in found.rules]
         symbols = sorted({book.symbol for book in books})
