@@ -33,8 +33,8 @@ def row(work: str, ours: str, beside: str, target: str, met: bool) -> list[str]:
     return [work, ours, beside, f"{target}, {'met' if met else 'MISSED'}"]
 
 
-def wall_time(*command: str) -> float:
-    return seconds(lambda: subprocess.run(command, check=True, capture_output=True))
+def wall_time(*command: str, folder: Path | None = None) -> float:
+    return seconds(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
 
 
 def add_history(path: Path, until: float, count: int = FILLS) -> None:
@@ -43,7 +43,7 @@ def add_history(path: Path, until: float, count: int = FILLS) -> None:
 
     def history() -> Iterator[tuple[str, float]]:
         # Not a list: the memory that one left free would hide a leak later on.
-        return ((f"old-{number}", until - 300 * (count - number)) for number in range(count))
+        return ((str(number + 1), until - 300 * (count - number)) for number in range(count))
 
     with closing(sqlite3.connect(path)) as ledger, ledger:
         ledger.executemany(

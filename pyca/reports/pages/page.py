@@ -42,16 +42,16 @@ def build_page(
     opened = read_ledger_if_any if config.only_withdraws else read_ledger
     # Unlike an executor, this pool is not waited for, so Ctrl-C works while a plugin hangs.
     with opened(paths.ledger) as ledger, ThreadPool(1) as beside:
+        all_books = ledger.read_books()
+        # First, since they take the longest.
+        traded = sorted({book.symbol for book in all_books.values()})
+        pending_regimes = beside.apply_async((finder or RegimeFinder()).find, (config, paths.candles, traded))
         found = status_of(ledger, paths, config, now)
         books = [rule.book for rule in found.rules]
         symbols = sorted({book.symbol for book in books})
-        pending_regimes = beside.apply_async(
-            (finder or RegimeFinder()).find, (config, paths.candles, symbols)
-        )
         reader = ActivityReader(ledger)
         activities = reader.activities(books)
         events, fills = ledger.recent_events(_RECENT), reader.recent_fills(_RECENT)
-        all_books = ledger.read_books()
         taker = _taker(ledger.fact("taker_rate"), config)
         end = _last_moment(found, events, activities, now)
         start = min((first_moment(book, activities[book.id], end) for book in books), default=end)
