@@ -15,8 +15,8 @@ from pyca.rules import budget, ladder, paydays
 from pyca.rules.baskets import in_step_with
 from pyca.rules.book import Book, Standing
 from pyca.rules.plans import Plan
-from pyca.rules.waits import Wait
 from pyca.rules.records import replace
+from pyca.rules.waits import Wait
 
 
 class Accrual:
