@@ -24,7 +24,11 @@ class Adoption:
     def run(self, table: Sequence[int], now: float, first_run: float) -> Book:
         """Returns a book whose calendar is the table's, which the caller passes on to the others."""
         ledger, plan = self._ledger, self._world.plans[table[0]]
-        lead = pacesetter(self._world.family(ledger.books[table[0]]))
+        first = ledger.books[table[0]]
+        if any(book.recovery.orders_learned for book in self._world.family(first)):
+            # They may have been learned while the rule was out of the config, with no `reserve` to note.
+            ledger.save_book(first.having(budget.reserve_taken_as_given(first.sums, plan.rule)))
+        lead = pacesetter(self._world.family(first))
         if not plan.rule.enabled:
             return lead
         if lead.calendar.begins_at is None:
@@ -53,11 +57,7 @@ class Adoption:
 
     def _follow_reserve(self, first: Book, plan: Plan) -> None:
         first = self._world.holding_reserve(first)
-        sums = first.sums
-        if any(book.recovery.orders_learned for book in self._world.family(first)):
-            # They may have been learned while the rule was out of the config, with no `reserve` to note.
-            sums = replace(sums, reserve_given=max(sums.reserve_given, plan.rule.reserve))
-        sums = budget.with_reserve(sums, plan.rule.reserve)
+        sums = budget.with_reserve(first.sums, plan.rule.reserve)
         if sums != first.sums:
             self._ledger.save_book(first.having(sums))
         if sums.forgone != first.sums.forgone:

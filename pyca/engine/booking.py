@@ -162,8 +162,8 @@ class Booking:
             self._owner.tell(book, notices.Reversed(known))
             return self._ledger.save_order(replace(order, reversed=order.reversed + known.quantity))
 
-        stood_for = self._stood_in_for(order)
-        updated = self._restate_stand_in(order, max(stood_for - trade.quantity, ZERO)) if stood_for else order
+        stood_for = stand_in.quantity if (stand_in := self._stand_in_of(order)) else ZERO
+        updated = self._restate_stand_in(order, -trade.quantity) if stood_for else order
         fill = Fill(
             *(trade.trade_id, trade.order_id, order.client_id, book.id, trade.time),
             *(trade.price, trade.quantity, trade.fee, trade.fee_currency, trade.is_reversed),
@@ -185,21 +185,21 @@ class Booking:
         if unlisted <= 0:
             return order
         self._owner.tell(self._ledger.books[order.rule_id], notices.Unlisted(order, unlisted))
-        return self._restate_stand_in(order, self._stood_in_for(order) + unlisted)
+        return self._restate_stand_in(order, unlisted)
 
-    def _stood_in_for(self, order: Order) -> Decimal:
+    def _stand_in_of(self, order: Order) -> Fill | None:
         stand_in = self._ledger.fill(order.stand_in_id) if order.booked else None
-        return stand_in.quantity if stand_in and not stand_in.is_reversed else ZERO
+        return stand_in if stand_in and not stand_in.is_reversed else None
 
-    def _restate_stand_in(self, order: Order, quantity: Decimal) -> Order:
+    def _restate_stand_in(self, order: Order, change: Decimal) -> Order:
         # The latest that it can have traded, so that it does not leave a limit's window too soon.
         book, time = self._ledger.books[order.rule_id], self._world.now()
-        stood_for = self._stood_in_for(order)
-        if (earlier := self._ledger.fill(order.stand_in_id)) and not earlier.is_reversed:
+        stood_for = ZERO
+        if earlier := self._stand_in_of(order):
             self._undo(earlier)
             order = replace(order, booked=order.booked - earlier.quantity, fees=order.fees - earlier.fee)
-            time = earlier.time if quantity < earlier.quantity else time
-        if not quantity:
+            stood_for, time = earlier.quantity, earlier.time if change < 0 else time
+        if (quantity := stood_for + change) <= 0:
             return order
         fill = Fill(
             *(order.stand_in_id, str(order.order_id), order.client_id, book.id, time),

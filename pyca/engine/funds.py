@@ -64,9 +64,7 @@ class Funds:
 
     def warn_if_low(self, currency: str, just_placed: Decimal) -> None:
         """Called as a buy is placed, from the balance that was read for it."""
-        if not self._owner.incident(
-            Trouble.FUNDS, currency
-        ):  # if it is past warning, the owner has been told
+        if not self._owner.incident(Trouble.FUNDS, currency):  # which says more than a warning
             self._weigh(currency, self._balances[currency] - just_placed)
 
     def recount_low_funds(self) -> None:

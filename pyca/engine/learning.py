@@ -9,7 +9,7 @@ from pyca.engine.world import World
 from pyca.exchange.venue import ClientId
 from pyca.model import DAY, ZERO, OrderReport, Trade, UnreadableRow
 from pyca.rules.book import Book, Outcome, Standing, request_label
-from pyca.rules.budget import funding, under_learned_slot
+from pyca.rules.budget import funding, reserve_taken_as_given, under_learned_slot
 from pyca.rules.orders import Order, OrderState
 from pyca.rules.requests import learned_book
 
@@ -45,10 +45,7 @@ class Learning:
                 book = self._owner.halt(book, alarms.AnotherCopy())
             book = self._with_slot_closed(book, client_id)
             if plan := self._world.plans.get(rule_id):
-                # The ledger that wrote this order had the reserve, and nothing says how much of it is left.
-                book = book.having(
-                    replace(book.sums, reserve_given=max(book.sums.reserve_given, plan.rule.reserve))
-                )
+                book = book.having(reserve_taken_as_given(book.sums, plan.rule))
             self._ledger.save_book(book)
             return self._ledger.save_order(self._order_of(book, seen))
 

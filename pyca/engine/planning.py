@@ -16,6 +16,7 @@ from pyca.model import DAY, ZERO, FeeRates, Market
 from pyca.rules import ladder
 from pyca.rules.book import Book
 from pyca.rules.plans import Plan
+from pyca.rules.shares import is_dust
 from pyca.rules.waits import Wait
 
 _LIMIT_WINDOWS = (("per_day", DAY, "24 hours"), ("per_month", 30 * DAY, "30 days"))
@@ -59,15 +60,15 @@ class Planner:
         rule, budget = plan.rule, book.sums.budget
         if budget <= 0:
             return reasons.Repaying() if budget else reasons.Idle()
-        is_dust = budget * 100 < plan.share and budget < book.minimum  # so no trouble holds anything up
+        has_nothing_to_hold_up = is_dust(budget, plan.share) and budget < book.minimum
         try:
             draft = self.price(book, rule, book.progress.step)
         except MarketTrouble:
-            if is_dust:
+            if has_nothing_to_hold_up:
                 return reasons.Idle()
             raise
         if isinstance(draft, Reason):
-            return reasons.Idle() if is_dust else draft
+            return reasons.Idle() if has_nothing_to_hold_up else draft
         opens_at = (book.progress.last_completed_at or -math.inf) + rule.order_gap
         if rule.order_gap and not draft.is_too_small and self._world.now() < opens_at:
             return reasons.InOrderGap(opens_at)
@@ -112,8 +113,9 @@ class Planner:
         if draft.is_too_small:
             if rule.total is not None and rule.total < minimum and not book.sums.used:
                 return reasons.KeyUnderMinimum("total", minimum)
-            is_dust = book.sums.budget * 100 < self._world.plans[book.id].share
-            return reasons.Idle() if is_dust or not book.calendar.last_slot else reasons.SavingUp(minimum)
+            if is_dust(book.sums.budget, self._world.plans[book.id].share) or not book.calendar.last_slot:
+                return reasons.Idle()
+            return reasons.SavingUp(minimum)
         if rule.max_order is not None:
             draft = draft.cut_to(rule.max_order, draft.unit_cost, "max_order")
             if draft.is_too_small:

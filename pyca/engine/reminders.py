@@ -14,6 +14,7 @@ from pyca.ledger.rows import FORGONE_WHOLE
 from pyca.model import DAY, ZERO
 from pyca.rules.book import Book
 from pyca.rules.budget import is_crumb
+from pyca.rules.shares import is_dust
 from pyca.rules.waits import HANDLING, End, Wait
 
 REPEAT_AFTER = 30 * DAY
@@ -81,10 +82,9 @@ class Reminders:
         plan, next_slot = self._world.plans[book.id], book.calendar.next_slot
         ungranted = 1 + int((now - next_slot) / plan.gap) if next_slot and next_slot < now else 0
         amount = max(book.idleness.idle_sum, book.sums.budget) + ungranted * plan.share
-        is_dust = (
-            book.doing.reason_kind is Wait.IDLE and amount * 100 < plan.share
-        )  # as after a typo is mended
-        return None if is_dust else Backlog(book, min(old), amount)
+        if book.doing.reason_kind is Wait.IDLE and is_dust(amount, plan.share):
+            return None  # as after a typo is mended
+        return Backlog(book, min(old), amount)
 
     def _untraded(self, book: Book) -> Iterator[_Untraded]:
         idleness = book.idleness

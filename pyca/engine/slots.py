@@ -17,7 +17,7 @@ from pyca.rules.book import Book, Move, Standing
 from pyca.rules.granting import Member, Share, granted
 from pyca.rules.paydays import Release
 from pyca.rules.records import replace
-from pyca.rules.shares import part_of
+from pyca.rules.shares import is_dust, part_of
 from pyca.rules.tilt import Tilt
 
 
@@ -96,7 +96,7 @@ class Slots:
         total = plan.rule.total if plan.rule.by_end else None
         short = world.left_of_total(books[0]) if total else min(unspent, world.left_of_total(books[0]))
         with self._ledger.transaction():
-            if short * 100 >= plan.rule.amount.value and any(book.sums.granted for book in books):
+            if not is_dust(short, plan.rule.amount.value) and any(book.sums.granted for book in books):
                 furthest_behind = max(books, key=lambda book: book.sums.budget)
                 self._owner.tell_of_table(furthest_behind, reminders.EndedShort(end, short, total))
             for book in books:
@@ -139,14 +139,15 @@ class Slots:
             sums = replace(sums, newest_amount=ZERO if plan.rule.by_end else release.payday_amount)
             doing = replace(doing, pace_reason=grant.reason)
         # A slot that only repays an excess has traded already.
-        is_dust = share.amount * 100 < plan.share  # as `rebalance` gives a coin that is at its weight
-        if not is_dust and (sums.budget * 100 > share.amount or not member.is_trading or not share.paced):
+        has_traded = member.is_trading and share.paced and is_dust(sums.budget, share.amount)
+        # `rebalance` gives only dust to a coin that is at its weight.
+        if not has_traded and not is_dust(share.amount, plan.share):
             oldest = grant.slot - (grant.slots - 1) * plan.gap
             idleness = idleness.after_slots(
                 max(oldest, book.calendar.last_slot or 0), share.amount, grant.time
             )
         is_chosen = grant.kind is GrantKind.PAUSED or share.is_last
-        if not is_chosen and grant.forgone * 100 >= plan.share:  # less is the dust that rounding leaves
+        if not is_chosen and not is_dust(grant.forgone, plan.share):
             idleness = idleness.after_forgoing(grant.forgone, was_away=grant.slots > 1)
         book = self._ledger.save_book(book.having(sums, doing, idleness))
         self._ledger.add_grant(grant)

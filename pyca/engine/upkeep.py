@@ -109,9 +109,7 @@ class Upkeep:
         step = min(order.step + 1, plan.rule.steps)
         draft = self._planner.price(book, plan.rule, step)
         if isinstance(draft, Reason):
-            self._waiting.wait(
-                book, draft
-            )  # With no market to move it to, the order is best left where it is.
+            self._waiting.wait(book, draft)  # with no market to move it to, the order is best left be
         elif not draft.is_last_step or ladder.is_worse(draft.price, order.price, book.side):
             self._cancel(notices.CancelAsStale(order, plan.rule.reprice_after, draft.best), step)
         elif self._would_grow(book, plan, order, draft):

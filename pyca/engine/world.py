@@ -34,9 +34,7 @@ class World:
     is_one_pass: bool = False  # it is stopped once it has recovered, as by `run --once`
     plans: dict[int, Plan] = field(default_factory=dict)  # by the id of the rule's book
     tables: list[list[int]] = field(default_factory=list)  # those ids, a basket's together
-    tags: dict[str, int] = field(
-        default_factory=dict
-    )  # those ids, by the tag of each name that a rule has had
+    tags: dict[str, int] = field(default_factory=dict)  # those ids, by the tag of each name ever used
     clock_offset: float | None = None  # of the time of day from the monotonic clock, when last found right
     is_recovering: bool = True  # until the exchange has answered settle_time after the start
     recovered_at: float = -math.inf  # by the exchange's clock

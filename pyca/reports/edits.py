@@ -21,6 +21,7 @@ from pyca.rules.book import Book, Standing
 from pyca.rules.corrections import corrected
 from pyca.rules.plans import Plan, plans_of
 from pyca.rules.regrouping import regrouped
+from pyca.rules.shares import is_dust
 from pyca.rules.waits import Wait
 
 # Their effects are told in money and dates, from the ledger.
@@ -215,7 +216,7 @@ class _Table:
         books = [in_step_with(lead, book) for book in self._books]
         after = corrected(books, self._rule, spent_since(self._ledger, books, lead.last_payday or 0))
         released = _unspent(books) - _unspent(after)
-        if released * 100 >= new:
+        if not is_dust(released, new):
             words += f"; {self._money(released)} of unspent budget is released and will not trade"
             words += f", and {self._money(_unspent(after))} is still to trade"
         else:

@@ -38,9 +38,7 @@ class Sums:
     drawn: Decimal = ZERO  # the part of `budget` that came from the reserve, as of the newest slot
     newest_amount: Decimal = ZERO  # the `amount` under which that slot stands; 0 if pyca derived it
     newest_drawn: Decimal = ZERO  # what that slot drew; negative if it saved
-    departed: Decimal = (
-        ZERO  # not of this book: what coins took along as they left its basket for other tables
-    )
+    departed: Decimal = ZERO  # not of this book: what coins took along from its basket to other tables
 
     @property
     def used(self) -> Decimal:

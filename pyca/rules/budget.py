@@ -132,6 +132,11 @@ def with_reserve(sums: Sums, wanted: Decimal) -> Sums:
     return replace(adding_reserve(lessened, added), reserve_given=given, reserve_stated=wanted)
 
 
+def reserve_taken_as_given(sums: Sums, rule: Rule) -> Sums:
+    """A ledger that wrote a learned order had the reserve, and nothing says how much of it is left."""
+    return replace(sums, reserve_given=max(sums.reserve_given, rule.reserve))
+
+
 def catch_up_slots(rule: Rule, schedule: Schedule, newest: int) -> Decimal:
     slots, seconds = rule.catch_up
     if seconds is not None:

@@ -10,7 +10,7 @@ from pyca.model import ZERO
 from pyca.rules import budget
 from pyca.rules.baskets import pooled
 from pyca.rules.book import Book
-from pyca.rules.shares import part_of
+from pyca.rules.shares import is_dust, part_of
 
 
 def corrected(books: Sequence[Book], rule: Rule, spent: Sequence[Decimal]) -> list[Book]:
@@ -24,7 +24,7 @@ def corrected(books: Sequence[Book], rule: Rule, spent: Sequence[Decimal]) -> li
             overspent += over
             oversaved += max(sums.newest_drawn - book.sums.newest_drawn, ZERO)
             ratio = Fraction(amount) / Fraction(book.sums.newest_amount)
-            is_settled = max(sums.budget, ZERO) * 100 < part_of(book.sums.budget, ratio)  # but for dust
+            is_settled = is_dust(max(sums.budget, ZERO), part_of(book.sums.budget, ratio))
             idleness = book.idleness.scaled(ratio)
             book = book.having(idleness.ended() if is_settled else idleness)
         scaled.append(book.having(sums))

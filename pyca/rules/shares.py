@@ -13,6 +13,11 @@ def _places(amount: Decimal) -> int:
     return max(_PLACES, -int(amount.as_tuple().exponent))
 
 
+def is_dust(amount: Decimal, beside: Decimal) -> bool:
+    """Under 1% is what rounding an order down leaves over, and is worth no word to the owner."""
+    return amount * 100 < beside
+
+
 def part_of(amount: Decimal, fraction: Fraction) -> Decimal:
     """Rounded down; the whole of it is itself."""
     if fraction == 1:

@@ -227,11 +227,13 @@ def test_a_restore_from_before_a_move_goes_on_by_the_schedule_that_has_traded_si
     assert days(world.settle(), 3).debited() - spent == about(50)  # on Sunday
 
 
-def test_a_rule_that_was_out_of_the_config_during_recovery_gets_no_second_reserve():
+@pytest.mark.parametrize("comes_back_enabled", [True, False])
+def test_a_rule_that_was_out_of_the_config_during_recovery_gets_no_second_reserve(comes_back_enabled):
     world = World(rule(reserve=100), rule("eth", symbol="ethusd")).settle(fill=True)
     world.faults["*"] = answer(503)
     world.restore(new_disk())
     world.run(0).edit(rule("eth", symbol="ethusd"))
     world.faults = {}
-    world.settle().settle().edit(rule(reserve=100), rule("eth", symbol="ethusd"))
+    world.settle().settle().edit(rule(reserve=100, enabled=comes_back_enabled), rule("eth", symbol="ethusd"))
+    world.run(60).edit(rule(reserve=100), rule("eth", symbol="ethusd"))
     assert world.run(60).book().sums.spent and world.book().sums.reserve == 0

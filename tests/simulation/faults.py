@@ -141,7 +141,7 @@ def restart(sim):
 @between_ticks
 def backup_restored(sim):
     # Recovery from an exchange that lists no trades is not promised (docs/reference/guarantees.md).
-    if not sim.backups or sim.dialect.hides_trades(sim):
+    if not sim.backups or sim.api.oddities.hides_trades:
         return False
     (source, requests), copy = sim.random.choice(sim.backups), new_disk()
     source.backup(copy)
@@ -153,7 +153,7 @@ def backup_restored(sim):
 
 @between_ticks
 def state_folder_lost(sim):
-    if sim.dialect.hides_trades(sim):
+    if sim.api.oddities.hides_trades:
         return False
     sim.commands.clear()
     sim.requests.clear()

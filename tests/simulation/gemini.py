@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import replace
 
 from pyca.exchange import Refused
 from pyca.exchange.gemini.client import GeminiClient
@@ -42,16 +41,6 @@ class Gemini:
 
     def is_odd(self, sim):
         return sim.api.oddities != _USUAL
-
-    def hides_trades(self, sim):
-        return sim.api.oddities.hides_trades
-
-    def cast(self, sim, switches, lasts):
-        def switch(**values):
-            sim.api.oddities = replace(sim.api.oddities, **values)
-
-        switch(**switches)
-        sim.later(lasts, lambda: switch(**{name: getattr(_USUAL, name) for name in switches}))
 
     def error(self, status, reason, message):
         return Reply(

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from dataclasses import replace
 
 from pyca.exchange import Refused
 from pyca.exchange.http import Reply
@@ -13,7 +12,6 @@ from tests.simulation import oddities
 from tests.simulation.oddities import cast, meddle
 
 _ALL_ON_THE_WIRE = 10  # one seed in this many takes no shortcut
-_USUAL = Oddities()
 _PRIVATE = "/0/private/"
 _UNCLEAR = ("EService:Unavailable", "EService:Busy", "EService:Deadline elapsed", "EGeneral:Internal error:5")
 _EXTRAS = ("reason", "maker", "userref", "cost", "closetm", "c")
@@ -106,16 +104,6 @@ class Kraken:
 
     def is_odd(self, sim):
         return sim.api.oddities != self._usual or sim.time.now() < self.resting_until
-
-    def hides_trades(self, sim):
-        return sim.api.oddities.hides_trades
-
-    def cast(self, sim, switches, lasts):
-        def switch(**values):
-            sim.api.oddities = replace(sim.api.oddities, **values)
-
-        switch(**switches)
-        sim.later(lasts, lambda: switch(**{name: getattr(_USUAL, name) for name in switches}))
 
     def error(self, status, reason, message):
         """Kraken's own errors come with HTTP 200, and the others from its gateway."""

@@ -1,6 +1,7 @@
 """An odd Gemini: it answers, but not as its documentation says."""
 
 import json
+from dataclasses import replace
 
 from pyca.exchange.http import Reply
 from pyca.model import DAY, HOUR
@@ -18,7 +19,12 @@ def spell(function):
 
 
 def cast(sim, spans=_SPANS, **switches):
-    sim.dialect.cast(sim, switches, sim.random.choice(spans))
+    def switch(**values):
+        sim.api.oddities = replace(sim.api.oddities, **values)
+
+    usual = type(sim.api.oddities)()
+    switch(**switches)
+    sim.later(sim.random.choice(spans), lambda: switch(**{name: getattr(usual, name) for name in switches}))
 
 
 def meddle(sim, path, meddler, spans=_SPANS):

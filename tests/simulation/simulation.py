@@ -178,7 +178,7 @@ class Simulation(World):
     def _check_events(self):
         for event in self.events:
             require(event.kind != "bug", "engine", event.message)
-            if not self.dialect.hides_trades(self):  # then the exchange's record looks like another account's
+            if not self.api.oddities.hides_trades:  # then the exchange's record looks like another account's
                 require(event.kind != "account", "P9", f"a false alarm: {event.message}")
             if not self.referee.record.any_overdue:
                 was_freed = event.kind == "late" and "written off" not in event.message

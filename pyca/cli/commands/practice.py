@@ -59,9 +59,8 @@ def practice(
         kept = {key: value for key, value in settings.document.items() if key != settings.exchange.table}
         settings = parse_config(kept | {exchange.value: {}}, settings.path)
     if settings.kraken and (plan or not config):
-        settings = settings.with_exchange(
-            tier="pro"
-        )  # a slower one cannot keep up with a slot every 30 seconds
+        # A slower tier cannot keep up with a slot every 30 seconds.
+        settings = settings.with_exchange(tier="pro")
     served = Practice(SystemClock(), settings, seed, nonce.value)
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, signal.default_int_handler)

@@ -10,6 +10,7 @@ from pyca.engine.words.alarms import PriceMoved, Shortfall
 from pyca.model import Market, Quote, Side
 from pyca.rules.book import Book
 from pyca.rules.orders import Order
+from pyca.rules.shares import is_dust
 from pyca.rules.waits import Wait
 
 
@@ -332,6 +333,5 @@ class Finished(Reason):
 
     def words(self, book: Book, voice: Voice) -> str:
         rest = f", but for {book.money(self.left)}, which is too little for an order"
-        return f"finished: it has traded its total of {book.money(self.total)}" + rest * (
-            self.left * 100 > self.total
-        )
+        finished = f"finished: it has traded its total of {book.money(self.total)}"
+        return finished if is_dust(self.left, self.total) else finished + rest

@@ -6,6 +6,7 @@ from pyca.events import Happening
 from pyca.ledger.requests import DamagedRequest, Request
 from pyca.model import ZERO, Side
 from pyca.rules.book import Book, Outcome
+from pyca.rules.shares import is_dust
 from pyca.rules.waits import Wait
 
 _ENDINGS = {
@@ -67,7 +68,7 @@ class Lapsed(Notice):
         asked, obstacle = book.asked, book.idleness.obstacle_words
         cause = f" What last held it up: {obstacle}." if obstacle and asked.outcome is Outcome.EXPIRED else ""
         rest = max(asked.asked_amount - book.sums.used, ZERO)
-        more = f"the other {book.money(rest)}" if rest * 100 > asked.asked_amount else "more"
+        more = f"the other {book.money(rest)}" if rest and not is_dust(rest, asked.asked_amount) else "more"
         return (
             f"the request of {voice.time(asked.asked_at or 0)} is over, {_traded(book)}.{cause} "
             f"If you still want to {book.side} {more}, run `pyca {book.side}` again"

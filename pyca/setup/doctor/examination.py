@@ -58,9 +58,8 @@ def examine(
             account.try_an_order(consent) if consent else (),
         )
         if only_withdrawals or (config.only_withdraws and not consent):
-            own = replace(
-                paths, folder=paths.journal.parent
-            )  # the user that withdraws cannot see the ledger's
+            # The user that withdraws cannot see the ledger's folder.
+            own = replace(paths, folder=paths.journal.parent)
             checks = chain(
                 machine.check_config(config, own, clock.now(), dry_run=dry_run),
                 withdrawals.check(needs_key=True),
