@@ -129,7 +129,5 @@ class Standing:
     on_exchange: Decimal | None = None
     counted_at: float | None = None  # when `on_exchange` was read
     balance_as_of: float | None = None
-    stalled_since: float | None = (
-        None  # unlike `since`, it outlasts an outage, or one wait turning into another
-    )
+    stalled_since: float | None = None  # unlike `since`, it outlasts an outage, or a change of wait
     stall_told_at: float | None = None

@@ -93,15 +93,22 @@ class Pass:
                 self._save(replace(attempt, fate=Fate.UNKNOWN, tried_at=self._now))
         self._exchange.check_key()
         read_until = float(self._journal.fact(_LISTED_UNTIL) or 0)
-        listing = self._read_list(min(read_until - _OVERLAP, self._needed_from(), *self._still_pending()))
+        pending_from = (each.time - CLOCK_SLACK for each in self._still_pending())
+        listing = self._read_list(min(read_until - _OVERLAP, self._needed_from(), *pending_from))
         with self._journal.transaction():
             self._journal.set_fact(_LISTED_UNTIL, self._now)
+            for attempt in self._still_pending():
+                if telling.is_newly_stuck(attempt, read_until, self._now):
+                    message = self._words.stuck(attempt)
+                    self._journal.note(
+                        telling.event(attempt.coin, telling.STUCK, message, self._now, alert=True)
+                    )
         return listing
 
-    def _still_pending(self) -> list[float]:
-        """A time before each that the exchange may yet complete, or give back."""
+    def _still_pending(self) -> list[Attempt]:
+        """Those that the exchange may yet complete, or give back."""
         pending = (each for each in self._journal.sent() if not each.is_complete)
-        return [each.time - CLOCK_SLACK for each in pending if each.time > self._now - _FOLLOWED_FOR]
+        return [each for each in pending if each.time > self._now - _FOLLOWED_FOR]
 
     def _needed_from(self) -> float:
         doubted = (each.asked_at for each in self._journal.attempts() if each.is_in_doubt)

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 from pyca.model import DAY, Event
 from pyca.text import duration
-from pyca.withdrawals.records import Fate, Outcome, Standing, State, Why
+from pyca.withdrawals.records import Attempt, Fate, Outcome, Standing, State, Why
 
 WITHDRAWN = "withdrawn"
 KINDS = {Fate.SENT: WITHDRAWN, Fate.ABSENT: "withdrawal_absent", Fate.FAILED: "withdrawal_failed"}
 RESUMED = "withdrawal_resumed"
+STUCK = "withdrawal_stuck"
+_STUCK_AFTER = 2 * DAY  # longer than an exchange's own review usually takes
 _LINGERING = 8 * DAY  # longer than an address takes to be approved, or a deposit to clear
 _REMINDER = 30 * DAY
 _ALL_IS_WELL = (Why.THRESHOLD, Why.DAY)
@@ -21,6 +23,11 @@ def label_of(coin: str) -> str:
 
 def event(coin: str, kind: str, message: str, now: float, *, alert: bool) -> Event:
     return Event(now, kind, message, label_of(coin), alert)
+
+
+def is_newly_stuck(pending: Attempt, last_looked: float, now: float) -> bool:
+    """One with a transaction's hash has left the exchange, whatever the list calls it."""
+    return not pending.tx_hash and last_looked < pending.time + _STUCK_AFTER <= now
 
 
 def told(

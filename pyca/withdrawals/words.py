@@ -34,6 +34,12 @@ class Words:
             )
         return f"{self.sent(attempt).reason}, at {self.at(attempt.time)}, as {self.exchange}'s list of transfers shows"
 
+    def stuck(self, attempt: Attempt) -> str:
+        return (
+            f"{self.exchange} took {self._request(attempt)}, and has still not shown it as done. pyca will not send "
+            f"it again. Look at it on {self.exchange}'s site, which may be waiting for you to confirm it"
+        )
+
     def absent(self, attempt: Attempt) -> str:
         return f"{self._request(attempt)} did not go through: {self.exchange} does not list it, and the coins are there"
 

@@ -144,3 +144,15 @@ def test_a_receipt_with_an_earlier_withdrawals_id_does_not_prove_that_nothing_le
     wallets.buy("0.5")
     assert (wallets.run(after=2 * HOUR).state, len(wallets.paid)) == ("unknown", 2)
     assert (wallets.run(after=4 * HOUR).why, len(wallets.recorded())) == ("day", 2)
+
+
+@pytest.mark.parametrize(("takes", "alerts"), [(DAY, 0), (30 * DAY, 1)])
+def test_one_that_the_exchange_sits_on_is_told_once_after_two_days(wallets, takes, alerts):
+    wallets.transfers.confirmation_time = takes
+    wallets.run()
+    wallets.run(after=47 * HOUR)
+    assert len(wallets.alerts) == 1
+    for _ in range(3):
+        wallets.run(after=DAY)
+    assert ["has still not shown it as done" in alert for alert in wallets.alerts[1:]] == [True] * alerts
+    assert len(wallets.paid) == 1
