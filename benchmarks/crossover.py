@@ -61,11 +61,11 @@ def extra_memory(job, x):
 
 
 def growth_row(name, job, n, device, make=points):
-    cells = [name, device.name, f"{n:,}"]
+    cells, times = [name, device.name, f"{n:,}"], []
     for x in (device.put(make(n)), device.put(make(10 * n))):
-        elapsed = seconds(lambda x=x: job(x), gpu=device.gpu is not None, repeats=3)
-        cells.append(f"{duration(elapsed)}, {extra_memory(job, x) / 2**20:.3g} MiB")
-    return cells
+        times.append(seconds(lambda x=x: job(x), gpu=device.gpu is not None, repeats=5))
+        cells.append(f"{duration(times[-1])}, {extra_memory(job, x) / 2**20:.3g} MiB")
+    return [*cells, f"{times[1] / times[0]:.1f}-fold"]
 
 
 def main():
@@ -81,7 +81,9 @@ def main():
         rows = (crossover_row(name, job, n, gpu) for name, (job, sizes, _) in JOBS.items() for n in sizes)
         print_table(["Work", "Values", "CPU", "GPU", "GPU with copies", "Faster"], rows)
     rows = (growth_row(name, job, n, device) for device in devices for name, (job, _, n) in JOBS.items())
-    print_table(["Work", "Device", "Points", "Time and extra memory", "At ten times the points"], rows)
+    print_table(
+        ["Work", "Device", "Points", "Time and extra memory", "At ten times the points", "Growth"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -17,22 +17,27 @@ from tests.analytics.kernels import series_references as reference
 from tests.analytics.kernels.series_references import lower_bound, noisy_walks, objective
 
 # No choice of kernel or tile was made by these: batches, channels, times, filters and taps.
-NEARBY_CONVOLUTIONS = [(48, 12, 10_001, 20, 7), (128, 8, 4096, 8, 3), (32, 32, 8192, 32, 5)]
+NEARBY_CONVOLUTIONS = [
+    (48, 12, 10_001, 20, 7),
+    (128, 8, 4096, 8, 3),
+    (32, 32, 8192, 32, 5),
+    (40, 24, 6000, 24, 3),
+]
 
 
-def compare(work, xp, ours, peers, check, limit, target=1):
+def compare(work, xp, ours, peers, check, limit, target=1, repeats=7):
     """Check each peer's result against ours, and keep the fastest peer."""
     result, times = ours(), {}
     for name, peer in peers.items():
         check(result, peer())
-        times[name] = seconds(peer, gpu=xp is not np, repeats=3, warmups=0)
+        times[name] = seconds(peer, gpu=xp is not np, repeats=repeats // 2, warmups=0)
     fastest = min(times, key=times.get)
-    return Row(work, seconds(ours, gpu=xp is not np), fastest, times[fastest], target, limit)
+    return Row(work, seconds(ours, gpu=xp is not np, repeats=repeats), fastest, times[fastest], target, limit)
 
 
 def close(xp, tolerance):
     def check(ours, theirs):
-        assert float(xp.abs(ours - theirs).max()) <= tolerance * float(xp.abs(ours).max())
+        assert float(xp.abs(ours - xp.asarray(theirs)).max()) <= tolerance * float(xp.abs(ours).max())
 
     return check
 
@@ -52,7 +57,6 @@ def scipy_filters(x, bank):
 
 
 def cudnn_filters(x, bank):
-    import cupy
     import torch
 
     torch.backends.cudnn.benchmark = True
@@ -60,7 +64,7 @@ def cudnn_filters(x, bank):
 
     def run(tf32):
         torch.backends.cudnn.allow_tf32 = tf32
-        return cupy.from_dlpack(torch.nn.functional.conv1d(held, flipped))
+        return torch.nn.functional.conv1d(held, flipped)
 
     return {"cuDNN": lambda: run(False), "cuDNN, TF32 allowed": lambda: run(True)}
 
@@ -76,6 +80,7 @@ def conv_row(xp, batch, channels, length, count, taps, target=1):
         close(xp, 1e-5 if xp is np else 2e-3),
         ceiling(xp, x.nbytes + 4 * outputs, outputs * channels * taps if taps <= 256 else 0),
         target,
+        7 if xp is np else 63,
     )
 
 

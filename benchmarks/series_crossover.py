@@ -24,7 +24,11 @@ JOBS = {
     "denoise, order 1, lam 10, one series": (lambda x: denoise(x, 1, 10), noisy_walks),
     "denoise, order 2, lam 10, one series": (lambda x: denoise(x, 2, 10), noisy_walks),
     "conv1d, 8 filters of 64 taps": (lambda x: conv1d(x, FILTERS), lambda size: noisy_walks(1, 1, size)),
-    "count_triangles": (
+    "count_triangles, even degrees": (
+        lambda x: count_triangles(x).per_edge,
+        lambda size: np.random.default_rng(0).integers(size // 20, size=(size // 2, 2)),
+    ),
+    "count_triangles, skewed degrees": (
         lambda x: count_triangles(x).per_edge,
         lambda size: skewed_edges(size // 2, size // 20),
     ),
@@ -64,7 +68,9 @@ def main():
         for device in devices
         for name, (job, make) in JOBS.items()
     )
-    print_table(["Work", "Device", "Values", "Time and extra memory", "At ten times the values"], rows)
+    print_table(
+        ["Work", "Device", "Values", "Time and extra memory", "At ten times the values", "Growth"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -35,14 +35,15 @@ def normal(*shape, dtype=np.float32):
 
 
 def clustering():
-    # In turn: exact, sketched, on tensor cores in one slab and in several, screened, and with bounds.
+    # In turn: exact, sketched, on tensor cores in one tile and in several, screened, and with bounds.
     for shape, k, algorithm, dtype in [
         ((2, 1401, 6), 4, "lloyd", np.float64),
         ((1, 1_200_001, 7), 9, "lloyd", np.float32),
         ((2, 1099, 32), 64, "lloyd", np.float32),
+        ((1, 66_001, 20), 40, "lloyd", np.float32),
         ((2, 701, 131), 300, "lloyd", np.float64),
         ((2, 901, 13), 33, "hamerly", np.float32),
-        ((2, 901, 13), 33, "elkan", np.float32),
+        ((2, 401, 129), 257, "elkan", np.float32),
     ]:
         x = normal(*shape, dtype=dtype)
         init = x[:, :k].get()
@@ -59,6 +60,7 @@ def series():
     for length, taps, options in [
         (2051, 5, {"mode": "valid"}),
         (2052, 5, {"mode": "valid"}),
+        (516, 9, {"mode": "full"}),
         (2048, 70, {"mode": "full"}),
         (301, 7, {"stride": 3}),
     ]:

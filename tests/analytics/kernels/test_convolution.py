@@ -54,6 +54,28 @@ def test_awkward_shapes(device, dtype, layout, sizes, mode, stride):
     assert_matches(device, *draw(*sizes, dtype), layout, mode=mode, stride=stride)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "dtype"),
+    [
+        ((2, 4, 300, 4, 1), np.float32),
+        ((2, 16, 1028, 16, 5), np.float32),
+        ((3, 5, 1501, 20, 2), np.float32),
+        ((1, 64, 700, 33, 9), np.float32),
+        ((1, 64, 513, 8, 9), np.float64),
+        ((2, 7, 2049, 11, 6), np.float64),
+    ],
+)
+def test_gpu_short_filters_over_many_channels(gpu, sizes, dtype):
+    x, filters = draw(*sizes, dtype)
+    for mode, flip in [("valid", True), ("same", False), ("full", True)]:
+        assert_matches(gpu, x, filters, mode=mode, flip=flip)
+    backwards = conv1d(gpu.put(x)[:, ::-1, 1:], filters[:, ::-1])
+    assert_allclose(to_host(backwards), conv1d(x[:, :, 1:], filters), atol=1e3 * np.finfo(dtype).eps)
+    x[-1, -1, -1] = np.nan
+    with pytest.raises(ValueError, match="x contains NaN"):
+        conv1d(gpu.put(x), filters, mode="valid")
+
+
 def test_later_values_change_no_earlier_output(device):
     x, filters = draw(1, 2, 3000, 6, 24)
     whole = to_host(conv1d(device.put(x), filters, mode="valid"))

@@ -63,6 +63,28 @@ def test_long_series(device, order, length, lam):
 
 
 @both_orders
+@pytest.mark.parametrize("shape", SHAPES)
+def test_gpu_long_series_are_optimal_whatever_their_windows_suggest(gpu, order, shape):
+    x = SHAPES[shape](np.arange(17_001))
+    lams = np.array([1e-3, 0.3, 10, 1e3, 1e5])
+    together = smoothed(gpu, np.tile(x, (5, 1)), order, lams)
+    for lam, smooth in zip(lams, together, strict=True):
+        assert_optimal(x, smooth, order, lam)
+    assert_array_equal(together[2], smoothed(gpu, x, order, 10))
+
+
+@both_orders
+def test_gpu_long_series_without_lam_or_with_a_bad_value(gpu, order):
+    x = noisy_walks(2, 2**14)
+    x[1, 3000:9000] = 0
+    residuals = x - smoothed(gpu, x, order)
+    assert_allclose(np.sqrt(np.mean(residuals**2, axis=1)), wavelet_noise(x), rtol=2e-4)
+    x[1, 9999] = np.nan
+    with pytest.raises(ValueError, match=r"x contains NaN at index \[1, 9999\]"):
+        smoothed(gpu, x, order, 1)
+
+
+@both_orders
 @pytest.mark.parametrize("lam", [0.1, 100, 1e5, 1e15])
 def test_rounding_to_float32_keeps_the_promise(device, order, lam):
     x = (1000 + noisy_walks(2048)).astype(np.float32)

@@ -87,7 +87,7 @@ def test_gpu_gives_the_cpus_very_result(gpu, n, d, k, dtype):
 
 
 @each_dtype
-@pytest.mark.parametrize(("n", "d", "k"), [*AWKWARD, (40_001, 8, 9)])
+@pytest.mark.parametrize(("n", "d", "k"), [*AWKWARD, (40_001, 8, 9), (1100, 131, 260)])
 def test_gpu_short_fit_with_empty_clusters(gpu, n, d, k, dtype):
     x = np.random.default_rng(n).normal(size=(2, n, d)).astype(dtype)
     init = x[:, :k].copy()
@@ -112,10 +112,16 @@ def test_stops_where_scikit_learn_does(device, tol):
 
 
 @each_dtype
-@pytest.mark.parametrize(("d", "k"), [(2, 1), (8, 9), (13, 17), (32, 64)])
+@pytest.mark.parametrize(("d", "k"), [(2, 1), (8, 9), (13, 17), (65, 64)])
 def test_bounds_break_ties_as_lloyd_does(device, d, k, dtype):
     x = device.put(np.random.default_rng(1).integers(0, 3, (6, 900, d)).astype(dtype))
     assert_bounds_change_nothing(x, k, tol=0)
+
+
+@each_dtype
+def test_gpu_bounds_for_each_center_change_nothing(gpu, dtype):
+    for x in (blobs(6002, 131, 100), np.random.default_rng(1).integers(0, 2, (6002, 131))):
+        assert_bounds_change_nothing(gpu.put(x.astype(dtype).reshape(2, -1, 131)), 260, tol=0)
 
 
 def awkward_points(kind, n, d):
@@ -147,7 +153,9 @@ def awkward_points(kind, n, d):
         (2**19, 13, 17, np.float64),
         (3_000_001, 3, 5, np.float32),
         (20_011, 32, 64, np.float32),
+        (70_001, 23, 37, np.float64),
         (5000, 67, 300, np.float64),
+        (20_011, 384, 100, np.float32),
     ],
 )
 def test_gpu_half_precision_never_decides_a_label(gpu, kind, n, d, k, dtype):
@@ -205,7 +213,7 @@ def test_an_empty_cluster_restarts_as_in_scikit_learn(device, algorithm):
 
 
 @each_algorithm
-@pytest.mark.parametrize(("n", "d", "k"), [(7, 3, 7), (4099, 32, 64), (70_001, 8, 9)])
+@pytest.mark.parametrize(("n", "d", "k"), [(7, 3, 7), (2099, 64, 64), (70_001, 8, 9)])
 def test_identical_starting_centers_all_find_points(device, n, d, k, algorithm):
     x, init = blobs(n, d, k), np.zeros((k, d))
     result = kmeans(device.put(x), k, init=init, algorithm=algorithm)
@@ -284,15 +292,22 @@ def test_too_many_points_are_refused_at_once():
         kmeans(np.broadcast_to(np.float32(1), (2**31, 1)), 2)
 
 
-@pytest.mark.parametrize(("algorithm", "n", "k"), [("hamerly", 40_000, 200), ("elkan", 140_000, 1000)])
-def test_only_elkans_bounds_take_memory_in_points_times_clusters_and_at_most_a_gibibyte(algorithm, n, k):
-    x = blobs(n, 2, k)
-    kmeans(x[:300], 200, algorithm="hamerly")
+@pytest.mark.parametrize(
+    ("algorithm", "d", "spare_bytes", "keeps_them"),
+    [("elkan", 64, 0, True), ("elkan", 64, -1, False), ("elkan", 8, 0, False), ("hamerly", 64, 0, False)],
+)
+def test_only_elkan_keeps_a_bound_for_each_center_on_wide_rows_and_within_its_limit(
+    monkeypatch, algorithm, d, spare_bytes, keeps_them
+):
+    n, k = 3000, 200
+    monkeypatch.setattr("pyca.analytics.kernels.kmeans.api.MOST_ELKAN_BYTES", 8 * n * k + spare_bytes)
+    x = blobs(n, d, k)
+    kmeans(x[:300], k, init=x[:k], algorithm=algorithm)
     tracemalloc.start()
     kmeans(x, k, init=x[:k], algorithm=algorithm, max_iter=2)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 4 * x.nbytes
+    assert peak > 8 * n * k if keeps_them else peak < 2 * n * k
 
 
 def test_gpu_memory_running_out_is_named(gpu, scarce_gpu_memory):

@@ -44,6 +44,7 @@ def test_a_wheel_with_a_huge_hub(device):
         lambda v: v.astype(np.uint8),
         lambda v: v.astype(np.int32)[:, ::-1],
         lambda v: v - 20,
+        lambda v: (v - 20).astype(np.int8),
         lambda v: v << 40,
         lambda v: np.uint64(2**64 - 1) - v.astype(np.uint64),
     ],

@@ -61,14 +61,14 @@ def launch(
 ) -> None:
     """Launch on the current stream. A Python int arrives as `long long`, a Python float as `double`."""
     if shared > DEFAULT_SHARED_BYTES // 2:
-        _allow_shared(function, shared)
+        allow_shared(function, shared)
     grid = grid if isinstance(grid, tuple) else (grid,)
     block = block if isinstance(block, tuple) else (block,)
     function(grid, block, arguments, shared_mem=shared)
 
 
 @cache
-def _allow_shared(function: Any, shared: int) -> None:
+def allow_shared(function: Any, shared: int) -> None:
     if shared > function.max_dynamic_shared_size_bytes:
         function.max_dynamic_shared_size_bytes = shared
 
@@ -157,7 +157,7 @@ def resident_blocks(function: Any, threads: int, shared: int = 0) -> int:
     """Return how many blocks of this kernel the current GPU runs at once."""
     import cupy
 
-    _allow_shared(function, shared)
+    allow_shared(function, shared)
     occupancy = cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor
     return multiprocessors() * max(1, int(occupancy(function.kernel.ptr, threads, shared)))
 

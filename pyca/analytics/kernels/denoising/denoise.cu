@@ -1,7 +1,7 @@
 // min ½‖x - y‖² + lam·‖Dx‖₁, exactly, with one block for each series and no trip to the host.
 // Macros: REAL; DIGITS, its precision in bits; ORDER; THREADS; CHUNK, the positions that a thread takes
 // at a time (odd, against bank conflicts); BLOCKS, those that should share a multiprocessor;
-// IN_SHARED, whether a series' arrays fit shared memory.
+// IN_SHARED, whether a series' arrays fit shared memory; WINDOWS, whether this only guesses a long series' knots.
 #include "common/block_scan.cuh"
 #include "denoising/knots.cuh"
 #include "denoising/first_knots.cuh"
@@ -90,11 +90,13 @@ __device__ __forceinline__ double residual_size(Fit& fit, const Series& y) {
 }
 
 // Fits, adapting lam if asked, by the same secant steps as the CPU. Says whether the knots settled.
-__device__ __forceinline__ bool search(Fit& fit, const Series& y, double goal, bool adapt, double flat_lam) {
+__device__ __forceinline__ bool search(Fit& fit, const Series& y, double goal, bool adapt, double flat_lam,
+                                       const Guess& guess) {
     // These few numbers outlive every solve, so they wait in shared memory and leave it the registers.
     __shared__ double saved[4];
     fit.lam = adapt ? fmin(goal, flat_lam / 2) : goal;
     if (fit.span <= TILE) guess_knots(fit, y);
+    else if (!IN_SHARED && guess.signs) guess.read(fit);
     for (int attempt = 0;; attempt++) {
         if (!fit.settle()) return false;
         if (!adapt || attempt == 99) return true;
@@ -106,9 +108,9 @@ __device__ __forceinline__ bool search(Fit& fit, const Series& y, double goal, b
         __syncthreads();
         if (threadIdx.x == 0) saved[0] = low, saved[1] = high, saved[2] = miss, saved[3] = place;
         if (fabs(miss) < RESIDUAL_TOLERANCE || high - low < RESIDUAL_TOLERANCE) return true;
-        const double guess = place - miss / slope;
-        const bool trusted = low < guess && guess < high && (attempt < 10 || attempt % 2 == 0);
-        fit.lam = exp(trusted ? guess : (low + high) / 2);
+        const double secant = place - miss / slope;
+        const bool trusted = low < secant && secant < high && (attempt < 10 || attempt % 2 == 0);
+        fit.lam = exp(trusted ? secant : (low + high) / 2);
     }
 }
 
@@ -132,7 +134,7 @@ __device__ __forceinline__ double draw(const Fit& fit, const Series& y, int j, i
 }
 
 __device__ __forceinline__ int solve_row(Fit& fit, const REAL* x, int length, double goal, bool adapt,
-                                         REAL* out) {
+                                         const Guess& guess, REAL* out) {
     double largest = 0;
     bool finite = isfinite(goal);
     for (int i = threadIdx.x; i < length; i += THREADS)
@@ -140,7 +142,7 @@ __device__ __forceinline__ int solve_row(Fit& fit, const REAL* x, int length, do
     if (__syncthreads_or(!finite)) return NOT_FINITE;
     largest = fit.block.reduce(largest, Larger());
     if (length <= ORDER || largest == 0 || goal <= 1e-17 * largest) {
-        for (int i = threadIdx.x; i < length; i += THREADS) out[i] = x[i];
+        for (int i = threadIdx.x; !WINDOWS && i < length; i += THREADS) out[i] = x[i];
         return 0;
     }
     const double unit = ldexp(1.0, max(ilogb(largest), -1000));
@@ -150,7 +152,8 @@ __device__ __forceinline__ int solve_row(Fit& fit, const REAL* x, int length, do
     const double flat_lam = integrate(fit, y, squares);
     goal *= y.scale;
     const bool flat = goal >= (adapt ? sqrt(squares / length) : flat_lam);
-    if (!flat && !search(fit, y, goal, adapt, flat_lam)) return STALLED;
+    if (!flat && !search(fit, y, goal, adapt, flat_lam, guess)) return STALLED;
+    if (WINDOWS) return guess.write(fit), 0;
     const double farthest = 32 * fit.lam * unit;  // as in `_draw`
     for (int i = threadIdx.x; i < length; i += THREADS) {
         const int j = fit.piece_at(i);
@@ -165,10 +168,11 @@ __device__ __forceinline__ int solve_row(Fit& fit, const REAL* x, int length, do
 
 // A block's arrays are, in cells of 8 bytes: two lists of `list_cells`, then `length + 1` each for Y, for
 // the values of order 2, and for the low part of Y if it has one. `goals` may be null, for `goal` everywhere.
+// So may `signs`. With WINDOWS, `length` is a window's, and neighbours overlap by twice `margin`.
 extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
     denoise(const REAL* __restrict__ x, long long rows, long long length, const double* goals, double goal,
             long long adapt, double* scratch, long long list_cells, long long block_cells,
-            REAL* __restrict__ out, int* status) {
+            signed char* signs, long long series_length, long long margin, REAL* __restrict__ out, int* status) {
     extern __shared__ double memory[];
     __shared__ unsigned long long cells[2 * WARPS];
     double* const own = IN_SHARED ? memory : scratch + blockIdx.x * block_cells;
@@ -176,9 +180,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
     fit.knots = reinterpret_cast<Knot*>(own), fit.spare = fit.knots + list_cells;
     fit.total = own + 2 * list_cells, fit.value = fit.total + length + 1, fit.error = fit.value + length + 1;
     fit.long_exchange = memory, fit.span = length + 1 - ORDER;
-    for (long long row = blockIdx.x; row < rows; row += gridDim.x) {
-        const int fault =
-            solve_row(fit, x + row * length, length, goals ? goals[row] : goal, adapt, out + row * length);
-        if (fault) atomicMax(status, fault);
+    const int core = length - 2 * margin, windows = WINDOWS ? (series_length - 2 * margin + core - 1) / core : 1;
+    for (long long task = blockIdx.x; task < rows * windows; task += gridDim.x) {
+        const long long row = task / windows;
+        const int window = task % windows, start = WINDOWS ? min((long long)window * core, series_length - length) : 0;
+        const int from = window ? window * core + margin - start : 0, to = window + 1 < windows ? length - margin : length;
+        const long long at = row * series_length + start;
+        const Guess guess = {signs ? signs + at : nullptr, from, to};
+        const int fault = solve_row(fit, x + at, length, goals ? goals[row] : goal, adapt, guess, out + at);
+        if (fault && !WINDOWS) atomicMax(status, fault);
     }
 }

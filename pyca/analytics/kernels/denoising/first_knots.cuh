@@ -91,3 +91,33 @@ __device__ __forceinline__ void guess_knots(Fit& fit, const Series& y) {
     if (threadIdx.x == 0) fit.knots[fit.count] = {4u * fit.span + 1, 0.f};
     __syncthreads();
 }
+
+// A long series has only one block, but its knots are mostly a local matter. So other blocks first solve
+// overlapping windows of it, and each leaves the signs of the knots in its middle, `from` up to `to`.
+struct Guess {
+    signed char* signs;  // of each position
+    int from, to;
+
+    __device__ __forceinline__ void write(const Fit& fit) const {
+        for (int j = 1 + threadIdx.x; j < fit.count; j += THREADS)
+            if (const Knot knot = fit.knots[j]; from <= knot.position() && knot.position() < to)
+                signs[knot.position()] = knot.sign();
+    }
+
+    __device__ __forceinline__ void read(Fit& fit) const {
+        for (int base = 0; base < fit.span; base += TILE) {
+            const int first = base + threadIdx.x * CHUNK;
+            int found[CHUNK], count = 0;
+#pragma unroll
+            for (int k = 0; k < CHUNK; k++) found[k] = first + k < fit.span ? signs[first + k] : 0, count += found[k] != 0;
+            const Scanned<int> places = fit.block.scan(count, Add());
+            int place = fit.count + places.before;
+#pragma unroll
+            for (int k = 0; k < CHUNK; k++)
+                if (found[k]) fit.knots[place++] = {4u * (first + k) + 1 + found[k], 0.f};
+            fit.count += places.total;
+        }
+        if (threadIdx.x == 0) fit.knots[fit.count] = {4u * fit.span + 1, 0.f};
+        __syncthreads();
+    }
+};

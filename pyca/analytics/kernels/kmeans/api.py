@@ -53,9 +53,9 @@ def kmeans(
     `init` is "k-means++" or starting centers, (k, d) or (..., k, d). Every batch uses the same draws from
     `seed`, so it gets the result that it would get alone. A fit stops once its centers' squared moves add
     up to at most `tol` times the mean variance of the features. "hamerly" keeps two triangle-inequality
-    bounds for each point, and "elkan" one more for each point and center. They skip the distances that
-    these rule out, and return what "lloyd" does. An empty cluster restarts at the point farthest from its
-    center.
+    bounds for each point, and "elkan" adds one for each point and center at the shapes where that pays.
+    They skip the distances that these rule out, and return what "lloyd" does. An empty cluster restarts at
+    the point farthest from its center.
     """
     k, max_iter = require_integer(k, "k", 1), require_integer(max_iter, "max_iter", 1)
     seed = None if seed is None else require_integer(seed, "seed", 0)
@@ -75,7 +75,7 @@ def kmeans(
             return KMeansResult(xp.empty((*batch, k, d), x.dtype), labels, xp.empty(batch), n_iter)
         x = xp.ascontiguousarray(x)
         chosen: Algorithm = backend.best_algorithm(n, d, k) if algorithm == "auto" else algorithm
-        if chosen == "elkan" and x.nbytes // d * k > MOST_ELKAN_BYTES:
+        if chosen == "elkan" and not (backend.elkan_pays(d, k) and x.nbytes // d * k <= MOST_ELKAN_BYTES):
             chosen = "hamerly"
         plan = make_plan(summary_stats(x, axis=-2), centers, x.dtype, max_iter, float(tol), chosen)
         points = x.reshape(-1, n, d)

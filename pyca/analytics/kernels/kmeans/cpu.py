@@ -34,7 +34,7 @@ from pyca.analytics.kernels.kmeans.cpu_tiles import (
 )
 from pyca.analytics.kernels.kmeans.plan import Algorithm, Plan
 
-__all__ = ["best_algorithm", "fit", "seed_centers"]
+__all__ = ["best_algorithm", "elkan_pays", "fit", "seed_centers"]
 
 _LOW_HALF = 0xFFFFFFFF
 
@@ -43,7 +43,12 @@ def best_algorithm(n: int, d: int, k: int) -> Algorithm:
     """As measured by `python -m benchmarks.clustering bounds`."""
     if k * d < 256 or n < 16 * k:
         return "lloyd"
-    return "elkan" if d >= 64 and k >= 32 else "hamerly"
+    return "elkan" if elkan_pays(d, k) else "hamerly"
+
+
+def elkan_pays(d: int, k: int) -> bool:
+    """On narrower rows, looking at a center's bound takes longer than measuring its distance."""
+    return d >= 64 and d * k >= 4096
 
 
 def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:

@@ -9,10 +9,10 @@ import numpy as np
 from pyca.analytics.kernels.common import cuda
 from pyca.analytics.kernels.common.arrays import Array, ceil_div, namespace
 from pyca.analytics.kernels.common.cuda import c_type, kernel, launch
-from pyca.analytics.kernels.kmeans.gpu_tiling import best_algorithm, chunk_size, tiling
+from pyca.analytics.kernels.kmeans.gpu_tiling import best_algorithm, chunk_size, elkan_pays, tiling
 from pyca.analytics.kernels.kmeans.plan import Algorithm, Plan
 
-__all__ = ["best_algorithm", "fit", "seed_centers"]
+__all__ = ["best_algorithm", "elkan_pays", "fit", "seed_centers"]
 
 _SEED_CHUNK = 1024
 _SEGMENT = 1 << 18  # values that one block searches for the farthest point
@@ -89,21 +89,17 @@ class _Kernels:
             *(size * k * d, size * padded_k * (d + 1), n * (1 if k <= 256 else 4)),
             *(macros["BOUNDS"] * 2 * size * n, macros["ELKAN"] * size * n * k),
             *(2 * size * self.segments, 8 * max(self._chunks, self._update_blocks)),
-            *(
-                sketched * 2 * self.padded_n * padded_d,
-                tensor * 4 * self.padded_n,
-                4 * padded_k,
-                4 * padded_k,
-            ),
+            *(sketched * 2 * self.padded_n * padded_d, tensor * 4 * self.padded_n, *[4 * padded_k] * 2),
             *(tensor * 4 * self.padded_n, tensor * 16 * self.padded_n),
         ]
         self.zeroed_bytes, self.unset_bytes = ([batches * each for each in part] for part in (zeroed, unset))
 
+        self._screen = "screen_one_tile" if macros["ONE_TILE"] else "screen"
         names = {
             "kmeans/kmeans_assign.cu": ["assign"],
             "kmeans/kmeans_update.cu": ["restart_empty_clusters", "update", "add_inertia"]
             + ["measure_gaps"] * macros["BOUNDS"],
-            "kmeans/kmeans_screen.cu": ["sketch_points", "screen"] * tensor,
+            "kmeans/kmeans_screen.cu": ["sketch_points", self._screen] * tensor,
         }
         self._named = {name: kernel(file, name, **macros) for file in names for name in names[file]}
 
@@ -115,7 +111,7 @@ class _Kernels:
     def assign(self, state: Any, direction: int) -> None:
         if self._macros["TENSOR"]:
             blocks = self.padded_n // self._screened
-            self._launch("screen", blocks, self._macros["SCREEN_THREADS"], state, direction)
+            self._launch(self._screen, blocks, self._macros["SCREEN_THREADS"], state, direction)
         self._launch("assign", self._chunks, self._macros["THREADS"], state, self._chunk, direction)
 
     def update(self, state: Any) -> None:
@@ -135,7 +131,7 @@ class _Kernels:
 @lru_cache(maxsize=64)
 def _kernels(gpu: int, shape: tuple[int, ...], algorithm: Algorithm, **row_macros: Any) -> _Kernels:
     batches, n, d, k, size = shape
-    return _Kernels(shape, row_macros | tiling(batches * n, d, k, size, algorithm, cuda.capability()))
+    return _Kernels(shape, row_macros | tiling(batches, n, d, k, size, algorithm, cuda.capability()))
 
 
 def _row_macros(x: Array) -> dict[str, Any]:

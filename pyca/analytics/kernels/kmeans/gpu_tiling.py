@@ -3,6 +3,7 @@
 | Way | For | It measures exactly |
 |---|---|---|
 | TENSOR | wide rows, or many centers | the centers that a half-precision product cannot rule out |
+| ONE_TILE | the same, for up to 64 centers and 32 features | the same |
 | SKETCH | narrow rows, too many for the cache | the points that their half-precision copy leaves in doubt |
 | SCREEN | wide rows without tensor cores | the close calls of a full-precision product |
 | BOUNDS, ELKAN | "hamerly" and "elkan" | what the triangle inequality leaves in doubt |
@@ -26,8 +27,13 @@ def best_algorithm(n: int, d: int, k: int) -> Algorithm:
     return "hamerly" if d <= 2 and k >= 64 and n >= 10**6 else "lloyd"
 
 
+def elkan_pays(d: int, k: int) -> bool:
+    """Beside Hamerly's alone, on points that have clusters."""
+    return d >= 128 and k >= 256
+
+
 def tiling(
-    points: int, d: int, k: int, itemsize: int, algorithm: Algorithm, capability: int
+    batches: int, n: int, d: int, k: int, itemsize: int, algorithm: Algorithm, capability: int
 ) -> dict[str, Any]:
     """Fit `assign` to the registers and shared memory that a shape needs."""
     row_bytes, bounded, elkan = d * itemsize, algorithm != "lloyd", algorithm == "elkan"
@@ -35,7 +41,7 @@ def tiling(
     tensor = has_tensor_cores and not bounded and (d > 16 or (d > 2 and k * d > 256))
     # Screening with dot products saves arithmetic, which matters once that outweighs reading the points.
     screen = not (tensor or elkan) and 12 <= d <= 1024 and k >= 16 and k * d > 256
-    is_large = points * row_bytes >= _LEAST_SKETCHED_BYTES
+    is_large = batches * n * row_bytes >= _LEAST_SKETCHED_BYTES
     sketch = not (tensor or bounded) and 2 < d <= 16 and k * d <= 256 and is_large
     padded_d = 1 << (d - 1).bit_length() if sketch else d
     if tensor:
@@ -56,6 +62,7 @@ def tiling(
         slab, rows, tile, blocks = d, 3 if screen else 2, 32 // itemsize, 3 if screen else 4
     else:  # a row does not fit in registers, so it is read again for each tile of centers
         slab, rows, tile, blocks = 32 // itemsize, 3, min(128 // itemsize, 4 * ceil_div(k, 4)), 2
+    one_tile = tensor and k <= tile and d <= 32
     queue_bytes = (bounded or sketch or tensor) * 2 * _MAX_CHUNK
     room = DEFAULT_SHARED_BYTES - 4096 - queue_bytes - screen * row_bytes - sketch * 4096
     table_bytes, sums_bytes = (1 + d) * ceil_div(k, tile) * tile * itemsize, k * (16 * d + 4)
@@ -65,6 +72,7 @@ def tiling(
         "PADDED_D": padded_d,
         "LABEL": "unsigned char" if k <= 256 else "int",
         "TENSOR": tensor,
+        "ONE_TILE": one_tile,
         "SKETCH": sketch,
         "SCREEN": screen,
         "BOUNDS": bounded,
@@ -77,7 +85,7 @@ def tiling(
         "SHARED_TABLE": shared_table,
         "SHARED_SUMS": sums_bytes + shared_table * table_bytes <= room,
         "SKETCH_ROWS": 2,  # sketches a thread
-        "STRIPS": 2,  # of 16 points, for each warp of `screen`
+        "STRIPS": 8 if one_tile and n >= 2**16 else 2,  # of 16 points, for each warp of `screen`
         "SCREEN_THREADS": 128,
         "SCREEN_BLOCKS": 3 if padded_d > 64 else 4 if padded_d > 32 else 5,
     }

@@ -89,7 +89,7 @@ __device__ inline void add_fixed(half_sum* cluster, int feature, long long fixed
 // squared_distance for two rows, with wide loads.
 __device__ inline real packed_distance(const real* a, const real* b) {
     real sum = 0;
-#pragma unroll 4
+#pragma unroll 8
     for (int j = 0; j < D; j += WIDTH) {
         real from[WIDTH], to[WIDTH];
         load_packs<WIDTH, WIDTH>(from, a + j);

@@ -92,7 +92,7 @@ extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void assign(const Fit f
                 asm volatile("prefetch.global.L2 [%0];" ::"l"(x + (long long)(slot + THREADS * ROWS) * D));
         }
 #if TENSOR || ELKAN
-        nearest[0] = measure_some(fit, chunk, rows[0], from[0]);
+        nearest[0] = measure_some(fit, chunk, rows[0], from[0], count - first);
 #else
         real lengths[ROWS];
         scan_centers(x, rows, table, shared_mean, nearest, lengths);
@@ -104,9 +104,14 @@ extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void assign(const Fit f
             const bool present = first + r * 32 + threadIdx.x % 32 < count;
             const int to = nearest[r].label;
             if (is_last) {
+                const real* centers = fit.centers + batch * K * D;
+#if ONE_TILE
+                nearest[r].best = distance_by_teams(x, rows[r], centers, to);
+#elif SCREEN || TENSOR
+                if (present) nearest[r].best = packed_distance(x + (long long)rows[r] * D, centers + to * D);
+#endif
                 if (!present) continue;
-                const real* center = fit.centers + (batch * K + to) * D;
-                inertia += SCREEN || TENSOR ? packed_distance(x + (long long)rows[r] * D, center) : nearest[r].best;
+                inertia += nearest[r].best;
                 fit.final_labels[first_point + rows[r]] = to;
                 continue;
             }

@@ -1,6 +1,5 @@
 // Score every center for every point on the tensor cores, ahead of `assign`. kmeans_sketch.cuh has the method.
-// A warp holds STRIPS strips of 16 points in registers, SLAB features at a time. The block stages the centers
-// in shared memory, TILE at a time.
+// A warp takes STRIPS strips of 16 points. A quad of lanes scores two points of each.
 #include "kmeans/kmeans.cuh"
 
 constexpr int WARP_POINTS = 16 * STRIPS, BLOCK_POINTS = SCREEN_THREADS / 32 * WARP_POINTS;
@@ -52,6 +51,107 @@ __device__ __forceinline__ void multiply(float (&sums)[4], const uint4& points, 
         : "r"(points.x), "r"(points.y), "r"(points.z), "r"(points.w), "r"(low), "r"(high));
 }
 
+__device__ __forceinline__ void copy_async(void* to, const void* from) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(unsigned(__cvta_generic_to_shared(to))), "l"(from)
+                 : "memory");
+}
+
+__device__ __forceinline__ float least_in_quad(float value) {
+    for (int gap = 1; gap < 4; gap *= 2) value = min(value, __shfl_xor_sync(WHOLE_WARP, value, gap));
+    return value;
+}
+
+// The quad agrees on a point's one possible center, or else writes its shortlist.
+__device__ __forceinline__ void propose(int* proposal, unsigned* own_list, bool has_one, bool has_two, int center,
+                                        unsigned list) {
+    const int lane = threadIdx.x % 32;
+    const unsigned quad = 15u << lane / 4 * 4;
+    const unsigned ones = __ballot_sync(WHOLE_WARP, has_one) & quad, twos = __ballot_sync(WHOLE_WARP, has_two) & quad;
+    const bool is_decided = !((ones & ones - 1) | twos);
+    if (!is_decided) *own_list = list;
+    if (is_decided ? has_one : lane % 4 == 0) *proposal = is_decided ? center : UNDECIDED;
+}
+
+#if ONE_TILE
+
+// All of a strip's scores fit in registers, so one look finds the limit, and a second those within it. That
+// takes fewer comparisons than ranking them. A warp takes its strips in turn.
+extern "C" __global__ __launch_bounds__(SCREEN_THREADS, SCREEN_BLOCKS) void screen_one_tile(const Fit fit, long long pass) {
+    __shared__ uint4 staged[STAGE_PACKS];
+    __shared__ float4 starts[TILE / 2];  // of two centers, twice over, as `multiply` wants its sums
+    const unsigned block = block_of(pass);
+    const long long batch = block / unsigned(fit.padded_n / BLOCK_POINTS);
+    if (pass != LAST_PASS && fit.settled[batch]) return;
+    const int lane = threadIdx.x % 32;
+    const long long first_row = (long long)block * BLOCK_POINTS + threadIdx.x / 32 * WARP_POINTS;
+    const uint4* sketch = static_cast<const uint4*>(fit.sketch) + first_row / 16 * STEPS * 32 + lane;
+    const float* point_errors = fit.point_errors + first_row + lane / 4;
+    int* proposals = fit.proposals + first_row + lane / 4;
+    unsigned* lists = fit.shortlists + 4 * first_row + lane;
+    uint4 points[STEPS];
+    float next_errors[2];
+    auto fetch = [&](int strip) {
+#pragma unroll
+        for (int step = 0; step < STEPS; ++step) points[step] = __ldg(sketch + (strip * STEPS + step) * 32);
+        for (int p = 0; p < 2; ++p) next_errors[p] = __ldg(point_errors + 16 * strip + 8 * p);
+    };
+    fetch(0);
+    for (int line = lane; line < 4 * STEPS * STRIPS; line += 32)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(sketch - lane + 8 * line));
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(fit.point_errors + first_row + lane * WARP_POINTS / 32));
+    for (int i = threadIdx.x; i < STAGE_PACKS; i += SCREEN_THREADS)
+        copy_async(&staged[i], static_cast<const uint4*>(fit.center_sketch) + batch * STAGE_PACKS + i);
+    if (threadIdx.x < TILE / 2) {
+        const float2 two = reinterpret_cast<const float2*>(fit.center_starts + batch * TILE)[threadIdx.x];
+        starts[threadIdx.x] = {two.x, two.y, two.x, two.y};
+    }
+    float center_errors[TILE / 4];
+#pragma unroll
+    for (int i = 0; i < TILE / 4; ++i) center_errors[i] = __ldg(fit.center_errors + batch * TILE + center_in_quarter(lane % 4, i));
+    asm volatile("cp.async.wait_all;" ::: "memory");
+    __syncthreads();
+
+#pragma unroll 1
+    for (int strip = 0; strip < STRIPS; ++strip) {
+        __syncwarp();  // or every center would be kept in registers, and spilled
+        const float errors[2] = {next_errors[0], next_errors[1]};
+        float sums[TILE / 8][4];
+#pragma unroll
+        for (int c = 0; c < TILE / 8; ++c) {
+            const float4 start = starts[4 * c + lane % 4];
+            sums[c][0] = start.x, sums[c][1] = start.y, sums[c][2] = start.z, sums[c][3] = start.w;
+        }
+#pragma unroll
+        for (int step = 0; step < STEPS; ++step)
+#pragma unroll
+            for (int c = 0; c < TILE / 8; c += 2) {
+                const uint4 two = staged[(c / 2 * STEPS + step) * 32 + lane];
+                multiply(sums[c], points[step], two.x, two.y);
+                multiply(sums[c + 1], points[step], two.z, two.w);
+            }
+        if (strip + 1 < STRIPS) fetch(strip + 1);
+        unsigned near[2];  // a bit for each of this lane's centers
+#pragma unroll
+        for (int p = 0; p < 2; ++p) {
+            auto score = [&](int i) { return sums[i / 2][2 * p + i % 2]; };
+            float rival = fma(2.f, center_errors[0], score(0));
+#pragma unroll
+            for (int i = 1; i < TILE / 4; ++i) rival = min(rival, fma(2.f, center_errors[i], score(i)));
+            const float limit = least_in_quad(rival) + 2 * errors[p];
+            unsigned signs = ~0u;
+#pragma unroll
+            for (int i = TILE / 4 - 1; i >= 0; --i) signs = __funnelshift_l(__float_as_uint(limit - score(i)), signs, 1);
+            near[p] = ~signs;
+        }
+#pragma unroll
+        for (int p = 0; p < 2; ++p)
+            propose(proposals + 16 * strip + 8 * p, lists + 64 * strip + 32 * p, near[p], near[p] & near[p] - 1,
+                    center_in_quarter(lane % 4, 31 - __clz(near[p]) & 15), near[p]);
+    }
+}
+
+#else
+
 // The three lowest scores in a quarter of the centers. The third only tells whether two are enough.
 struct Lowest {
     static constexpr unsigned INDEX = (1u << INDEX_BITS) - 1;
@@ -82,29 +182,7 @@ struct Lowest {
     }
 };
 
-// The quad agrees on a point's one possible center, or else writes its shortlist.
-__device__ __forceinline__ void propose(const Fit& fit, const Lowest& lowest, float error, const float* center_errors,
-                                        long long row) {
-    const int lane = threadIdx.x % 32, center = center_in_quarter(lane % 4, Lowest::index_of(lowest.first));
-    float limit = lowest.first + 2 * (__ldg(center_errors + center) + error);
-    for (int gap = 1; gap < 4; gap *= 2) limit = min(limit, __shfl_xor_sync(WHOLE_WARP, limit, gap));
-    const bool has_one = lowest.first <= limit, has_two = lowest.second <= limit;
-    const unsigned quad = 15u << lane / 4 * 4;
-    if (__popc(__ballot_sync(WHOLE_WARP, has_one) & quad) + __popc(__ballot_sync(WHOLE_WARP, has_two) & quad) == 1) {
-        if (has_one) fit.proposals[row] = center;
-        return;
-    }
-    const unsigned two = (has_one ? Lowest::index_of(lowest.first) : NO_CENTER) |
-                         (has_two ? Lowest::index_of(lowest.second) : NO_CENTER) << 16;
-    fit.shortlists[4 * row + lane % 4] = lowest.third <= limit ? NO_CENTER << 16 | WHOLE_QUARTER : two;
-    if (lane % 4 == 0) fit.proposals[row] = UNDECIDED;
-}
-
-__device__ __forceinline__ void copy_async(void* to, const void* from) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(unsigned(__cvta_generic_to_shared(to))), "l"(from)
-                 : "memory");
-}
-
+// A warp holds its strips in registers, SLAB features at a time. The block stages the centers, TILE at a time.
 extern "C" __global__ __launch_bounds__(SCREEN_THREADS, SCREEN_BLOCKS) void screen(const Fit fit, long long pass) {
     __shared__ uint4 staged[STAGES > 1 ? 2 : 1][STAGE_PACKS];
     __shared__ __align__(16) float starts[2][TILE];
@@ -176,6 +254,17 @@ extern "C" __global__ __launch_bounds__(SCREEN_THREADS, SCREEN_BLOCKS) void scre
                 lowest[r].consider(sums[c][r / 2][r % 2 * 2], sums[c][r / 2][r % 2 * 2 + 1], stage / SLABS * (TILE / 4) + 2 * c);
     }
 #pragma unroll
-    for (int r = 0; r < 2 * STRIPS; ++r)
-        propose(fit, lowest[r], errors[r], fit.center_errors + batch * PADDED_K, first_row + 8 * r + lane / 4);
+    for (int r = 0; r < 2 * STRIPS; ++r) {
+        const Lowest& low = lowest[r];
+        const int center = center_in_quarter(lane % 4, Lowest::index_of(low.first));
+        const float limit = least_in_quad(low.first + 2 * (__ldg(fit.center_errors + batch * PADDED_K + center) + errors[r]));
+        const bool has_one = low.first <= limit, has_two = low.second <= limit;
+        const unsigned two = (has_one ? Lowest::index_of(low.first) : NO_CENTER) |
+                             (has_two ? Lowest::index_of(low.second) : NO_CENTER) << 16;
+        const long long row = first_row + 8 * r + lane / 4;
+        propose(fit.proposals + row, fit.shortlists + 4 * row + lane % 4, has_one, has_two, center,
+                low.third <= limit ? NO_CENTER << 16 | WHOLE_QUARTER : two);
+    }
 }
+
+#endif

@@ -64,6 +64,6 @@ __device__ constexpr int center_sketch_index(int center, int feature) {
 // Each lane of a quad scores a quarter of the centers: two of every eight.
 __device__ constexpr int center_in_quarter(int quarter, int index) { return index / 2 * 8 + quarter * 2 + index % 2; }
 
-// A point's shortlist has two indices for each quarter, or these.
+// A point's shortlist has two indices for each quarter, or these. With ONE_TILE it has a bit for each center.
 constexpr unsigned NO_CENTER = 0xffff, WHOLE_QUARTER = 0xfffe;
 constexpr int UNDECIDED = -1;  // the proposal of a point that has a shortlist

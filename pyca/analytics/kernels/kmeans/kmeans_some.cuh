@@ -1,12 +1,57 @@
 // Finding a point's nearest center by measuring only some centers. Each lane brings a point, and the warp
-// helps with any that has many to measure.
+// helps with any that has many to measure. Lanes from `points` on only help.
 
-#if TENSOR
+#if ONE_TILE
 
-// Only those that `screen` could not rule out. `best` is not set.
-__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label) {
+// Only those that the screen could not rule out. `best` is not set.
+__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label, int points) {
     const long long at = chunk.batch * fit.padded_n + chunk.start + row;
     Nearest nearest = {infinity(), 0, fit.proposals[at]};
+    if (nearest.label != UNDECIDED) return nearest;
+    const uint4 list = reinterpret_cast<const uint4*>(fit.shortlists)[at];
+    for (auto left = (unsigned long long)(list.w << 16 | list.z) << 32 | list.y << 16 | list.x; left; left &= left - 1) {
+        const int bit = __ffsll(left) - 1, center = center_in_quarter(bit / 16, bit % 16);
+        nearest.prefer(packed_distance(chunk.x + (long long)row * D, fit.centers + (chunk.batch * K + center) * D), center);
+    }
+    return nearest;
+}
+
+// Each lane gets the squared_distance of its row from its center. A team of lanes reads each pair of rows, so
+// that the loads coalesce, and passes the sum along in feature order.
+__device__ __forceinline__ real distance_by_teams(const real* x, int row, const real* centers, int center) {
+    constexpr int TEAM = 8;
+    const int member = threadIdx.x % TEAM;
+    const real *from[TEAM], *to[TEAM];
+    real sums[TEAM] = {};
+#pragma unroll
+    for (int pair = 0; pair < TEAM; ++pair) {
+        from[pair] = x + (long long)__shfl_sync(WHOLE_WARP, row, pair, TEAM) * D + member * WIDTH;
+        to[pair] = centers + __shfl_sync(WHOLE_WARP, center, pair, TEAM) * D + member * WIDTH;
+    }
+#pragma unroll 1
+    for (int j = 0; j < D; j += TEAM * WIDTH)
+#pragma unroll
+        for (int pair = 0; pair < TEAM; ++pair) {
+            real a[WIDTH] = {}, b[WIDTH] = {};
+            if (j + member * WIDTH < D) load_packs<WIDTH, WIDTH>(a, from[pair] + j), load_packs<WIDTH, WIDTH>(b, to[pair] + j);
+#pragma unroll
+            for (int turn = 0; turn < TEAM; ++turn) {
+#pragma unroll
+                for (int i = 0; i < WIDTH; ++i) sums[pair] = fma(a[i] - b[i], a[i] - b[i], sums[pair]);
+                sums[pair] = __shfl_sync(WHOLE_WARP, sums[pair], turn, TEAM);
+            }
+        }
+#pragma unroll
+    for (int pair = 1; pair < TEAM; ++pair) sums[0] = member == pair ? sums[pair] : sums[0];
+    return sums[0];
+}
+
+#elif TENSOR
+
+// The same, from a shortlist that names two centers of each quarter, or all of it.
+__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label, int points) {
+    const long long at = chunk.batch * fit.padded_n + chunk.start + row;
+    Nearest nearest = {infinity(), 0, threadIdx.x % 32 < points ? fit.proposals[at] : 0};
     unsigned whole_quarters = 0;
     if (nearest.label == UNDECIDED) {
         const ulonglong2 list = reinterpret_cast<const ulonglong2*>(fit.shortlists)[at];
@@ -40,12 +85,12 @@ __device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chu
 
 // Elkan's bounds: only those that may have come as near as the point's own. A bound is kept with its center's
 // `travelled` added, so it loosens without being written. `label` is K in the first iteration.
-__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label) {
+__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label, int points) {
     const int lane = threadIdx.x % 32;
     const real* own_center = fit.centers + (chunk.batch * K + min(label, K - 1)) * D;
     const real own = sqrt(packed_distance(chunk.x + (long long)row * D, own_center) + UNDERFLOW_ERROR) * (1 + SLACK);
-    Nearest nearest;
-    for (int asker = 0; asker < 32; ++asker) {
+    Nearest nearest = {};
+    for (int asker = 0; asker < min(points, 32); ++asker) {
         const long long point = __shfl_sync(WHOLE_WARP, row, asker);
         const real upper = __shfl_sync(WHOLE_WARP, own, asker);
         real* lowers = fit.lowers + (chunk.first + point) * K;

@@ -3,7 +3,7 @@
 // lanes take that part's rows in turn, so that neighbouring threads read neighbouring values.
 
 constexpr int THREADS = 256;
-constexpr int IN_FLIGHT = 64 / sizeof(REAL);
+constexpr int IN_FLIGHT = sizeof(REAL) == 4 ? 16 : 4;  // values a thread, as measured
 
 struct Record {
     double n, pivot, s1, s2, s3, s4, low, high;
@@ -57,29 +57,33 @@ __device__ inline Record sum_values(const REAL* __restrict__ x, long long step, 
     return r;
 }
 
+// The `_step` fields are strides in values. A part is `span` rows, and a strip is a block's columns.
+struct Sizes {
+    long long outer_step, step, inner_step, outer, length, inner, span, parts, strips, ddof;
+};
+
 struct Place {
     long long matrix, part, column, row;
     int count;  // of this thread's rows
     bool inside;
 };
 
-__device__ inline Place find_place(long long outer, long long length, long long inner, long long span) {
-    const long long parts = (length + span - 1) / span, strips = (inner + blockDim.x - 1) / blockDim.x;
-    const long long group = blockIdx.x / strips * blockDim.z + threadIdx.z;
+__device__ inline Place find_place(const Sizes& sizes) {
+    const unsigned strips = sizes.strips;
+    const long long group = (long long)(blockIdx.x / strips) * blockDim.z + threadIdx.z;
     Place place;
-    place.matrix = group / parts;
-    place.part = group % parts;
-    place.column = blockIdx.x % strips * blockDim.x + threadIdx.x;
-    place.row = place.part * span + threadIdx.y;
-    place.inside = place.matrix < outer && place.column < inner;
-    const long long rows = min(length, (place.part + 1) * span) - place.row;
+    place.matrix = group / sizes.parts;
+    place.part = group - place.matrix * sizes.parts;
+    place.column = (long long)(blockIdx.x % strips) * blockDim.x + threadIdx.x;
+    place.row = place.part * sizes.span + threadIdx.y;
+    place.inside = place.matrix < sizes.outer && place.column < sizes.inner;
+    const int rows = min(sizes.length, (place.part + 1) * sizes.span) - place.row;
     place.count = place.inside && rows > 0 ? (rows + blockDim.y - 1) / blockDim.y : 0;
     return place;
 }
 
 // Merge the group's lanes, and write the record. If it is the only part, finish it too.
-__device__ inline void write_group(Record r, const Place& place, long long outer, long long parts, long long inner,
-                                   long long ddof, double* out, int* not_finite) {
+__device__ inline void write_group(Record r, const Place& place, const Sizes& sizes, double* out, int* not_finite) {
     __shared__ Record of_thread[THREADS];
     const int thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
     for (int lanes = blockDim.y; lanes > 1;) {
@@ -90,7 +94,7 @@ __device__ inline void write_group(Record r, const Place& place, long long outer
         lanes = half;
     }
     if (threadIdx.y > 0 || !place.inside) return;
-    const long long gap = outer * parts * inner;
+    const long long parts = sizes.parts, inner = sizes.inner, ddof = sizes.ddof, gap = sizes.outer * parts * inner;
     out += (place.matrix * parts + place.part) * inner + place.column;
     const double fields[] = {r.n, r.pivot, r.s1, r.s2, r.s3, r.s4, r.low, r.high};
 #pragma unroll
@@ -108,24 +112,31 @@ __device__ inline void write_group(Record r, const Place& place, long long outer
     out[12 * gap] = r.s4 / r.n / spread / spread;
 }
 
-extern "C" __global__ __launch_bounds__(THREADS, 4) void reduce_values(
-    const REAL* __restrict__ x, long long outer_step, long long step, long long inner_step, long long outer,
-    long long length, long long inner, long long span, long long ddof, double* out, int* not_finite) {
-    const Place place = find_place(outer, length, inner, span);
-    x += place.matrix * outer_step + place.row * step + place.column * inner_step;
-    const Record r = place.count ? sum_values(x, blockDim.y * step, place.count) : nothing();
-    write_group(r, place, outer, (length + span - 1) / span, inner, ddof, out, not_finite);
+extern "C" __global__ __launch_bounds__(THREADS, 4) void reduce_values(const REAL* __restrict__ x, const Sizes sizes,
+                                                                       double* out, int* not_finite) {
+    const Place place = find_place(sizes);
+    x += place.matrix * sizes.outer_step + place.row * sizes.step + place.column * sizes.inner_step;
+    const Record r = place.count ? sum_values(x, blockDim.y * sizes.step, place.count) : nothing();
+    write_group(r, place, sizes, out, not_finite);
 }
 
-extern "C" __global__ __launch_bounds__(THREADS) void reduce_records(
-    const double* __restrict__ in, long long outer, long long length, long long inner, long long span,
-    long long ddof, double* out, int* not_finite) {
-    const Place place = find_place(outer, length, inner, span);
-    const long long gap = outer * length * inner;
-    in += (place.matrix * length + place.row) * inner + place.column;
-    Record r = nothing();
-#pragma unroll 4
-    for (int i = 0; i < place.count; ++i, in += blockDim.y * inner)
-        r = merged(r, {in[0], in[gap], in[2 * gap], in[3 * gap], in[4 * gap], in[5 * gap], in[6 * gap], in[7 * gap]});
-    write_group(r, place, outer, (length + span - 1) / span, inner, ddof, out, not_finite);
+extern "C" __global__ __launch_bounds__(THREADS) void reduce_records(const double* __restrict__ in, const Sizes sizes,
+                                                                     double* out, int* not_finite) {
+    const Place place = find_place(sizes);
+    const long long gap = sizes.outer * sizes.length * sizes.inner;
+    in += (place.matrix * sizes.length + place.row) * sizes.inner + place.column;
+    auto next = [&](int i) -> Record {
+        if (i >= place.count) return nothing();
+        const double* at = in + i * blockDim.y * sizes.inner;
+        return {at[0], at[gap], at[2 * gap], at[3 * gap], at[4 * gap], at[5 * gap], at[6 * gap], at[7 * gap]};
+    };
+    // Each record is asked for a merge ahead.
+    Record r = nothing(), ahead = next(0);
+#pragma unroll 1
+    for (int i = 0; i < place.count; ++i) {
+        const Record now = ahead;
+        ahead = next(i + 1);
+        r = merged(r, now);
+    }
+    write_group(r, place, sizes, out, not_finite);
 }

@@ -48,9 +48,9 @@ def count_triangles(edges: Array) -> TriangleCounts:
 
 def _numbered(pairs: Array) -> tuple[Array, int]:
     """Return the edges with vertices numbered from 0, and a bound on those numbers that is O(m)."""
-    xp = namespace(pairs)
-    lowest, highest = int(pairs.min()), int(pairs.max())
-    if lowest < 0 or highest >= pairs.size + 1024:
-        names, numbers = xp.unique(pairs.ravel(), return_inverse=True)
-        pairs, highest = numbers.reshape(-1, 2), len(names) - 1
-    return xp.ascontiguousarray(pairs, dtype=np.int32), highest + 1
+    pairs = pairs.view(pairs.dtype.str.replace("i", "u"))  # a negative name is then only a large one
+    highest = int(pairs.max())
+    if highest < pairs.size + 1024:
+        return pairs, highest + 1
+    names, numbers = namespace(pairs).unique(pairs.ravel(), return_inverse=True)
+    return numbers.reshape(-1, 2), len(names)

@@ -9,6 +9,7 @@ from pyca.analytics.kernels.common.arrays import Array, ceil_div, namespace
 def count(pairs: Array, vertices: int) -> tuple[int, Array]:
     """Return the number of triangles, and the number on each edge."""
     xp, edges = namespace(pairs), len(pairs)
+    pairs = xp.ascontiguousarray(pairs, dtype=np.uint32)
     degrees, listed, sizes = xp.zeros((3, vertices + 1), np.uint32)
     slot_count = 4 * (edges // 2 + vertices)
     names, counts = xp.zeros((2, slot_count), np.uint32)
