@@ -43,7 +43,7 @@ def clustering():
         ((1, 66_001, 20), 40, "lloyd", np.float32),
         ((2, 701, 131), 300, "lloyd", np.float64),
         ((2, 901, 13), 33, "hamerly", np.float32),
-        ((2, 401, 129), 257, "elkan", np.float32),
+        ((2, 901, 5), 33, "hamerly", np.float32),
     ]:
         x = normal(*shape, dtype=dtype)
         init = x[:, :k].get()

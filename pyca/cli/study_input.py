@@ -1,5 +1,6 @@
 """From the options of `backtest` and `tune` to a study. Import it inside commands: it loads NumPy."""
 
+import atexit
 import gc
 import shlex
 import sys
@@ -152,6 +153,7 @@ def check_new_signals(config: Config, grid: Grid) -> None:
 @contextmanager
 def showing_progress(label: str) -> Iterator[Progress]:
     gc.set_threshold(100_000)  # loading numba and replaying make many objects and few cycles
+    atexit.register(gc.freeze)  # or Python searches them all for cycles, only to exit
     with progress_bar() as bar:
         task = bar.add_task(label, total=1)
         yield lambda share: bar.update(task, completed=share)

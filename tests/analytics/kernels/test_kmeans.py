@@ -87,7 +87,7 @@ def test_gpu_gives_the_cpus_very_result(gpu, n, d, k, dtype):
 
 
 @each_dtype
-@pytest.mark.parametrize(("n", "d", "k"), [*AWKWARD, (40_001, 8, 9), (1100, 131, 260)])
+@pytest.mark.parametrize(("n", "d", "k"), [*AWKWARD, (40_001, 8, 9)])
 def test_gpu_short_fit_with_empty_clusters(gpu, n, d, k, dtype):
     x = np.random.default_rng(n).normal(size=(2, n, d)).astype(dtype)
     init = x[:, :k].copy()
@@ -119,9 +119,13 @@ def test_bounds_break_ties_as_lloyd_does(device, d, k, dtype):
 
 
 @each_dtype
-def test_gpu_bounds_for_each_center_change_nothing(gpu, dtype):
-    for x in (blobs(6002, 131, 100), np.random.default_rng(1).integers(0, 2, (6002, 131))):
-        assert_bounds_change_nothing(gpu.put(x.astype(dtype).reshape(2, -1, 131)), 260, tol=0)
+@pytest.mark.parametrize(("n", "d", "k"), [(4098, 32, 64), (1301, 67, 300)])
+def test_gpu_without_tensor_cores_gives_the_cpus_very_result(gpu, monkeypatch, n, d, k, dtype):
+    monkeypatch.setattr("pyca.analytics.kernels.common.cuda.capability", lambda: 75)
+    x = blobs(n, d, k // 2, dtype)
+    expected = kmeans(x, k)
+    for algorithm in ("lloyd", "hamerly"):
+        assert_identical(kmeans(gpu.put(x), k, algorithm=algorithm), expected)
 
 
 def awkward_points(kind, n, d):
@@ -300,7 +304,7 @@ def test_only_elkan_keeps_a_bound_for_each_center_on_wide_rows_and_within_its_li
     monkeypatch, algorithm, d, spare_bytes, keeps_them
 ):
     n, k = 3000, 200
-    monkeypatch.setattr("pyca.analytics.kernels.kmeans.api.MOST_ELKAN_BYTES", 8 * n * k + spare_bytes)
+    monkeypatch.setattr("pyca.analytics.kernels.kmeans.cpu.MOST_ELKAN_BYTES", 8 * n * k + spare_bytes)
     x = blobs(n, d, k)
     kmeans(x[:300], k, init=x[:k], algorithm=algorithm)
     tracemalloc.start()
@@ -334,7 +338,7 @@ def test_gpu_takes_huge_arrays(large_gpu, shape):
 
 
 @pytest.mark.parametrize(
-    ("d", "k", "dtype"), [(8, 9, np.float32), (32, 64, np.float32), (13, 17, np.float64)]
+    ("d", "k", "dtype"), [(8, 9, np.float32), (16, 64, np.float32), (13, 17, np.float64)]
 )
 def test_gpu_hamerly_matches_lloyd_when_huge_inputs_fill_every_chunk(large_gpu, d, k, dtype):
     import cupy

@@ -2,9 +2,9 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import accumulate
 from typing import Any
@@ -75,7 +75,20 @@ def allow_shared(function: Any, shared: int) -> None:
 
 def struct(*fields: int) -> Any:
     """Pointers and `long long`s, as one argument: CuPy passes a one-element structured array by value."""
-    return np.array(fields, np.int64).view([("fields", np.int64, len(fields))])
+    return np.array(fields, np.int64).view(_struct_type(len(fields)))
+
+
+@cache
+def _struct_type(count: int) -> Any:
+    return np.dtype([("fields", np.int64, count)])
+
+
+def upload(small: Array) -> Array:
+    """Copy a contiguous NumPy array to the current GPU. For a small one, `cupy.asarray` takes longer."""
+    cupy = sys.modules["cupy"]
+    array = cupy.ndarray(small.shape, small.dtype)
+    array.set(small, cupy.cuda.get_current_stream())
+    return array
 
 
 class Flag:
@@ -100,13 +113,18 @@ class Flag:
         return bool(self._memory[0])
 
 
-def carve(sizes: Sequence[int], *, zeroed: bool) -> tuple[Array, list[int]]:
+def carve(sizes: tuple[int, ...], *, zeroed: bool) -> tuple[Array, list[int]]:
     """Allocate once for parts of these sizes in bytes. Return the memory, to hold on to, and their addresses."""
     cupy = sys.modules["cupy"]
-    *offsets, size = accumulate((256 * ceil_div(each, 256) for each in sizes), initial=0)
+    *offsets, size = _offsets(sizes)
     memory = (cupy.zeros if zeroed else cupy.empty)(size, np.uint8)
     start = memory.data.ptr
     return memory, [start + offset for offset in offsets]
+
+
+@lru_cache(maxsize=128)
+def _offsets(sizes: tuple[int, ...]) -> list[int]:
+    return list(accumulate((256 * ceil_div(each, 256) for each in sizes), initial=0))
 
 
 def repeat(launches: Callable[[], None], most: int, is_done: Flag) -> None:

@@ -23,8 +23,8 @@ from pyca.analytics.kernels.common.arrays import (
     require_integer,
     to_host,
 )
-from pyca.analytics.kernels.common.cuda import running_on
-from pyca.analytics.kernels.kmeans.plan import MAX_POINTS, MOST_ELKAN_BYTES, Algorithm, make_plan
+from pyca.analytics.kernels.common.cuda import running_on, upload
+from pyca.analytics.kernels.kmeans.plan import MAX_POINTS, Algorithm, make_plan
 from pyca.analytics.kernels.moments.api import summary_stats
 
 
@@ -53,9 +53,9 @@ def kmeans(
     `init` is "k-means++" or starting centers, (k, d) or (..., k, d). Every batch uses the same draws from
     `seed`, so it gets the result that it would get alone. A fit stops once its centers' squared moves add
     up to at most `tol` times the mean variance of the features. "hamerly" keeps two triangle-inequality
-    bounds for each point, and "elkan" adds one for each point and center at the shapes where that pays.
-    They skip the distances that these rule out, and return what "lloyd" does. An empty cluster restarts at
-    the point farthest from its center.
+    bounds for each point, and "elkan" adds one for each point and center. They skip the distances that these
+    rule out, and return what "lloyd" does, so a device leaves out bounds that would only slow it at this
+    shape. An empty cluster restarts at the point farthest from its center.
     """
     k, max_iter = require_integer(k, "k", 1), require_integer(max_iter, "max_iter", 1)
     seed = None if seed is None else require_integer(seed, "seed", 0)
@@ -75,8 +75,6 @@ def kmeans(
             return KMeansResult(xp.empty((*batch, k, d), x.dtype), labels, xp.empty(batch), n_iter)
         x = xp.ascontiguousarray(x)
         chosen: Algorithm = backend.best_algorithm(n, d, k) if algorithm == "auto" else algorithm
-        if chosen == "elkan" and not (backend.elkan_pays(d, k) and x.nbytes // d * k <= MOST_ELKAN_BYTES):
-            chosen = "hamerly"
         plan = make_plan(summary_stats(x, axis=-2), centers, x.dtype, max_iter, float(tol), chosen)
         points = x.reshape(-1, n, d)
         if centers is None:
@@ -85,12 +83,12 @@ def kmeans(
             # Each new center is the best of a few candidates, as in scikit-learn.
             centers = backend.seed_centers(points, first, generator.random((k, 2 + int(math.log(k)))))
         else:
-            centers = xp.asarray(
-                np.broadcast_to(centers, (*batch, k, d)).astype(x.dtype, "C").reshape(-1, k, d)
-            )
+            copies = np.empty((len(points), k, d), x.dtype)
+            copies[...] = centers.reshape(-1, k, d)
+            centers = upload(copies) if on_gpu(x) else copies
         labels, inertia, n_iter = backend.fit(points, centers, plan)
         if not batch:
-            return KMeansResult(centers[0], labels[0], float(inertia[0]), int(n_iter[0]))
+            return KMeansResult(centers[0], labels[0], inertia.item(), n_iter.item())
         centers, labels = centers.reshape(*batch, k, d), labels.reshape(*batch, n)
         return KMeansResult(centers, labels, inertia.reshape(batch), n_iter.reshape(batch))
 

@@ -34,8 +34,9 @@ from pyca.analytics.kernels.kmeans.cpu_tiles import (
 )
 from pyca.analytics.kernels.kmeans.plan import Algorithm, Plan
 
-__all__ = ["best_algorithm", "elkan_pays", "fit", "seed_centers"]
+__all__ = ["best_algorithm", "fit", "seed_centers"]
 
+MOST_ELKAN_BYTES = 2**30  # of bounds, one for each point and center
 _LOW_HALF = 0xFFFFFFFF
 
 
@@ -43,10 +44,10 @@ def best_algorithm(n: int, d: int, k: int) -> Algorithm:
     """As measured by `python -m benchmarks.clustering bounds`."""
     if k * d < 256 or n < 16 * k:
         return "lloyd"
-    return "elkan" if elkan_pays(d, k) else "hamerly"
+    return "elkan" if _elkan_pays(d, k) else "hamerly"
 
 
-def elkan_pays(d: int, k: int) -> bool:
+def _elkan_pays(d: int, k: int) -> bool:
     """On narrower rows, looking at a center's bound takes longer than measuring its distance."""
     return d >= 64 and d * k >= 4096
 
@@ -68,7 +69,7 @@ def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
     inertia, moves = np.zeros((batches, parts)), np.zeros(batches)
     n_iter = np.zeros(batches, np.int32)
     lowers, travelled = None, np.zeros((batches, LANES * ceil_div(k, LANES)), x.dtype)
-    if plan.algorithm == "elkan":
+    if plan.algorithm == "elkan" and _elkan_pays(d, k) and x.nbytes // d * k <= MOST_ELKAN_BYTES:
         lowers = np.zeros((batches, n, travelled.shape[1]), x.dtype)
         lowers[:, :, k:] = np.inf
 

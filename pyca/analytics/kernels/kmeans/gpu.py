@@ -9,10 +9,10 @@ import numpy as np
 from pyca.analytics.kernels.common import cuda
 from pyca.analytics.kernels.common.arrays import Array, ceil_div, namespace
 from pyca.analytics.kernels.common.cuda import c_type, kernel, launch
-from pyca.analytics.kernels.kmeans.gpu_tiling import best_algorithm, chunk_size, elkan_pays, tiling
-from pyca.analytics.kernels.kmeans.plan import Algorithm, Plan
+from pyca.analytics.kernels.kmeans.gpu_tiling import best_algorithm, chunk_size, tiling
+from pyca.analytics.kernels.kmeans.plan import Plan
 
-__all__ = ["best_algorithm", "elkan_pays", "fit", "seed_centers"]
+__all__ = ["best_algorithm", "fit", "seed_centers"]
 
 _SEED_CHUNK = 1024
 _SEGMENT = 1 << 18  # values that one block searches for the farthest point
@@ -42,9 +42,9 @@ def fit(x: Array, centers: Array, plan: Plan) -> tuple[Array, Array, Array]:
     """Move `centers` until they settle, and return the labels, inertia and iteration counts."""
     cupy, batches = namespace(x), len(x)
     shape = (*x.shape, centers.shape[1], x.itemsize)
-    kernels = _kernels(cuda.current_gpu(), shape, plan.algorithm, **_row_macros(x))
+    kernels = _kernels(cuda.current_gpu(), shape, plan.bounded, **_row_macros(x))
     zoom = np.ldexp(1.0, _SKETCH_BITS - np.frexp(plan.reach.max(axis=1))[1])
-    known = cupy.asarray(np.concatenate([plan.scale.ravel(), plan.mean.ravel(), plan.threshold, zoom]))
+    known = cuda.upload(np.concatenate([plan.scale.ravel(), plan.mean.ravel(), plan.threshold, zoom]))
     features = plan.scale.size
     starts = (0, features, 2 * features, 2 * features + batches)
     results = cupy.empty(x.shape[:2], np.int32), cupy.empty(batches), cupy.empty(batches, np.int32)
@@ -87,12 +87,14 @@ class _Kernels:
         zeroed = [8 * k * (2 * d + 1), 4 * size * k, sketched * 4 * padded_k * padded_d, 4, 4, 4]
         unset = [
             *(size * k * d, size * padded_k * (d + 1), n * (1 if k <= 256 else 4)),
-            *(macros["BOUNDS"] * 2 * size * n, macros["ELKAN"] * size * n * k),
+            macros["BOUNDS"] * 2 * size * n,
             *(2 * size * self.segments, 8 * max(self._chunks, self._update_blocks)),
             *(sketched * 2 * self.padded_n * padded_d, tensor * 4 * self.padded_n, *[4 * padded_k] * 2),
             *(tensor * 4 * self.padded_n, tensor * 16 * self.padded_n),
         ]
-        self.zeroed_bytes, self.unset_bytes = ([batches * each for each in part] for part in (zeroed, unset))
+        self.zeroed_bytes, self.unset_bytes = (
+            tuple(batches * each for each in part) for part in (zeroed, unset)
+        )
 
         self._screen = "screen_one_tile" if macros["ONE_TILE"] else "screen"
         names = {
@@ -129,9 +131,9 @@ class _Kernels:
 
 
 @lru_cache(maxsize=64)
-def _kernels(gpu: int, shape: tuple[int, ...], algorithm: Algorithm, **row_macros: Any) -> _Kernels:
+def _kernels(gpu: int, shape: tuple[int, ...], bounded: bool, **row_macros: Any) -> _Kernels:
     batches, n, d, k, size = shape
-    return _Kernels(shape, row_macros | tiling(batches, n, d, k, size, algorithm, cuda.capability()))
+    return _Kernels(shape, row_macros | tiling(batches, n, d, k, size, bounded, cuda.capability()))
 
 
 def _row_macros(x: Array) -> dict[str, Any]:

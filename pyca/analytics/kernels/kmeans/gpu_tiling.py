@@ -6,7 +6,7 @@
 | ONE_TILE | the same, for up to 64 centers and 32 features | the same |
 | SKETCH | narrow rows, too many for the cache | the points that their half-precision copy leaves in doubt |
 | SCREEN | wide rows without tensor cores | the close calls of a full-precision product |
-| BOUNDS, ELKAN | "hamerly" and "elkan" | what the triangle inequality leaves in doubt |
+| BOUNDS | "hamerly" and "elkan" | what Hamerly's two bounds leave in doubt |
 | none of these | small inputs | everything |
 """
 
@@ -27,20 +27,17 @@ def best_algorithm(n: int, d: int, k: int) -> Algorithm:
     return "hamerly" if d <= 2 and k >= 64 and n >= 10**6 else "lloyd"
 
 
-def elkan_pays(d: int, k: int) -> bool:
-    """Beside Hamerly's alone, on points that have clusters."""
-    return d >= 128 and k >= 256
-
-
 def tiling(
-    batches: int, n: int, d: int, k: int, itemsize: int, algorithm: Algorithm, capability: int
+    batches: int, n: int, d: int, k: int, itemsize: int, bounded: bool, capability: int
 ) -> dict[str, Any]:
     """Fit `assign` to the registers and shared memory that a shape needs."""
-    row_bytes, bounded, elkan = d * itemsize, algorithm != "lloyd", algorithm == "elkan"
+    row_bytes = d * itemsize
     has_tensor_cores = capability >= 80 and k <= _MOST_TENSOR_CENTERS and d <= _MOST_TENSOR_FEATURES
+    # On wide rows the tensor cores rule out more than bounds do, and for less.
+    bounded = bounded and not (has_tensor_cores and d > 16 and k >= 16)
     tensor = has_tensor_cores and not bounded and (d > 16 or (d > 2 and k * d > 256))
     # Screening with dot products saves arithmetic, which matters once that outweighs reading the points.
-    screen = not (tensor or elkan) and 12 <= d <= 1024 and k >= 16 and k * d > 256
+    screen = not tensor and 12 <= d <= 1024 and k >= 16 and k * d > 256
     is_large = batches * n * row_bytes >= _LEAST_SKETCHED_BYTES
     sketch = not (tensor or bounded) and 2 < d <= 16 and k * d <= 256 and is_large
     padded_d = 1 << (d - 1).bit_length() if sketch else d
@@ -52,8 +49,6 @@ def tiling(
             6,
         )
         padded_d = slab * ceil_div(d, slab)
-    elif elkan:
-        slab, rows, tile, blocks = d, 1, 1, 6
     elif sketch:
         slab, rows, tile, blocks = d, 1, 4, 8 if d <= 8 else 5
     elif row_bytes <= 64:
@@ -66,7 +61,7 @@ def tiling(
     queue_bytes = (bounded or sketch or tensor) * 2 * _MAX_CHUNK
     room = DEFAULT_SHARED_BYTES - 4096 - queue_bytes - screen * row_bytes - sketch * 4096
     table_bytes, sums_bytes = (1 + d) * ceil_div(k, tile) * tile * itemsize, k * (16 * d + 4)
-    shared_table = not (tensor or elkan) and table_bytes <= room
+    shared_table = not tensor and table_bytes <= room
     return {
         "K": k,
         "PADDED_D": padded_d,
@@ -76,7 +71,6 @@ def tiling(
         "SKETCH": sketch,
         "SCREEN": screen,
         "BOUNDS": bounded,
-        "ELKAN": elkan,
         "SLAB": slab,  # features in registers at once
         "ROWS": rows,  # points a thread
         "TILE": tile,  # centers at once

@@ -8,7 +8,7 @@ constexpr int PADDED_K = (K + TILE - 1) / TILE * TILE;
 // The table holds the centers in the order that `assign` reads them. With SCREEN it holds -2 (center - mean),
 // then the squared lengths of (center - mean). Padding is infinitely far from every point.
 constexpr int LENGTHS = D * PADDED_K;
-constexpr int TABLE = TENSOR || ELKAN ? 0 : LENGTHS + SCREEN * PADDED_K;
+constexpr int TABLE = TENSOR ? 0 : LENGTHS + SCREEN * PADDED_K;
 // For each cluster, the high halves of its features' fixed-point sums, the low halves, then its count.
 constexpr int SUMS = 2 * D + 1;
 
@@ -21,9 +21,9 @@ struct alignas(2 * sizeof(real)) Bounds {
     real upper, lower;
 };
 
-// How far a center moved, how far any other did, half the way to its nearest neighbour, and all its moves so far.
+// How far a center moved, how far any other did, and half the way to its nearest neighbour.
 struct alignas(4 * sizeof(real)) Motion {
-    real own, others, clearance, travelled;
+    real own, others, clearance;
 };
 
 // A point, and its squared distance from its center. The farthest comes first, then the lowest row.
@@ -60,7 +60,6 @@ struct Fit {
     real* table;
     label_t* labels;
     Bounds* bounds;
-    real* lowers;  // Elkan's, by point and center
     Far* far;      // the farthest point of each segment
     double* parts;  // a sum from each block of a kernel
     void* sketch;

@@ -12,18 +12,15 @@ struct Nearest {
         best = min(best, square);
     }
 
-    // The same, for centers in any order.
+    // For centers in any order. This keeps no runner-up.
     __device__ void prefer(real square, int center) {
-        if (BOUNDS) second = min(second, max(square, best));
         if (square < best || (square == best && center < label)) best = square, label = center;
     }
 
     // Every lane gets what the warp found, each lane among centers of its own.
     __device__ void pool() {
-        for (int gap = 16; gap; gap /= 2) {
-            if (BOUNDS) second = min(second, __shfl_xor_sync(WHOLE_WARP, second, gap));
+        for (int gap = 16; gap; gap /= 2)
             prefer(__shfl_xor_sync(WHOLE_WARP, best, gap), __shfl_xor_sync(WHOLE_WARP, label, gap));
-        }
     }
 };
 
@@ -36,7 +33,7 @@ struct Chunk {
 };
 
 #include "kmeans/kmeans_doubts.cuh"
-#if TENSOR || ELKAN
+#if TENSOR
 #include "kmeans/kmeans_some.cuh"
 #else
 #include "kmeans/kmeans_scan.cuh"
@@ -91,8 +88,8 @@ extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void assign(const Fit f
             if ((SCREEN || SKETCH) && !skipping && slot + THREADS * ROWS < count)
                 asm volatile("prefetch.global.L2 [%0];" ::"l"(x + (long long)(slot + THREADS * ROWS) * D));
         }
-#if TENSOR || ELKAN
-        nearest[0] = measure_some(fit, chunk, rows[0], from[0], count - first);
+#if TENSOR
+        nearest[0] = measure_some(fit, chunk, rows[0], count - first);
 #else
         real lengths[ROWS];
         scan_centers(x, rows, table, shared_mean, nearest, lengths);

@@ -4,7 +4,7 @@
 #if ONE_TILE
 
 // Only those that the screen could not rule out. `best` is not set.
-__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label, int points) {
+__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int points) {
     const long long at = chunk.batch * fit.padded_n + chunk.start + row;
     Nearest nearest = {infinity(), 0, fit.proposals[at]};
     if (nearest.label != UNDECIDED) return nearest;
@@ -46,10 +46,10 @@ __device__ __forceinline__ real distance_by_teams(const real* x, int row, const 
     return sums[0];
 }
 
-#elif TENSOR
+#else
 
 // The same, from a shortlist that names two centers of each quarter, or all of it.
-__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label, int points) {
+__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int points) {
     const long long at = chunk.batch * fit.padded_n + chunk.start + row;
     Nearest nearest = {infinity(), 0, threadIdx.x % 32 < points ? fit.proposals[at] : 0};
     unsigned whole_quarters = 0;
@@ -77,37 +77,6 @@ __device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chu
                 found.prefer(packed_distance(point, fit.centers + (chunk.batch * K + center) * D), center);
         found.pool();
         if (lane == asker) nearest.prefer(found.best, found.label);
-    }
-    return nearest;
-}
-
-#else
-
-// Elkan's bounds: only those that may have come as near as the point's own. A bound is kept with its center's
-// `travelled` added, so it loosens without being written. `label` is K in the first iteration.
-__device__ __forceinline__ Nearest measure_some(const Fit& fit, const Chunk& chunk, int row, int label, int points) {
-    const int lane = threadIdx.x % 32;
-    const real* own_center = fit.centers + (chunk.batch * K + min(label, K - 1)) * D;
-    const real own = sqrt(packed_distance(chunk.x + (long long)row * D, own_center) + UNDERFLOW_ERROR) * (1 + SLACK);
-    Nearest nearest = {};
-    for (int asker = 0; asker < min(points, 32); ++asker) {
-        const long long point = __shfl_sync(WHOLE_WARP, row, asker);
-        const real upper = __shfl_sync(WHOLE_WARP, own, asker);
-        real* lowers = fit.lowers + (chunk.first + point) * K;
-        Nearest found = {infinity(), infinity(), K};
-        for (int center = lane; center < K; center += 32) {
-            const real travelled = fit.motion[chunk.batch * K + center].travelled;
-            const real lower = label < K ? (lowers[center] - travelled) * (1 - SLACK) : 0;
-            if (lower > upper) {
-                found.second = min(found.second, lower * lower);
-                continue;
-            }
-            const real square = squared_distance<D>(chunk.x + point * D, fit.columns + chunk.batch * K * D + center, K);
-            lowers[center] = (sqrt(square) + travelled) * (1 - SLACK);
-            found.prefer(square, center);
-        }
-        found.pool();
-        if (lane == asker) nearest = found;
     }
     return nearest;
 }

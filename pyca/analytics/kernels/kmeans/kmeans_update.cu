@@ -117,7 +117,7 @@ __device__ inline double move_center(const Fit& fit, long long batch, int cluste
         const real offset = now - real(fit.mean[batch * D + j]);
         center = now;
         if (TABLE) table[j * PADDED_K + cluster] = SCREEN ? -2 * offset : now;
-        if (SCREEN || ELKAN) fit.columns[(batch * D + j) * K + cluster] = now;
+        if (SCREEN) fit.columns[(batch * D + j) * K + cluster] = now;
         if (SKETCH) static_cast<float*>(fit.center_sketch)[padded * PADDED_D + j] = -offset * zoom;
 #if TENSOR
         static_cast<unsigned short*>(fit.center_sketch)[batch * PADDED_K * PADDED_D + center_sketch_index(cluster, j)] =
@@ -134,11 +134,7 @@ __device__ inline double move_center(const Fit& fit, long long batch, int cluste
         fit.center_starts[padded] = cluster < K ? length * zoom * zoom / 2 - error : FAR_SCORE;
         fit.center_errors[padded] = error;
     }
-    if (BOUNDS && cluster < K) {
-        Motion& motion = fit.motion[batch * K + cluster];
-        motion.own = sqrt(move) * (1 + SLACK);
-        motion.travelled = (motion.travelled + motion.own) * (1 + 2 * EPSILON);
-    }
+    if (BOUNDS && cluster < K) fit.motion[batch * K + cluster].own = sqrt(move) * (1 + SLACK);
     return move;
 }
 

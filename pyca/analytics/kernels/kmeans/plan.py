@@ -10,7 +10,6 @@ from pyca.analytics.kernels.moments.api import SummaryStats
 
 # A coordinate becomes a 63-bit integer, summed as two 32-bit halves in 64 bits each.
 MAX_POINTS = 2**31 - 1
-MOST_ELKAN_BYTES = 2**30  # of bounds, one for each point and center
 
 Algorithm = Literal["lloyd", "hamerly", "elkan"]
 
@@ -43,7 +42,8 @@ def make_plan(
     if reach.min() < smallest and ((reach.max(axis=-1) < smallest) & reach.any(axis=-1)).any():
         raise ValueError(f"the points are so close that squared distances underflow {dtype}; rescale them")
     if init is not None:
-        reach = np.maximum(high, init.max(axis=-2)) - np.minimum(low, init.min(axis=-2))
+        by_center = np.moveaxis(init, -2, 0).copy() if init.ndim > 2 else init
+        reach = np.maximum(high, by_center.max(axis=0)) - np.minimum(low, by_center.min(axis=0))
     if reach.max() > largest:
         raise ValueError(f"values are so far apart that squared distances overflow {dtype}; rescale them")
     exponent = np.frexp(np.maximum(-low, high))[1]

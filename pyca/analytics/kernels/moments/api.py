@@ -97,9 +97,11 @@ def _backend(x: Array) -> tuple[Any, AbstractContextManager[None]]:
 
 def _reduce(backend: Any, x: Array, axes: tuple[int, ...], ddof: int) -> tuple[Array, Array]:
     """Reduce the longest run of neighbouring axes where it lies in memory, then merge over the others."""
-    if len(axes) == x.ndim and x.flags.c_contiguous:  # the commonest call needs no planning
-        records, overflowed = backend.summarise(x.reshape(1, -1, 1), ddof)
-        return records.reshape(-1), overflowed
+    start, stop = min(axes, default=0), max(axes, default=-1) + 1
+    if stop - start == len(axes) and x.flags.c_contiguous:  # the commonest calls need no planning
+        before, after = x.shape[:start], x.shape[stop:]
+        records, overflowed = backend.summarise(x.reshape(math.prod(before), -1, math.prod(after)), ddof)
+        return records.reshape(-1, *before, *after), overflowed
     order = sorted(range(x.ndim), key=lambda index: -abs(x.strides[index] or math.inf))
     shape = [x.shape[index] for index in order]
     runs = [(0, 0)]
