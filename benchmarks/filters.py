@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import signal, special
 
 from benchmarks.ceilings import ceiling
-from benchmarks.timing import Row, cpu_name, gpu_name, print_rows, seconds
+from benchmarks.timing import Row, cpu_name, gpu_name, print_rows, seconds, seconds_in_turn
 from pyca.analytics import conv1d, denoise, sigmoid, sigmoid_grad, wavelet_noise
 from pyca.analytics.device import to_host
 from tests.analytics.kernels import series_references as reference
@@ -25,14 +25,18 @@ NEARBY_CONVOLUTIONS = [
 ]
 
 
-def compare(work, xp, ours, peers, check, limit, target=1, repeats=7):
+def compare(work, xp, ours, peers, check, limit, target=1, in_turn=False):
     """Check each peer's result against ours, and keep the fastest peer."""
-    result, times = ours(), {}
-    for name, peer in peers.items():
+    result, gpu = ours(), xp is not np
+    for peer in peers.values():
         check(result, peer())
-        times[name] = seconds(peer, gpu=xp is not np, repeats=repeats // 2, warmups=0)
-    fastest = min(times, key=times.get)
-    return Row(work, seconds(ours, gpu=xp is not np, repeats=repeats), fastest, times[fastest], target, limit)
+    if in_turn:
+        elapsed, *times = seconds_in_turn(ours, *peers.values())
+    else:
+        times = [seconds(peer, gpu=gpu, repeats=3, warmups=0) for peer in peers.values()]
+        elapsed = seconds(ours, gpu=gpu)
+    theirs, fastest = min(zip(times, peers, strict=True))
+    return Row(work, elapsed, fastest, theirs, target, limit)
 
 
 def close(xp, tolerance):
@@ -80,7 +84,7 @@ def conv_row(xp, batch, channels, length, count, taps, target=1):
         close(xp, 1e-5 if xp is np else 2e-3),
         ceiling(xp, x.nbytes + 4 * outputs, outputs * channels * taps if taps <= 256 else 0),
         target,
-        7 if xp is np else 63,
+        in_turn=xp is not np,
     )
 
 

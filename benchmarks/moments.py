@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import scipy.stats
 
-from benchmarks.timing import Row, cpu_name, duration, gpu_name, print_rows, seconds
+from benchmarks.timing import Row, cpu_name, duration, gpu_name, print_rows, seconds, seconds_in_turn
 from pyca.analytics import summary_stats
 
 
@@ -33,8 +33,8 @@ def cpu_rows():
 def beside_a_sum(work, x, target):
     import torch
 
-    ours = seconds(lambda: summary_stats(x), gpu=True, repeats=31)
-    one_sum = min(seconds(array.sum, gpu=True, repeats=31) for array in (x, torch.from_dlpack(x)))
+    ours, *sums = seconds_in_turn(lambda: summary_stats(x), x.sum, torch.from_dlpack(x).sum)
+    one_sum = min(sums)
     return Row(work, ours, "one sum", one_sum, round(target, 3), f"{x.nbytes / ours / 1e9:.0f} GB/s reached")
 
 
@@ -50,14 +50,15 @@ def gpu_rows():
 
     x = cupy.random.default_rng(0).standard_exponential(2**28)
     tensor = torch.as_tensor(x, device="cuda")
-    check(summary_stats(x), compiled(tensor))
-    work, ours = "moments of 2^28 float64", seconds(lambda: summary_stats(x), gpu=True, repeats=31)
-    return [
+    work = "moments of 2^28 float64"
+    rows = [
         beside_a_sum(work, x, 1 / 1.1),
-        Row(work, ours, "torch.compile", seconds(lambda: compiled(tensor), gpu=True, repeats=31)),
         beside_a_sum("moments of 200 million float64", x[: 200 * 10**6], 1 / 1.1),
         beside_a_sum("moments of 2^28 float32", x.astype(np.float32), 1 / 1.1),
     ]
+    check(summary_stats(x), compiled(tensor))  # last, since compiling leaves the host busy
+    ours, theirs = seconds_in_turn(lambda: summary_stats(x), lambda: compiled(tensor))
+    return [*rows, Row(work, ours, "torch.compile", theirs)]
 
 
 def main(devices):

@@ -24,6 +24,12 @@ def seconds(work: Callable[[], object], *, gpu: bool = False, repeats: int = 7, 
     return statistics.median(times[warmups:])
 
 
+def seconds_in_turn(*works: Callable[[], object]) -> list[float]:
+    """Time short calls to a GPU. They take turns, so that a busy spell of the host slows each alike."""
+    rounds = [[seconds(work, gpu=True, repeats=9) for work in works] for _ in range(41)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
 def duration(elapsed: float) -> str:
     return f"{elapsed:.2f} s" if elapsed >= 1 else f"{elapsed * 1e3:.3g} ms"
 

@@ -53,8 +53,10 @@ def to_host(x: Array) -> Array:
     return array.get() if on_gpu(array) else array
 
 
-def as_floats(x: object, name: str = "x") -> Array:
+def as_floats(x: Any, name: str = "x") -> Array:
     """Return float32 and float64 arrays as they are, float16 as float32, and other reals as float64."""
+    if on_gpu(x) and x.dtype in _FLOATS:
+        return x  # a GPU idles through whatever comes before its launch
     if isinstance(x, np.ma.MaskedArray) and x.mask.any():
         raise ValueError(f"{name} has masked values; drop or fill them first")
     array = as_array(x, name)

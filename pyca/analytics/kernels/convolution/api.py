@@ -64,15 +64,13 @@ def _convolve(values: Array, filters: Array, mode: str, stride: int, flip: bool,
     first, span = _extent(mode, length, taps)
     stride = min(stride, span)
     times = ceil_div(span, stride)
-    out = xp.empty((batches, times, count) if last else (batches, count, times), x.dtype)
+    out = xp.ndarray((batches, times, count) if last else (batches, count, times), x.dtype)
     if out.size == 0:
         return out
     target = out.swapaxes(1, 2) if last else out
     if stride > 1:  # otherwise every value reaches an output, where the kernels look for NaN
         require_finite(values)
-    direct_cost = times * taps * count * channels * x.itemsize
-    transform_cost = _TRANSFORM_COST * (length + taps) * (count + channels + count * channels / 4)
-    is_direct = taps <= _ALWAYS_DIRECT or direct_cost <= transform_cost * (1 if xp is np else 8)
+    is_direct = taps <= _ALWAYS_DIRECT or _direct_is_cheaper(x, given, times)
     if is_direct and xp is not np:
         finite = gpu.correlate(x, given, flip, first, stride, target)
     else:
@@ -81,6 +79,13 @@ def _convolve(values: Array, filters: Array, mode: str, stride: int, flip: bool,
     if not finite:
         refuse_values(x=values, filters=given)
     return out
+
+
+def _direct_is_cheaper(x: Array, filters: Array, times: int) -> bool:
+    count, channels, taps = filters.shape
+    direct_cost = times * taps * count * channels * x.itemsize
+    transform_cost = _TRANSFORM_COST * (x.shape[2] + taps) * (count + channels + count * channels / 4)
+    return bool(direct_cost <= transform_cost * (1 if namespace(x) is np else 8))
 
 
 def _extent(mode: str, length: int, taps: int) -> tuple[int, int]:

@@ -97,9 +97,11 @@ def _backend(x: Array) -> tuple[Any, AbstractContextManager[None]]:
 
 def _reduce(backend: Any, x: Array, axes: tuple[int, ...], ddof: int) -> tuple[Array, Array]:
     """Reduce the longest run of neighbouring axes where it lies in memory, then merge over the others."""
-    start, stop = min(axes, default=0), max(axes, default=-1) + 1
-    if stop - start == len(axes) and x.flags.c_contiguous:  # the commonest calls need no planning
-        before, after = x.shape[:start], x.shape[stop:]
+    if len(axes) == x.ndim and x.flags.c_contiguous:  # the two commonest calls need no planning
+        records, overflowed = backend.summarise(x.reshape(1, -1, 1), ddof)
+        return records.reshape(-1), overflowed
+    if len(axes) == 1 and x.flags.c_contiguous:
+        before, after = x.shape[: axes[0]], x.shape[axes[0] + 1 :]
         records, overflowed = backend.summarise(x.reshape(math.prod(before), -1, math.prod(after)), ddof)
         return records.reshape(-1, *before, *after), overflowed
     order = sorted(range(x.ndim), key=lambda index: -abs(x.strides[index] or math.inf))
