@@ -1,6 +1,7 @@
 """The real engine on a virtual clock, through the dispatcher and apprise, into a local webhook."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from datetime import datetime
@@ -73,7 +74,12 @@ def test_six_hours_of_maintenance_give_one_alert_and_one_recovery_notice(alertin
     world.faults.clear()
     world.run(3 * HOUR, step=30, fill=True).flush()
     # Six hourly slots are more than `catch_up` makes up.
-    assert hook.titles == [f"pyca (sandbox): {kind}" for kind in ("outage", "outage over", "forgone")]
+    # Two alerts of one tick go in one message or two, as the sender's thread finds them.
+    assert re.findall("outage over|outage|forgone", " ".join(hook.titles)) == [
+        "outage",
+        "outage over",
+        "forgone",
+    ]
     assert [message["type"] for message in hook.messages] == ["warning", "success", "warning"]
 
 

@@ -61,6 +61,11 @@ def run(test):
     test.ihook.pytest_runtest_teardown(item=test, nextitem=None)
 
 
+def is_story(name):
+    """These look at everything, so they see most changes that they reach."""
+    return name.startswith("tests/stories/")
+
+
 class Trial:
     def __init__(self, options):
         self.options = options
@@ -82,6 +87,9 @@ class Trial:
             f"{test.nodeid} {digest(inspect.getsource(test.function))}": test for test in in_process
         }
         self.survey()
+        # What is imported or built on first use would otherwise be paid for by every mutant.
+        for name in sorted(filter(is_story, self.tests))[::10]:
+            run(self.tests[name])
         gc.freeze()
         try:
             self.try_mutants()
@@ -124,7 +132,8 @@ class Trial:
 
         def promise(name):
             is_namesake = f"test_{path.stem}" in name.partition("::")[0]
-            return (1 + 10 * is_namesake + 5 * (name in kills) + 20 * (name in nearby)) / self.cost[name]
+            odds = 1 + 10 * is_namesake + 5 * is_story(name) + 5 * (name in kills) + 20 * (name in nearby)
+            return odds / self.cost[name]
 
         names = {name for line in mutant.reached_by for name in self.reaching[str(path), line]}
         names = sorted(names, key=promise, reverse=True)

@@ -43,6 +43,8 @@ class Function:
         scope = {}
         exec(compile(tree, module.__file__, "exec"), vars(module), scope)
         old, new = _bare(attrgetter(self.name)(module)), _bare(getattr(scope["Holder"], node.name.value))
+        for cached in filter(lambda each: hasattr(each, "cache_clear"), vars(module).values()):
+            cached.cache_clear()
         old.__code__, old.__defaults__, old.__kwdefaults__ = (
             new.__code__,
             new.__defaults__,
