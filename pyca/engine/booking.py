@@ -151,7 +151,7 @@ class Booking:
             book = book.having(
                 writing_off(book.sums, amount), replace(book.doing, owed_since=None), book.idleness.ended()
             )
-            self._owner.tell(self._ledger.save_book(book), notices.WrittenOff(order, amount, answer))
+            self._owner.tell(self._ledger.save_book(book), notices.WrittenOff(written_off, answer))
 
     def _take_fill(self, order: Order, trade: Trade) -> Order:
         book = self._ledger.books[order.rule_id]

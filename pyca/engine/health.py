@@ -160,7 +160,8 @@ class Health:
     def watch(self) -> None:
         """Alerts for single rules. They keep quiet during and just after trouble that explains them."""
         world = self._world
-        calm_for = world.clock.monotonic() - self._calm_since
+        # This runs within the tick that ends such trouble, before its end is noted.
+        calm_for = 0 if self._is_ending_trouble() else world.clock.monotonic() - self._calm_since
         for rule_id in world.plans:
             book = world.ledger.books[rule_id]
             if not self._is_overdue(book):
@@ -171,6 +172,11 @@ class Health:
         self._watch_analytics()
         if world.ledger.incidents:
             self._close_incidents_of_stopped_rules()
+
+    def _is_ending_trouble(self) -> bool:
+        return self.trouble is not None and (
+            self._storage_failed or any(map(self._owner.incident, STOP_EVERY_RULE))
+        )
 
     def _has_own_alert(self, book: Book) -> bool:
         is_refused = self._owner.incident(Trouble.REFUSED, book.id) is not None

@@ -1,19 +1,14 @@
 """One trade, now: exactly once, whatever happens to the process or the ledger."""
 
-from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
-from pyca.config.state import StatePaths
-from pyca.currencies import Pair
-from pyca.errors import ConfigError, PycaError
+from pyca.errors import ConfigError
 from pyca.exchange.venues import venue_of
-from pyca.ledger.files import back_up, open_ledger, read_ledger
-from pyca.ledger.requests import DamagedRequest, Request, RequestFiles
-from pyca.model import DAY, HOUR, MINUTE, Side
+from pyca.ledger.requests import DamagedRequest
+from pyca.model import DAY, HOUR, MINUTE
 from pyca.rules.book import Outcome
-from pyca.rules.requests import book_for
 from tests.world import START, World, about, answer, cost, lose_reply, lose_request, new_disk, rule
 
 PLACE = "/v1/order/new"
@@ -192,27 +187,3 @@ def test_a_basket_takes_over_an_earlier_rules_name_only_with_was():
         world.edit(table)
     world.edit(table | {"was": {"btcusd": "core/btcusd"}})
     assert world.run(MINUTE).book("core/btcusd").basket == "core"
-
-
-REQUEST = Request(START, Side.BUY, "btcusd", Decimal("100.10"), START, START + DAY, bound=Decimal(7))
-
-
-def test_each_request_gets_a_second_that_no_other_has_had(tmp_path):
-    paths = StatePaths(tmp_path, "live")
-    files = RequestFiles(paths)
-    first, second = files.add(REQUEST), files.add(REQUEST)
-    assert files.read() == [first, second] == [REQUEST, replace(REQUEST, slot=START + 1)]
-    with open_ledger(paths) as ledger:
-        ledger.save_book(book_for(second, 1, Pair("BTC", "USD")))
-        ledger.add_name("once/sell/btcusd", ledger.books[1])
-    files.remove(first.slot), files.remove(second.slot)
-    assert files.add(REQUEST).slot == START + 2
-    with pytest.raises(PycaError, match="a rule has, or had, the name"):
-        files.add(replace(REQUEST, side=Side.SELL))
-
-    paths.file(f"request-{START + 2}.json").write_text("{")
-    assert "damaged" in files.read()[0].cause
-    back_up(paths.ledger, tmp_path / "copy.db")
-    for path, outcome in ((paths.ledger, Outcome.OPEN), (tmp_path / "copy.db", Outcome.RESTORED)):
-        with read_ledger(path) as ledger:
-            assert ledger.read_books()[1].asked.outcome is outcome

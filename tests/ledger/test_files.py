@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sqlite3
 import threading
@@ -12,7 +13,15 @@ import pytest
 from pyca.config.state import StatePaths
 from pyca.errors import PycaError
 from pyca.ledger.commands import CommandFile, UnreadableCommands
-from pyca.ledger.files import DamagedLedger, back_up, is_in_use, open_ledger, read_ledger, verify
+from pyca.ledger.files import (
+    DamagedLedger,
+    back_up,
+    is_in_use,
+    open_ledger,
+    read_ledger,
+    read_ledger_if_any,
+    verify,
+)
 from pyca.ledger.schema import MIGRATIONS, migrate, version_of
 from pyca.ledger.writer import Ledger, StorageError
 from pyca.model import DAY, HOUR, Event, OrderReport
@@ -93,15 +102,21 @@ def garble_a_page(path):
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda path: sql(path, "PRAGMA user_version = 99"), "newer pyca"),
-        (lambda path: path.write_text("not a database, " * 100), "is damaged"),
+        (lambda path: sql(path, "PRAGMA user_version = 99"), "newer pyca .*; upgrade pyca$"),
+        (lambda path: path.write_text("not a database, " * 100), r"is damaged \(file is not a database\)"),
         (lambda path: path.write_bytes(path.read_bytes()[:20_000]), "is damaged"),
         (garble_a_page, "is damaged"),
-        (lambda path: sql(path, "UPDATE books SET budget = '1000'"), "do not balance"),
-        (lambda path: sql(path, "UPDATE books SET budget = 'lots'"), "cannot be read"),
+        (
+            lambda path: sql(path, "UPDATE books SET budget = '1000'"),
+            'the books of "daily-btc" do not balance',
+        ),
+        (lambda path: sql(path, "UPDATE books SET budget = 'lots'"), r"\(a stored value cannot be read\)"),
         (lambda path: sql(path, "DROP TABLE fills"), "is damaged"),
-        (lambda path: sql(path, "PRAGMA application_id = 7"), "not a pyca ledger"),
-        (lambda path: sql(path, "UPDATE facts SET value = 'paper' WHERE name = 'mode'"), "is a paper ledger"),
+        (lambda path: sql(path, "PRAGMA application_id = 7"), r"\(it is not a pyca ledger\)"),
+        (
+            lambda path: sql(path, "UPDATE facts SET value = 'paper' WHERE name = 'mode'"),
+            "a paper .*; move it aside$",
+        ),
     ],
 )
 def test_a_ledger_that_cannot_be_trusted_is_refused_by_name_and_left_as_it_is(paths, damage, words):
@@ -110,7 +125,10 @@ def test_a_ledger_that_cannot_be_trusted_is_refused_by_name_and_left_as_it_is(pa
     with pytest.raises(PycaError, match=words) as caught, open_ledger(paths):
         pass
     assert str(paths.ledger) in str(caught.value)
-    assert "backup" in str(caught.value) or not isinstance(caught.value, DamagedLedger)
+    if isinstance(caught.value, DamagedLedger):
+        assert re.fullmatch(
+            "move it aside, .* put a backup in its place, .* from the exchange", caught.value.fix
+        )
     assert paths.ledger.read_bytes() == before
 
 
@@ -127,7 +145,28 @@ def test_one_process_for_each_ledger(paths):
 def test_reading_creates_nothing(tmp_path):
     with pytest.raises(PycaError, match=r"no ledger at .*live\.db"), read_ledger(tmp_path / "live.db"):
         pass
+    with read_ledger_if_any(tmp_path / "live.db") as ledger:
+        assert ledger.read_books() == {}
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("mode", "synchronous"), [("live", 2), ("demo", 0)])
+def test_a_new_ledger_is_private_and_each_commit_reaches_the_disk(tmp_path, mode, synchronous):
+    paths = StatePaths(tmp_path / "state" / "pyca", mode)
+    with open_ledger(paths) as ledger:
+        assert ledger._connection.execute("PRAGMA synchronous").fetchone() == (synchronous,)  # 2 is FULL
+    back_up(paths.ledger, tmp_path / "copy.db")
+    modes = [path.stat().st_mode & 0o777 for path in (paths.folder, paths.ledger, tmp_path / "copy.db")]
+    assert modes == [0o700, 0o600, 0o600]
+    with pytest.raises(PycaError, match="nowhere: no such folder"):
+        back_up(paths.ledger, tmp_path / "nowhere" / "copy.db")
+
+
+def test_a_ledger_that_cannot_be_opened_is_not_called_damaged(tmp_path):
+    with pytest.raises(PycaError) as refusal, read_ledger(tmp_path):
+        pass
+    assert refusal.value.cause.startswith(f"{tmp_path}: ")
+    assert refusal.value.fix == "check free space, and run this as the user that runs pyca"
 
 
 def test_a_full_disk_undoes_the_whole_transaction():

@@ -8,6 +8,7 @@ import pytest
 from pyca.currencies import Pair
 from pyca.ledger.memory import MemoryLedger
 from pyca.ledger.rows import Grant, Incident
+from pyca.ledger.spending import spent_since
 from pyca.ledger.writer import Ledger
 from pyca.model import Event, Side
 from pyca.rules.book import Book, Sums
@@ -96,3 +97,26 @@ def test_an_event_reaches_whoever_listens(ledger):
     ledger.on_event = heard.append
     ledger.add_event(Event(2.0, "wait", "now"))
     assert [event.message for event in heard] == ["now"]
+
+
+def test_the_newest_fill_and_grants(ledger):
+    assert ledger.newest_fill(before=99) is None
+    for each in (fill_at(20), fill_at(10), replace(fill_at(25), is_reversed=True), fill_at(30)):
+        ledger.save_fill(each)
+    assert ledger.newest_fill(before=30) == fill_at(20)
+    for slot in (100, 200):
+        ledger.add_grant(Grant(1, slot, slot, 1, D(50), D(1), D(0), D(0), ""))
+    assert [grant.slot for grant in ledger.newest_grants(1)] == [200, 100]
+
+
+def test_spending_since_a_time_counts_fills_and_write_offs_of_those_books_alone(ledger):
+    other = ledger.save_book(replace(BOOK, id=2, name="other"))
+    for name, rule_id, time in (("early", 1, 19), ("c", 1, 20), ("d", 1, 30), ("e", 2, 30)):
+        ledger.save_order(
+            replace(FIRST, client_id=name, rule_id=rule_id, written_off_at=time, written_off=D(7))
+        )
+    for each in (fill_at(19), fill_at(20), fill_at(21), replace(fill_at(22), rule_id=2)):
+        ledger.save_fill(each)
+    assert [order.client_id for order in ledger.written_off(20)] == ["c", "d", "e"]
+    assert spent_since(ledger, [BOOK], 20) == [D("14.202")]
+    assert spent_since(ledger, [other, BOOK], 22) == [D("7.101"), 7]

@@ -120,11 +120,12 @@ def test_low_funds_count_only_the_buys_that_will_come(story):
 
 
 def test_keep_and_withdraw_above(story):
-    alerts = {"withdraw_above": {"BTC": D("0.9995"), "ETH": 5}}
+    alerts = {"withdraw_above": {"BTC": D("0.999"), "SHIB": 1, "ETH": 4}}
     sells = [rule(amount="0.002 BTC", keep=D("0.999"))]
-    world = story(sells=sells, balances={"BTC": 1, "ETH": 5}, alerts=alerts)
-    world.skip(61, step=61).run(MINUTE, step=60).run(12, fill=True)
-    assert world.exchange.balances()["BTC"] == D("0.999")
+    world = story(sells=sells, balances={"BTC": 1, "SHIB": 2, "ETH": 5}, alerts=alerts)
+    world.api.oddities.null_balances.add("SHIB")
+    world.skip(61, step=61).run(MINUTE, step=60).run(12).exchange.deposit("ETH", D(-1))
+    assert world.run(12, fill=True).exchange.balances()["BTC"] == D("0.999")
 
 
 def test_a_buy_stays_clear_of_pycas_own_sale(story):
@@ -172,7 +173,7 @@ def test_a_market_whose_currencies_are_not_what_its_name_says(story):
 
 def test_a_resting_order_is_left_be_while_its_market_cannot_be_priced(story):
     world = story(rule(discount="1%")).begun()
-    world.exchange.set_quote("btcusd", Quote(None, None))
+    world.exchange.set_quote("btcusd", Quote(None, D(80_000)))
     world.run(5 * MINUTE, step=300).faults[TICKER] = answer(404)
     assert len(world.run(MINUTE, step=30).resting) == 1
 

@@ -117,7 +117,8 @@ def test_an_outage_explains_an_overdue_order_for_an_hour(story):
     world = story(rule()).begun()
     world.faults["*"] = answer(503)
     world.skip(2 * HOUR, step=HOUR).faults = {}
-    world.run(65 * MINUTE, step=300).run(MINUTE, step=60)
+    assert "overdue" not in world.run(65 * MINUTE, step=300).alerts()
+    assert "overdue" in world.run(MINUTE, step=60).alerts()
 
 
 def test_alerts_lapse_when_their_rule_is_removed(story):

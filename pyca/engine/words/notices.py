@@ -10,6 +10,7 @@ from pyca.ledger.rows import Grant
 from pyca.model import Side
 from pyca.rules.book import Book
 from pyca.rules.orders import Fill, Order
+from pyca.rules.shares import is_dust
 from pyca.rules.waits import Wait
 
 
@@ -51,10 +52,10 @@ class AmountLowered(Notice):
     released: Decimal
 
     def words(self, book: Book, voice: Voice) -> str:
-        effect = (
-            f", so {book.money(self.released)} that was not yet traded is released" if self.released else ""
-        )
-        return f"`amount` went down from {book.money(self.was)} to {book.money(self.amount)}{effect}"
+        change = f"`amount` went down from {book.money(self.was)} to {book.money(self.amount)}"
+        if is_dust(self.released, self.amount):
+            return change
+        return f"{change}, so {book.money(self.released)} that was not yet traded is released"
 
 
 class ScheduleChanged(Notice):
@@ -228,15 +229,16 @@ class WrittenOff(Notice):
     kind = Happening.WRITTEN_OFF
     is_alert = True
     order: Order
-    amount: Decimal
     answer: str | None
 
     def words(self, book: Book, voice: Voice) -> str:
         order = self.order
         answer = f" Its last answer was: {self.answer}." if self.answer else ""
+        # A new ledger cannot tell the size of an order that it has seen only in an unreadable row.
+        lost = book.money(order.written_off) if order.written_off else "slot"
         return (
             f"{voice.exchange} has not said what became of order {order.order_id or order.client_id}, sent "
-            f"{voice.time(order.placed_at)}.{answer} It may have traded, so its {book.money(self.amount)} is "
+            f"{voice.time(order.placed_at)}.{answer} It may have traded, so its {lost} is "
             f"written off and will not be spent again. The rule goes on. Look the order up on {voice.exchange}; "
             f"if it did not trade, `pyca {book.side}` can make up for it"
         )

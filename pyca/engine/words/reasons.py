@@ -113,7 +113,10 @@ class NoQuote(Reason):
     quote: Quote
 
     def words(self, book: Book, voice: Voice) -> str:
-        return f"waiting: {book.symbol} has no usable quote (bid {self.quote.bid}, ask {self.quote.ask})"
+        bid, ask = (
+            "missing" if each is None else text.plain(each) for each in (self.quote.bid, self.quote.ask)
+        )
+        return f"waiting: {book.symbol} has no usable quote (bid {bid}, ask {ask})"
 
 
 class PriceUnderStep(Reason):

@@ -56,7 +56,9 @@ class Forgone(Notice):
                 f"{lost}. Those slots fell while pyca was stopped or could not trade. To make up for it, run "
                 f"`pyca {book.side}`; to catch up on more next time, raise `catch_up`"
             )
-        return f"{lost}, as `catch_up` lets no more wait. {_causes(self.books, voice)}"
+        is_halted = any(each.control.halted for each in self.books)
+        cause = "" if is_halted else ", as `catch_up` lets no more wait"
+        return f"{lost}{cause}. {_causes(self.books, voice)}"
 
 
 class EndedShort(Notice):
