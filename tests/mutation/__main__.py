@@ -19,6 +19,7 @@ import pytest
 from mutmut.configuration import config
 
 from tests.mutation.mutants import digest, mutants_of, source_files
+from tests.world import World, rule
 
 PASS_MARK = 0.95
 KEPT = Path(".mutants").absolute()
@@ -86,15 +87,15 @@ class Trial:
         self.tests = {
             f"{test.nodeid} {digest(inspect.getsource(test.function))}": test for test in in_process
         }
-        self.survey()
         # What is imported or built on first use would otherwise be paid for by every mutant.
-        for name in sorted(filter(is_story, self.tests))[::10]:
-            run(self.tests[name])
+        World(rule()).settle(fill=True)
+        self.survey()
         gc.freeze()
         try:
             self.try_mutants()
         finally:
             keep("verdicts.json", self.verdicts)
+        self.try_no_mutant()
         return True
 
     def survey(self):
@@ -139,6 +140,14 @@ class Trial:
         names = sorted(names, key=promise, reverse=True)
         spent = accumulate(map(self.cost.get, names), initial=0)
         return [name for name, before in zip(names, spent, strict=False) if before < self.options.seconds]
+
+    def try_no_mutant(self):
+        """A test that fails here, in a process like a mutant's, would be taken for a killer."""
+        killers = sorted({*self.tests} & {each for each in self.verdicts.values() if isinstance(each, str)})
+        pid, folder = fork(lambda: [run(self.tests[name]) for name in killers])
+        with folder:
+            if os.waitpid(pid, 0)[1]:
+                pytest.exit("a killer fails without any mutant", 2)
 
     def try_mutants(self):
         running = {}
