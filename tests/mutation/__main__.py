@@ -112,6 +112,18 @@ class Trial:
             for file, lines in lines_by_file.items():
                 for line in lines:
                     self.reaching[file, line].add(name)
+        self.covers = {path: self.cover(str(path)) for path in self.files}
+        self.cover_of_all = self.cover("")
+
+    def cover(self, prefix):
+        """A few cheap tests that run every line of these files. A change often shows far from where it is."""
+        chosen = set()
+        for names in sorted(
+            (names for (file, _), names in self.reaching.items() if file.startswith(prefix)), key=len
+        ):
+            if not names & chosen:
+                chosen.add(min(names, key=lambda name: (not is_story(name), self.cost[name], name)))
+        return chosen
 
     def measure(self, version, known):
         # Each function is swapped for itself, so a swap that does harm fails here, and is not taken for a kill.
@@ -134,6 +146,7 @@ class Trial:
         def promise(name):
             is_namesake = f"test_{path.stem}" in name.partition("::")[0]
             odds = 1 + 10 * is_namesake + 5 * is_story(name) + 5 * (name in kills) + 20 * (name in nearby)
+            odds += 30 * (name in self.covers[path]) + 10 * (name in self.cover_of_all)
             return odds / self.cost[name]
 
         names = {name for line in mutant.reached_by for name in self.reaching[str(path), line]}
