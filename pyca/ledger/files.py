@@ -27,10 +27,6 @@ class DamagedLedger(PycaError):
         )
 
 
-def _lock(paths: StatePaths) -> filelock.FileLock:
-    return filelock.FileLock(paths.ledger_lock, blocking=False, thread_local=False)
-
-
 def is_in_use(paths: StatePaths) -> bool:
     """Whether a daemon has this ledger open."""
     return is_locked(paths.ledger_lock)
@@ -42,7 +38,7 @@ def locked(paths: StatePaths) -> Iterator[None]:
     with ExitStack() as stack:
         try:
             # The short wait outlasts a `status` that is only probing the lock.
-            stack.enter_context(_lock(paths).acquire(blocking=True, timeout=1))
+            stack.enter_context(filelock.FileLock(paths.ledger_lock, timeout=1, thread_local=False))
         except filelock.Timeout:
             raise PycaError(
                 f"another pyca is running on {paths.ledger}; one ledger takes one process"

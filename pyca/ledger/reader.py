@@ -112,8 +112,7 @@ class LedgerReader:
         ):
             book, price, coins, fee = books[rule_id], Decimal(price), Decimal(quantity), Decimal(fee)
             if fee_currency == book.pair.base:
-                fill = Fill(trade_id, "", "", rule_id, time, price, coins, fee, fee_currency)
-                yield Swap(time, book, book.coins_of(fill), price * coins, trade_id)
+                yield Swap(time, book, coins - book.side.sign * fee, price * coins, trade_id)
             else:
                 yield Swap(
                     time, book, coins, price * coins + (fee if book.side is Side.BUY else -fee), trade_id

@@ -27,6 +27,10 @@ def ladder_price(
 ) -> Decimal:
     """Step n rests discount/n away from the best price, and the last joins it. Rounding favours the owner."""
     price = best if step >= steps else best - side.sign * best * discount / step
+    return _on_step(price, side, market)
+
+
+def _on_step(price: Decimal, side: Side, market: Market) -> Decimal:
     return (round_down if side is Side.BUY else round_up)(price, market.price_step)
 
 
@@ -34,7 +38,7 @@ def clear_of(price: Decimal, side: Side, opposite_prices: Iterable[Decimal], mar
     """Back away from pyca's own orders on the other side of the book."""
     for opposite in opposite_prices:
         if not is_worse(opposite, price, side):
-            price = ladder_price(side, opposite - side.sign * market.price_step, Decimal(0), 1, 1, market)
+            price = _on_step(opposite - side.sign * market.price_step, side, market)
     return price
 
 

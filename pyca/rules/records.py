@@ -17,7 +17,7 @@ def _unfrozen(kind: Any) -> tuple[Any, Any]:
     names = [field.name for field in fields(kind)]
     if "__slots__" not in vars(kind) or hasattr(kind, "__post_init__") or len(names) < 2:
         raise TypeError(f"{kind.__name__} is not just some slots; use dataclasses.replace")
-    return make_dataclass(kind.__name__, names, slots=True, eq=False, repr=False), attrgetter(*names)
+    return make_dataclass(kind.__name__, names, slots=True), attrgetter(*names)
 
 
 if TYPE_CHECKING:

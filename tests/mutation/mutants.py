@@ -6,6 +6,7 @@ import importlib
 import inspect
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from operator import attrgetter, eq
 from pathlib import Path
@@ -33,23 +34,26 @@ class Function:
     node: libcst.FunctionDef
     lines: range
 
-    def become(self, node):
-        """Swap the code inside the function, so that its decorators and importers all see the change."""
-        module = importlib.import_module(".".join(self.path.with_suffix("").parts).removesuffix(".__init__"))
+    @property
+    def module(self):
+        return importlib.import_module(".".join(self.path.with_suffix("").parts).removesuffix(".__init__"))
+
+    def compile(self, node):
         # Inside a class, for the sake of super().
         tree = ast.parse("class Holder: pass")
         tree.body[0].body = ast.parse(_PRINTER.code_for_node(node.with_changes(leading_lines=()))).body
         ast.increment_lineno(tree, self.lines.start - 1)
         scope = {}
-        exec(compile(tree, module.__file__, "exec"), vars(module), scope)
-        old, new = _bare(attrgetter(self.name)(module)), _bare(getattr(scope["Holder"], node.name.value))
-        for cached in filter(lambda each: hasattr(each, "cache_clear"), vars(module).values()):
+        exec(compile(tree, self.module.__file__, "exec"), vars(self.module), scope)
+        return _bare(getattr(scope["Holder"], node.name.value))
+
+    def become(self, other):
+        """Swap the code inside the function, so that its decorators and importers all see the change."""
+        for cached in filter(lambda each: hasattr(each, "cache_clear"), vars(self.module).values()):
             cached.cache_clear()
-        old.__code__, old.__defaults__, old.__kwdefaults__ = (
-            new.__code__,
-            new.__defaults__,
-            new.__kwdefaults__,
-        )
+        function = _bare(attrgetter(self.name)(self.module))
+        for part in ("__code__", "__defaults__", "__kwdefaults__"):
+            setattr(function, part, getattr(other, part))
 
 
 def _bare(function):
@@ -58,7 +62,7 @@ def _bare(function):
     return inspect.unwrap(function)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mutant:
     key: str  # stays the same while its function does
     function: Function
@@ -68,6 +72,14 @@ class Mutant:
     @property
     def line(self):
         return self.mutation.source_span.start_line
+
+    @property
+    def place(self):
+        return self.function.path, self.line
+
+    @cached_property
+    def compiled(self):
+        return self.function.compile(self.mutated())
 
     def mutated(self):
         return self.function.node.deep_replace(self.mutation.original_node, self.mutation.mutated_node)
