@@ -1,3 +1,4 @@
+from dataclasses import replace
 from decimal import Decimal as D
 
 import pytest
@@ -56,3 +57,13 @@ def test_a_price_exactly_at_the_bound_is_allowed():
 )
 def test_cash_buys_whole_steps_and_a_debt_buys_nothing(cash, quantity):
     assert ladder.quantity_for(D(cash), D(80_000), BTC) == D(quantity)
+
+
+def test_the_smallest_order_meets_the_step_and_the_least_cost():
+    market = replace(BTC, quantity_min=D(0), quantity_step=D("0.01"), cost_min=D(5))
+    assert [ladder.smallest_quantity(market, price) for price in (None, D(30))] == [D("0.01"), D("0.17")]
+
+
+def test_only_a_buy_leaves_room_for_fees_that_are_rounded_up():
+    market = replace(BTC, fee_step=D("0.01"))
+    assert [ladder.rounding_room(market, side) for side in (Side.BUY, Side.SELL)] == [D("0.1"), 0]

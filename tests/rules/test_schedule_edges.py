@@ -108,3 +108,56 @@ def test_catch_up_as_a_time_follows_the_local_clock_across_daylight_saving():
 )
 def test_the_typical_gap_of_a_rare_cron_is_its_mean_over_four_years(cron, days):
     assert replace(CRON, cron=cron).typical_gap == days * DAY
+
+
+@daily
+def test_slots_are_counted_from_a_slot_and_up_to_the_end(schedule):
+    ending = replace(schedule, end=START + 3 * DAY + 1)
+    assert [ending.slots_left(START + days * DAY, START) for days in (0, 2, 3)] == [3, 1, 0]
+    assert replace(ending, end=START + 3 * DAY).slots_left(None, START) == 3
+    assert schedule.slot_after(2, START, START) == START + 3 * DAY
+    assert ending.slot_after(2, START + 3 * DAY, START) is None
+    assert ending.next_release(START + 3 * DAY, START) is None
+
+
+@daily
+def test_a_moved_slot_comes_next_until_it_is_closed(schedule):
+    moved = replace(schedule, moved_to=START + HOUR)
+    assert moved.next_slot(START, START) == moved.next_slot(None, START) == START + HOUR
+    assert moved.next_slot(START + HOUR, START) > START + HOUR
+    assert replace(moved, moved_to=START + DAY - 1, end=START + 2 * DAY).slots_left(START, START) == 2
+
+
+@daily
+def test_the_latest_slot_at_a_moment(schedule):
+    assert [schedule.latest(START + DAY + after, START) for after in (-1, 0, 1)] == [
+        START,
+        START + DAY,
+        START + DAY,
+    ]
+
+
+def test_the_nearest_cron_slot_is_the_later_of_two_as_near_and_never_a_closed_one():
+    noon = START + 12 * HOUR
+    assert [CRON.nearest(moment, None) for moment in (noon - 1, noon)] == [START, START + DAY]
+    assert [CRON.nearest(START + 1, after) for after in (START - 1, START)] == [START, START + DAY]
+    assert CRON.nearest(START - DAY, START - 1) == START
+    assert CRON.nearest(START - DAY, START) == START + DAY
+
+
+def test_a_moment_is_its_own_slot_under_every_unless_it_is_too_early():
+    assert EVERY.nearest(START, START - 1) == START
+    assert [EVERY.nearest(START, START + after) for after in (0, DAY - 1, DAY)] == [
+        START + DAY,
+        START + DAY,
+        START + 2 * DAY,
+    ]
+
+
+def test_jitter_leaves_a_slot_half_the_time_to_its_end():
+    late = replace(EVERY, jitter=HOUR, end=START + 10 * MINUTE)
+    assert late.release(START, 0) == pytest.approx(START + 5 * MINUTE * SHARE, abs=1e-3)
+
+
+def test_a_first_slot_that_jitter_holds_back_leaves_the_last_one_as_it_was():
+    assert replace(EVERY, jitter=HOUR, moved_to=START).due(START - HOUR, 0, START) == (0, START - HOUR)

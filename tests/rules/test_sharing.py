@@ -8,19 +8,17 @@ from fractions import Fraction
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from pyca.currencies import Pair
 from pyca.errors import ConfigError
-from pyca.model import DAY, HOUR, Side, exact_arithmetic
+from pyca.model import DAY, HOUR, exact_arithmetic
 from pyca.rules import budget, paydays
 from pyca.rules.baskets import pooled
-from pyca.rules.book import Book, Calendar, Sums
+from pyca.rules.book import Calendar, Sums
 from pyca.rules.granting import Member, granted
 from pyca.rules.plans import plans_of
-from pyca.rules.shares import split
+from pyca.rules.shares import is_dust, part_of, split
+from tests.rules.makers import BOOK, UNLIMITED
 from tests.world import START, config_of, rule
 
-UNLIMITED = Decimal("Infinity")
-BOOK = Book(1, "btc", Side.BUY, "btcusd", Pair("BTC", "USD"))
 SYMBOLS = ("btcusd", "ethusd", "solusd")
 
 
@@ -99,3 +97,11 @@ def test_a_total_by_its_end_adds_up_exactly(total, schedule, spread, offset, len
             paid += release.amount + release.earlier if release else 0
     assert paid == total
     assert book.calendar.last_slot < end.timestamp()
+
+
+def test_a_share_keeps_every_place_of_a_fine_amount():
+    assert part_of(Decimal("3e-12"), Fraction(1, 3)) == Decimal("1e-12")
+
+
+def test_dust_is_under_a_hundredth():
+    assert [is_dust(Decimal(amount), Decimal(100)) for amount in ("0.999", 1)] == [True, False]
