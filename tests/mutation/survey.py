@@ -6,13 +6,14 @@ from collections import defaultdict
 import coverage
 
 from tests.mutation.mutants import digest, source_files
-from tests.mutation.running import KEPT, keep, load, must_pass, run
+from tests.mutation.running import keep, load, must_pass, run
 
 
 class Survey:
     def __init__(self, tests, functions):
+        files = {str(path.absolute()): str(path) for path in source_files()}
         version = digest("".join(path.read_text() for path in source_files()))
-        must_pass("the tests fail without any mutant", lambda: _measure(tests, functions, version))
+        must_pass("the tests fail without any mutant", lambda: _measure(tests, functions, files, version))
         self.cost, self._by_line = {}, defaultdict(set)
         for name, (seconds, lines_by_file) in load("tests.json")[version].items():
             self.cost[name] = seconds
@@ -24,12 +25,11 @@ class Survey:
         return {name for line in mutant.reached_by for name in self._by_line[str(mutant.function.path), line]}
 
 
-def _measure(tests, functions, version):
+def _measure(tests, functions, files, version):
     # Each function is swapped for itself, so a swap that does harm fails here, and is not taken for a kill.
     for function in functions:
         function.become(function.compile(function.node))
     known = load("tests.json").get(version, {})
-    files = {str(KEPT.parent / path): str(path) for path in source_files()}
     for name in tests.keys() - known.keys():
         tracer, began = coverage.Coverage(data_file=None, include=list(files)), time.process_time()
         with tracer.collect():

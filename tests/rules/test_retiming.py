@@ -27,6 +27,7 @@ def book_under(schedule, last_slot=START, *parts):
 
 DAILY, AT_NINE, HOURLY = cron("0 0 * * *"), cron("0 9 * * *"), cron("0 * * * *")
 EVERY_DAY = every(DAY)
+THREE = START + 3 * HOUR
 BEGUN = cron("0 0 * * *", start=START - DAY)
 
 
@@ -51,16 +52,16 @@ BEGUN = cron("0 0 * * *", start=START - DAY)
         (DAILY, cron("0 9 * * *", start=START + 1), HOUR, Move(None, DAILY.stored, START + DAY), 0),
         (
             DAILY,
-            replace(HOURLY, end=START + 3 * HOUR),
+            replace(HOURLY, end=THREE),
             9 * HOUR,
-            Move(START + 3 * HOUR, DAILY.stored, START + DAY),
+            Move(THREE, DAILY.stored, START + DAY),
             2,
         ),
         (
             EVERY_DAY,
-            every(HOUR, end=START + 3 * HOUR),
+            every(HOUR, end=THREE),
             9 * HOUR,
-            Move(START + 3 * HOUR, EVERY_DAY.stored, START + DAY),
+            Move(THREE, EVERY_DAY.stored, START + DAY),
             2,
         ),
     ],
