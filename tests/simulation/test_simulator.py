@@ -146,7 +146,7 @@ PLANTED = {
     # Kraken refuses an id while its order is open, so there the first must fill before the second arrives.
     resend_after_a_timeout: ("reply_lost fill_races_request", f"P1: .* orders working at once|{OVERSPENT}"),
     read_a_failed_lookup_as_never_placed: (
-        "reply_lost errors_reworded fill_races_request orders_placed_despite_an_error",
+        "request_lands_late closed_orders_untraceable orders_placed_despite_an_error",
         "P1: .* (given up|at once)",
     ),
     replace_before_a_cancel_is_confirmed: ("request_lost", "P1: .* orders working at once"),
