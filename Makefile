@@ -64,7 +64,7 @@ $(VENV)/installed: pyproject.toml | $(BIN)/uv
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -e '.[dev]'
+	$(BIN)/uv pip install -q --python $(BIN)/python -e '.[dev]'
 	touch $@ $(VENV)/installed
 
 $(VENV)/installed-mutants: pyproject.toml | $(BIN)/uv

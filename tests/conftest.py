@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from pyca.analytics.device import DeviceError, choose_device
+# Each daemon would compile its kernels afresh in its own state folder, and idle BLAS threads spin.
+os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "numba"))
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,6 +26,8 @@ def test_data():
 @pytest.fixture
 def gpu():
     """The best GPU, as a Device: `gpu.put(x)` moves an array there, and `to_host(x)` brings it back."""
+    from pyca.analytics.device import DeviceError, choose_device  # after the settings above
+
     try:
         return choose_device("cuda")
     except DeviceError as error:

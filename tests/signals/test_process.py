@@ -100,7 +100,8 @@ def pid_of(plugin):
     return int(eventually(lambda: path.exists() and path.read_text()))
 
 
-def test_a_new_install_gets_the_backtests_values_and_keeps_them(world, caplog):
+def test_a_new_install_gets_the_backtests_values_and_keeps_them(world, caplog, monkeypatch):
+    monkeypatch.delenv("NUMBA_CACHE_DIR")
     caplog.set_level(logging.INFO)
     config = world.config("stats.drawdown", analytics={"device": "cpu"})
     process = world.start(config)

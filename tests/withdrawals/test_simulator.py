@@ -13,6 +13,7 @@ from tests.withdrawals.referee import Broken
 from tests.withdrawals.simulation import simulate
 
 QUICK = range(30)
+LUCKY_SEEDS = (5, 6, 21, 31)  # between them they catch each planted bug, which saves a search
 PLANTED_ON = os.environ.get("PYCA_EXCHANGE", "gemini")  # `make soak-kraken` sets it
 
 
@@ -81,5 +82,5 @@ def retry_whatever_the_balance(patch):
 def test_a_planted_bug_is_caught(monkeypatch, plant, complaint):
     plant(monkeypatch.setattr)
     with pytest.raises(Broken, match=f"^{complaint}"):
-        for seed in range(200):
+        for seed in (*LUCKY_SEEDS, *range(200)):
             simulate(seed, PLANTED_ON)
