@@ -227,17 +227,20 @@ class Engine:
 
     def _accrue(self, pending: dict[int, list[Command]]) -> None:
         now = self._world.checked_now()
-        # A rule present at start-up began then, so that a slot inside the settling wait is not lost.
-        first_run = now if self._has_traded_once else min(self._reconciler.first_answered_at or now, now)
         for table in self._world.tables:
-            # A crontab starts pyca just after the time that the rule names too.
-            is_cron_pass = self._world.is_one_pass and self._world.plans[table[0]].rule.cron
-            with self._on_its_own(table[0]):
-                self._accrual.run(
-                    table, self._commands, pending, now, first_run - (_START_UP if is_cron_pass else 0)
-                )
+            with self._on_its_own(table[0]) as book:
+                first_run = now if self._has_traded_once else self._first_run(book, now)
+                self._accrual.run(table, self._commands, pending, now, first_run)
                 self._accrual.close_out(table, now)
         self._has_traded_once = True
+
+    def _first_run(self, book: Book, now: float) -> float:
+        """A rule began at start-up, or when it was added since, so that no slot of the settling wait is lost."""
+        began = min(max(self._reconciler.first_answered_at or now, book.control.joined_at or 0), now)
+        # A crontab starts pyca just after the time that the rule names too.
+        return (
+            began - _START_UP if self._world.is_one_pass and self._world.plans[book.id].rule.cron else began
+        )
 
     def _stands_down(self, book: Book, pending: Sequence[Command]) -> bool:
         """If the rule has stopped, cancel its order and say why."""

@@ -191,3 +191,12 @@ def test_a_quote_that_has_aged_during_the_last_look_is_read_again():
     world.time.advance_to(START + DAY)
     world.faults["/v1/mytrades"] = slow
     assert world.run(0).resting[0].price == world.exchange.quote("btcusd").bid
+
+
+def test_a_rule_that_is_added_during_a_long_recovery_owes_nothing_from_before_that():
+    world = World(rule()).run(0)
+    world.faults["*"] = answer(503)
+    world.run(3 * DAY, step=DAY).edit(rule(), ETH)
+    world.run(0).faults = {}
+    world.run(HOUR, step=10 * MINUTE)
+    assert (world.book().sums.granted, world.book("eth").sums.granted) == (200, 50)
