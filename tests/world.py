@@ -152,7 +152,7 @@ class World:
         self.client = self.connect()
         self.engine = Engine(
             *(self.config, self.ledger, venue_of(self.config), self.client, self.clock, Random(self.starts)),
-            signals=lambda symbol: self.signals,
+            signals=lambda symbol: self.signals_of(symbol),
             commands=lambda: tuple(self.commands),
             requests=self.requests,
             is_one_pass=self.is_one_pass,
@@ -189,6 +189,9 @@ class World:
 
     def set_price(self, symbol, price):
         self.exchange.set_quote(symbol, quote_at(price, self.exchange.market(symbol).price_step))
+
+    def signals_of(self, symbol):
+        return self.signals
 
     def set_signals(self, **values):
         self.signals = Signals(

@@ -11,7 +11,7 @@ from pyca.model import DAY, HOUR, MINUTE, Side
 from pyca.rules.orders import OrderState
 from tests.engine.test_recovery import second_copy
 from tests.stories.faults import CANCEL, EMPTY, OPEN, PLACE, STATUS, TRADES, refusal, rows_with
-from tests.world import START, World, about, answer, lose_reply, new_disk, rule
+from tests.world import START, World, about, answer, lose_reply, lose_request, new_disk, rule
 
 WHIM, NOT_FOUND = refusal("Whim"), refusal("OrderNotFound", 404)
 ETH = rule("eth", symbol="ethusd")
@@ -252,3 +252,46 @@ def test_a_request_is_done_once_its_rest_is_too_small_and_waits_while_all_of_it_
     world.exchange.fill(order.order_id, D("0.00001"))
     world.exchange.cancel(order.order_id)
     assert world.run(12).said("request")[3:] == ["done: 0.80 USD of 1.50 USD was bought"]
+
+
+def test_an_order_that_turns_up_in_the_last_look_before_its_replacement_stops_that():
+    def shown_once_a_balance_is_read(send):
+        return send() if world.calls["/v1/balances"] > 1 else EMPTY(send)
+
+    world = World(rule())
+    world.faults = {PLACE: lose_reply, STATUS: NOT_FOUND, OPEN: shown_once_a_balance_is_read}
+    world.settle().faults.pop(PLACE)
+    while not world.alerts() and world.time.now() < START + HOUR:
+        world.time.sleep(30)
+        world.engine.tick()
+    assert (world.alerts(), len(world.orders)) == (["late"], 1)
+
+
+def test_a_resting_order_that_recovery_finds_is_cancelled_if_the_total_has_no_room_for_it():
+    world = World(rule(reprice_after="1d")).settle()
+    world.document["buy"] = [rule(reprice_after="1d", total=30)]
+    world.restore(new_disk())
+    assert world.settle().run(MINUTE, fill=True).debited() == about(30)
+
+
+def test_a_resting_order_that_recovery_finds_counts_towards_a_limit_with_its_fee():
+    world = World(rule(reprice_after="1d"), limits={"USD": {"per_day": 70}}).settle()
+    world.document["buy"].append(ETH)
+    world.restore(new_disk())
+    assert world.settle().run(MINUTE, fill=True).debited() == about(70)
+
+
+def test_a_rule_that_is_added_later_finds_its_trades_however_old():
+    world = World(rule(total=50), ETH).settle(fill=True)
+    world.document["buy"] = [ETH]
+    world.time.sleep(40 * DAY)
+    world.restore(new_disk())
+    world.settle().edit(rule(total=50), ETH)
+    assert [order.symbol for order in world.run(MINUTE).orders].count("btcusd") == 1
+
+
+def test_each_sides_write_offs_count_towards_its_own_limit():
+    world = World(rule(every="2h"), sells=[ETH], limits={"USD": {"per_day": 80}})
+    world.faults = {PLACE: lose_request, STATUS: WHIM}
+    world.settle().run(70 * MINUTE, step=10 * MINUTE).faults = {}
+    assert world.run(HOUR, step=HOUR, fill=True).debited() == about(30)

@@ -9,7 +9,7 @@ from logging.handlers import BufferingHandler
 
 import pytest
 
-from pyca.model import DAY, HOUR, MINUTE
+from pyca.model import DAY, HOUR, MINUTE, Signals
 from tests.stories.faults import CANCEL, PLACE, TICKER, refusal
 from tests.world import FEES, START, World, answer, rule
 
@@ -200,3 +200,16 @@ def test_a_rule_that_is_added_during_a_long_recovery_owes_nothing_from_before_th
     world.run(0).faults = {}
     world.run(HOUR, step=10 * MINUTE)
     assert (world.book().sums.granted, world.book("eth").sums.granted) == (200, 50)
+
+
+def test_a_clock_that_is_a_little_ahead_is_taken_as_it_is():
+    world = World(rule())
+    world.clock.error = 20
+    assert world.run(0).events[0].time == START + 20
+
+
+def test_each_rule_reads_the_signals_of_its_own_market():
+    when = [{"signal": "stats.zscore", "below": 0, "pace": 0}]
+    world = World(rule(when=when), ETH | {"when": when})
+    world.signals_of = lambda symbol: Signals({"stats.zscore": -1.0 if symbol == "btcusd" else 1.0}, START)
+    assert [order.symbol for order in world.settle().orders] == ["ethusd"]

@@ -75,6 +75,14 @@ def test_coins_that_leave_take_their_budgets_and_nothing_of_the_payday():
     ]
 
 
+def test_every_coin_that_stays_is_kept_when_one_leaves():
+    btc, eth, sol = basket_plans(weights={"btcusd": 1, "ethusd": 1, "solusd": 1})
+    books = core(4)
+    books[2] = books[2].having(sums_of(reserve=5))
+    after = regrouped(books, {0: btc, 1: eth, 2: sol, 3: plan_of()})
+    assert [book.sums.reserve for book in after.values()] == [45, 0, 0, 0]
+
+
 @pytest.mark.parametrize("count", [2, 3])
 def test_the_rules_that_a_basket_becomes_share_the_rest_of_its_payday(count):
     other = basket_plans(name="other")[0]

@@ -67,3 +67,7 @@ def test_the_smallest_order_meets_the_step_and_the_least_cost():
 def test_only_a_buy_leaves_room_for_fees_that_are_rounded_up():
     market = replace(BTC, fee_step=D("0.01"))
     assert [ladder.rounding_room(market, side) for side in (Side.BUY, Side.SELL)] == [D("0.1"), 0]
+
+
+def test_backing_away_from_an_order_that_is_off_the_step_rounds_further_away():
+    assert ladder.clear_of(D(101), Side.BUY, [D("100.005")], BTC) == D("99.99")

@@ -161,3 +161,8 @@ def test_jitter_leaves_a_slot_half_the_time_to_its_end():
 
 def test_a_first_slot_that_jitter_holds_back_leaves_the_last_one_as_it_was():
     assert replace(EVERY, jitter=HOUR, moved_to=START).due(START - HOUR, 0, START) == (0, START - HOUR)
+
+
+def test_a_cron_slot_at_the_start_counts_after_one_that_was_moved_before_it():
+    moved = replace(CRON, start=START, end=START + DAY + 1, moved_to=START - HOUR)
+    assert moved.slots_left(None, START) == 3
