@@ -1,7 +1,6 @@
 """The real engine on a virtual clock, through the dispatcher and apprise, into a local webhook."""
 
 import json
-import re
 import sqlite3
 from contextlib import closing
 from datetime import datetime
@@ -65,7 +64,7 @@ def alerting(tmp_path, stack, hook):
 
 
 def test_six_hours_of_maintenance_give_one_alert_and_one_recovery_notice(alerting, hook):
-    world = alerting(rule(every="1h")).settle(fill=True)
+    world = alerting(rule(every="1h", catch_up="all")).settle(fill=True)
     for body in (b"<html>down</html>", b'{"result": "error", "reason": "Maintenance"}'):
         world.faults["*"] = answer(503, body)
         world.run(3 * HOUR, step=30).flush()
@@ -73,14 +72,8 @@ def test_six_hours_of_maintenance_give_one_alert_and_one_recovery_notice(alertin
     assert hook.titles == ["pyca (sandbox): outage"]
     world.faults.clear()
     world.run(3 * HOUR, step=30, fill=True).flush()
-    # Six hourly slots are more than `catch_up` makes up.
-    # Two alerts of one tick go in one message or two, as the sender's thread finds them.
-    assert re.findall("outage over|outage|forgone", " ".join(hook.titles)) == [
-        "outage",
-        "outage over",
-        "forgone",
-    ]
-    assert [message["type"] for message in hook.messages] == ["warning", "success", "warning"]
+    assert hook.titles == ["pyca (sandbox): outage", "pyca (sandbox): outage over"]
+    assert [message["type"] for message in hook.messages] == ["warning", "success"]
 
 
 def test_a_dead_target_is_retried_across_a_restart_and_costs_the_other_nothing(alerting, hook, stack, caplog):
