@@ -95,6 +95,7 @@ class Planner:
             for order in self._ledger.working_orders()
             if (other := self._ledger.books[order.rule_id]).symbol == book.symbol
             and other.side is not book.side
+            and order.price  # unknown, if it was seen only in an unreadable row
         )
         price = ladder.clear_of(price, book.side, opposite, market)
         if price <= 0:

@@ -70,10 +70,10 @@ def payday_of(slot: int, book: Book, plan: Plan) -> int:
     payout = book.payout
     if payout.covers(slot):
         return payout.part(0)
-    anchor = (
-        book.move.moved_to or payout.payday or book.calendar.accrued_to or book.calendar.begins_at or slot
+    first = max(book.calendar.begins_at or slot, plan.schedule.start or 0)
+    return plan.schedule.latest(
+        slot, book.move.moved_to or payout.payday or book.calendar.accrued_to or first
     )
-    return plan.schedule.latest(slot, anchor)
 
 
 def relearned(book: Book, plan: Plan, payday: int, traded: Decimal, granted: Decimal) -> Book:

@@ -295,3 +295,11 @@ def test_each_sides_write_offs_count_towards_its_own_limit():
     world.faults = {PLACE: lose_request, STATUS: WHIM}
     world.settle().run(70 * MINUTE, step=10 * MINUTE).faults = {}
     assert world.run(HOUR, step=HOUR, fill=True).debited() == about(30)
+
+
+def test_a_sale_whose_price_cannot_be_read_does_not_hold_up_a_buy_on_its_market():
+    world = World(sells=[rule("out")]).settle(fill=True)
+    world.document["buy"] = [rule()]
+    world.restore(new_disk())
+    world.faults = {TRADES: rows_with(price=None), STATUS: WHIM}
+    assert [order.side for order in world.settle().resting] == [Side.BUY]

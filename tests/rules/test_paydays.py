@@ -112,3 +112,8 @@ def test_a_relearned_payday_pays_neither_past_parts_nor_more_than_its_amount(pay
 def test_only_the_last_relearned_payday_of_a_total_makes_up_for_a_shortfall(day, granted, payable):
     payday, plan = START + day * DAY, plan_of(**BY_END, spread="1d")
     assert paydays.relearned(book_at(payday), plan, payday, D(10), D(granted)).payout.payable == payable
+
+
+@pytest.mark.parametrize(("start", "payday"), [(date(2026, 1, 2), 5 * DAY), (date(2025, 12, 31), 4 * DAY)])
+def test_paydays_that_a_backup_has_not_seen_count_from_the_later_of_start_and_the_first_run(start, payday):
+    assert paydays.payday_of(START + 6 * DAY, book_at(None), plan_of(**SPREAD, start=start)) == START + payday

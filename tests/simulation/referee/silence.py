@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from decimal import Decimal
+from itertools import pairwise
 
 from pyca.model import DAY, HOUR, MINUTE
 from tests.simulation.referee.causes import Causes
@@ -117,13 +118,21 @@ class Silence:
         traded_at = max(fills.get((rule, each), 0) for each in self._as_one(rule, symbol))
         # A resume under a fast clock counts from when pyca reads it.
         resumed_at = self.intent.resumed_at(rule) + (DAY if self.intent.has_misdated_command else MINUTE)
-        since = max(traded_at, terms.start, self._written_off_at[rule], resumed_at)
+        # Slots of under a hundredth of the present amount, as before a typo was mended, are dust.
+        edits = pairwise(self.intent.versions[rule])
+        mended_at = max((new.since for old, new in edits if old.amount * 100 < terms.amount), default=0)
+        since = max(traded_at, terms.start, self._written_off_at[rule], resumed_at, mended_at)
         # An edit or a recovery can put the next slot off, to the nearest time of a timetable.
         taken_at = self._edits_taken_at.setdefault(self.intent.rearranged_at(rule), self.world.time.now())
         upset_at = max(taken_at, self._recovered_at)
         period = terms.timetable.period
         if since < upset_at + period:
-            since = max(since, upset_at + period / 2)
+            # On an uneven timetable, the slot that was moved may itself have been further off than that.
+            former = {each.timetable for each in self.intent.versions[rule]} - {terms.timetable}
+            moved = (
+                each.after(upset_at) - period / 2 for each in former if each.cron and each.period == period
+            )
+            since = max(since, upset_at + period / 2, *moved)
         # An order that landed late has traded for slots to come: one, or all that its size pays for.
         late = (self.world.exchange.truth(each.order_id) for each in record.by_rule[rule] if each.is_overdue)
         paid_ahead = sum(record.size(order) for order in late if order.executed)
