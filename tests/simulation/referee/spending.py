@@ -68,7 +68,9 @@ class Purse:
             slots -= self._paused(versions, after, placement)
             # A backup from before a schedule that has itself been replaced cannot tell which slot was next.
             has_moved_twice = len({terms.timetable for terms in self.versions}) > 2
-            slots += has_moved_twice and self.record.was_restored(after, placement.sent_at)
+            # Nor can a new ledger tell which of the new days stands for the last of the old ones.
+            has_new_days = len({str(terms.timetable.cron).rpartition(" ")[2] for terms in versions}) > 1
+            slots += (has_moved_twice or has_new_days) and self.record.was_restored(after, placement.sent_at)
             self.money += slots * self.share * max(each.amount + each.reserve_per_slot for each in versions)
             self.money = min(self.money, self._cap() + self.refunds)
             self.slots += slots
