@@ -10,7 +10,7 @@ from logging.handlers import BufferingHandler
 import pytest
 
 from pyca.model import DAY, HOUR, MINUTE, Signals
-from tests.stories.faults import CANCEL, PLACE, TICKER, refusal
+from tests.stories.faults import CANCEL, PLACE, TICKER, crossed, refusal
 from tests.world import FEES, START, World, answer, rule
 
 ETH = rule("eth", symbol="ethusd")
@@ -153,14 +153,8 @@ def test_a_slot_that_a_correction_holds_up_is_overdue_from_its_own_time():
 
 
 def test_an_order_that_would_take_is_tried_twice_at_first_and_then_once():
-    def cross(send):
-        world.set_price("btcusd", 70_000)
-        reply = send()
-        world.set_price("btcusd", 80_000)
-        return reply
-
     world = World(rule())
-    world.faults[PLACE] = cross
+    world.faults[PLACE] = crossed(world)
     assert len(world.settle().orders) == 2
     world.time.sleep(MINUTE)
     assert len(world.run(0).orders) == 3

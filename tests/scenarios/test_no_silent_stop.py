@@ -12,13 +12,10 @@ from pyca.exchange.paper.markets import offline_market
 from pyca.ledger.commands import UnreadableCommands
 from pyca.model import DAY, HOUR, MINUTE, Candle, Quote, Signals
 from pyca.rules.waits import HANDLING, End, Wait
+from tests.stories.faults import crossed, refusal
 from tests.world import START, World, about, answer, lose_request, new_disk, rule
 
 PLACE, STATUS = "/v1/order/new", "/v1/order/status"
-
-
-def refusal(reason, status=400):
-    return answer(status, b'{"result": "error", "reason": "%s", "message": "No"}' % reason.encode())
 
 
 def failing(faults, **keys):
@@ -56,13 +53,7 @@ def jump_in_price(world):
 
 
 def outbid_every_order(world):
-    def cross(send):
-        world.set_price("btcusd", 70_000)
-        reply = send()
-        world.set_price("btcusd", 80_000)
-        return reply
-
-    world.faults[PLACE] = cross
+    world.faults[PLACE] = crossed(world)
 
 
 class Unreadable(list):

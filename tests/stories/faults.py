@@ -23,3 +23,15 @@ def rows_with(**fields):
         return reply._replace(body=json.dumps(rows).encode())
 
     return fault
+
+
+def crossed(world):
+    """The price falls through each order as it arrives, and comes back."""
+
+    def fault(send):
+        world.set_price("btcusd", 70_000)
+        reply = send()
+        world.set_price("btcusd", 80_000)
+        return reply
+
+    return fault

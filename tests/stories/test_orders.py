@@ -4,7 +4,7 @@ from dataclasses import replace
 from decimal import Decimal as D
 
 from pyca.model import DAY, HOUR, MINUTE, Candle, Quote
-from tests.stories.faults import EMPTY, PLACE, TICKER, refusal
+from tests.stories.faults import EMPTY, PLACE, TICKER, crossed, refusal
 from tests.world import START, about, answer, rule
 
 QUIET = {"low_funds": "0s"}
@@ -43,15 +43,9 @@ def test_a_fee_in_the_coin(story):
 
 
 def test_an_order_is_cancelled_on_the_exchange_and_the_next_would_take(story):
-    def cross(send):
-        world.set_price("btcusd", 70_000)
-        reply = send()
-        world.set_price("btcusd", 80_000)
-        return reply
-
     world = story(rule()).begun()
     world.exchange.cancel(world.resting[0].order_id)
-    world.faults[PLACE] = cross
+    world.faults[PLACE] = crossed(world)
     world.run(18).faults = {}
     assert world.run(30, fill=True).debited() == about(50)
 
